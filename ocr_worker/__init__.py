@@ -1,0 +1,1 @@
+"""Documents to Markdown and layout JSON, on a rented GPU."""

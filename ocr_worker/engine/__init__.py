@@ -1,0 +1,1 @@
+"""The vLLM server: install, start, watch, stop and ask it."""

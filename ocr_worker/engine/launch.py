@@ -1,0 +1,125 @@
+"""How to launch vLLM for this model on this machine: the user's settings first, then the profile's."""
+
+import math
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
+from ocr_worker.engine.install import engine_folder
+from ocr_worker.engine.weights import find_weights
+from ocr_worker.profiles import Model, model_config
+from ocr_worker.settings import Settings
+from vllm_command import build_vllm_command
+
+_VOLUME = Path("/runpod-volume")
+# The layout model's peak at a batch of 4, with its CUDA context and a margin: see docs/performance.md.
+_LAYOUT_MIB = 3584
+_CPU_SEQUENCES = 4
+_FLAGS = (
+    # A log line for every crop costs the API server time.
+    "--disable-uvicorn-access-log",
+    # JSON under a schema can otherwise loop on whitespace.
+    *("--structured-outputs-config", '{"backend": "xgrammar", "disable_any_whitespace": true}'),
+    # The worker inlines every image. Should a URL slip through, vLLM will not fetch it.
+    *("--allowed-media-domains", "none.invalid"),
+)
+_QUIET = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # Without these, vLLM listens on the machine's outer address, and dials a public one to learn it.
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "PYTHONUNBUFFERED": "1",
+}
+_CPU = {
+    "VLLM_TARGET_DEVICE": "cpu",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    settings: Settings
+    model: Model
+    gpus: tuple[Gpu, ...]
+    layout_on_gpu: bool
+
+    @property
+    def sequences(self) -> int:
+        on_cpu = not self.gpus and not self.settings.engine_url
+        return self.settings.max_num_seqs or (_CPU_SEQUENCES if on_cpu else self.model.profile.max_num_seqs)
+
+    @property
+    def context_length(self) -> int:
+        return self.settings.max_model_len or self.model.profile.max_model_len
+
+    @property
+    def speculates_by_default(self) -> bool:
+        """Whether speculative decoding is on by our choice, and so ours to switch off."""
+        in_extra_args = any(arg.startswith(("--spec", "-sc")) for arg in self.settings.vllm_extra_args)
+        chosen = self.settings.speculative_config is not None or in_extra_args
+        return bool(self.model.profile.speculative_config) and not chosen
+
+    def command(self, port: int, *, default_speculation: bool = True) -> list[str]:
+        settings, profile = self.settings, self.model.profile
+        speculate = default_speculation and self.speculates_by_default
+        weights = find_weights(self.model.path, settings.model_dirs)
+        on_cpu = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
+        return build_vllm_command(
+            executable=self._program(),
+            model_path=weights,
+            model_name=self.model.name,
+            port=port,
+            max_model_len=str(self.context_length),
+            gpu_memory_utilization=str(settings.gpu_memory_utilization or self._memory_share() or ""),
+            speculative_config=profile.speculative_config if speculate else settings.speculative_config or "",
+            quantization=settings.quantization or "",
+            enforce_eager=settings.enforce_eager or not self.gpus,
+            max_num_batched_tokens=str(settings.max_num_batched_tokens or profile.max_num_batched_tokens or ""),
+            max_num_seqs=str(self.sequences),
+            tensor_parallel_size=str(settings.tensor_parallel_size or self._gpus_to_split_over(weights) or ""),
+            extra_args=(*_FLAGS, *profile.flags, *on_cpu, *settings.vllm_extra_args),
+        )
+
+    def environment(self) -> dict[str, str]:
+        defaults = _QUIET if self.gpus else _QUIET | _CPU
+        if _VOLUME.is_dir() and os.access(_VOLUME, os.W_OK):
+            defaults = defaults | {"VLLM_CACHE_ROOT": str(_VOLUME / "vllm-cache")}
+        environment = defaults | {name: value for name, value in os.environ.items() if value}
+        # These are ours, and vLLM warns about every VLLM_ name that it does not know. Without bytecode
+        # files, every start compiles all of vLLM again.
+        for name in ("VLLM_BIN", "VLLM_EXTRA_ARGS", "PYTHONDONTWRITEBYTECODE"):
+            environment.pop(name, None)
+        if "CUDA_VISIBLE_DEVICES" in os.environ:
+            environment["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        if self.settings.hf_token:
+            environment["HF_TOKEN"] = self.settings.hf_token.get_secret_value()
+        # vLLM's compilers look for ninja on PATH, and its environment is never activated.
+        folders = (environment.get("PATH", os.defpath), os.path.dirname(self._program()))
+        return environment | {"PATH": os.pathsep.join(filter(None, folders))}
+
+    def _program(self) -> str:
+        installed = engine_folder(gpu=bool(self.gpus)) / "bin" / "vllm"
+        return self.settings.vllm_bin or shutil.which("vllm") or str(installed)
+
+    def _memory_share(self) -> float | None:
+        if not self.gpus:
+            return None
+        if not self.layout_on_gpu:
+            return 0.95
+        return max(0.3, min(0.9, math.floor(100 * (1 - _LAYOUT_MIB / (self.gpus[0].memory_mib or 16384))) / 100))
+
+    def _gpus_to_split_over(self, weights: str) -> int | None:
+        """An OCR model is too small to gain by it: more workers serve it better."""
+        if not self.model.profile.locates or len(self.gpus) < 2:
+            return None
+        config = model_config(weights)
+        # Every size of Qwen2.5-VL has a multiple of 4 heads, and 16 in its vision tower.
+        heads = config.get("text_config", config).get("num_attention_heads", 4)
+        shared = math.gcd(heads, config.get("vision_config", {}).get("num_heads", 16))
+        return max(count for count in range(1, len(self.gpus) + 1) if shared % count == 0)

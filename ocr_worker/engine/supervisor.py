@@ -1,0 +1,241 @@
+"""Keeps an engine running: starts it, watches it, restarts it once, and says why when it gives up."""
+
+import asyncio
+import json
+import logging
+import socket
+import time
+
+from ocr_worker.budget import cancel
+from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
+from ocr_worker.engine.diagnosis import diagnose
+from ocr_worker.engine.launch import Launch
+from ocr_worker.engine.process import EngineProcess
+from ocr_worker.errors import EngineDown, EngineRejected
+
+log = logging.getLogger(__name__)
+
+# A second failure within this time of a restart is final.
+RESTART_WINDOW_S = 600
+# vLLM logs this once it has measured the GPU's memory, and goes on to capture its graphs.
+_MEASURED = "KV cache size: "
+_EXTERNAL_RETURN_S = 30
+
+
+class _ExitedEarly(EngineDown):
+    pass
+
+
+class Engine:
+    def __init__(self, launch: Launch, warm_up: bytes | None) -> None:
+        self._launch, self._settings, self._warm_up = launch, launch.settings, warm_up
+        self._process: EngineProcess | None = None
+        self._connection: Connection | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._settled = asyncio.Event()
+        self._doubted = asyncio.Event()
+        self._verdict = asyncio.Event()
+        # Set when other processes may take GPU memory without spoiling vLLM's measurement.
+        self.memory_measured = asyncio.Event()
+        self.failure: EngineDown | None = None
+        self.restarts = 0
+        self.speculation_dropped = False
+        self.seconds: dict[str, float] = {}
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._supervise())
+
+    async def stop(self, reason: EngineDown | None = None) -> None:
+        if self._task:
+            await cancel(self._task)
+        await self._end(gently=reason is None)
+        self.failure = self.failure or reason or EngineDown("the worker is shutting down. Send the job again.")
+        self._settled.set()
+        self._give_verdict()
+
+    async def ready(self) -> Connection:
+        """The connection of the present run. Waits out a start or a restart."""
+        while not self._settled.is_set():
+            await self._settled.wait()
+        if self.failure:
+            raise EngineDown(*self.failure.args)
+        assert self._connection
+        return self._connection
+
+    def is_current(self, connection: Connection) -> bool:
+        return connection is self._connection and self._settled.is_set()
+
+    async def examine(self, connection: Connection) -> None:
+        """Wait until the engine has either proved that it works or been taken down."""
+        if self.is_current(connection):
+            self._doubted.set()
+            await self._verdict.wait()
+
+    async def health(self) -> str:
+        if self.failure:
+            return "failed"
+        if not self._settled.is_set() or not self._connection:
+            return "restarting" if self.restarts else "starting"
+        return "healthy" if await self._connection.healthy() else "unresponsive"
+
+    async def version(self) -> str | None:
+        return await self._connection.version() if self._connection else None
+
+    async def _supervise(self) -> None:
+        restarted_at = -float("inf")
+        try:
+            while True:
+                await self._boot()
+                self._settled.set()
+                trouble = await self._watch()
+                self._settled.clear()
+                self._give_verdict()
+                await self._end(gently=False)
+                if time.monotonic() - restarted_at < RESTART_WINDOW_S:
+                    raise EngineDown(f"the engine failed again after a restart: {trouble}")
+                log.warning("Restarting the engine: %s", trouble)
+                self.restarts += 1
+                restarted_at = time.monotonic()
+        except Exception as error:
+            self.failure = EngineDown(str(error) if isinstance(error, EngineDown) else f"the engine failed: {error!r}")
+            log.error("%s", self.failure)
+            await self._end(gently=False)
+            self.memory_measured.set()
+            self._settled.set()
+            self._give_verdict()
+
+    async def _boot(self) -> None:
+        try:
+            await self._boot_once()
+        except _ExitedEarly as error:
+            if self.speculation_dropped or not self._launch.speculates_by_default:
+                raise
+            log.warning("%s Trying once more without MTP, which reads more slowly.", error)
+            self.speculation_dropped = True
+            await self._end(gently=False)
+            await self._boot_once()
+
+    async def _boot_once(self) -> None:
+        began, limit, url = time.monotonic(), self._settings.startup_timeout_s, self._settings.engine_url
+        if url is None:
+            port = self._port()
+            command = self._launch.command(port, default_speculation=not self.speculation_dropped)
+            log.info("Starting vLLM with %s", command[2])
+            self.memory_measured.clear()
+            self._process = await EngineProcess.start(command, self._launch.environment(), self._see_line)
+            url = f"http://127.0.0.1:{port}"
+        elif self.restarts:
+            limit = min(limit, _EXTERNAL_RETURN_S)
+        self._connection = connection = Connection(url, self._settings)
+        try:
+            async with asyncio.timeout(limit):
+                while not await connection.healthy():
+                    await self._fail_if_exited_within(0.05)
+                self.memory_measured.set()
+                self.seconds["engine"] = time.monotonic() - began
+                if self._warm_up and (fault := await self._try(connection, self._warm_up)):
+                    await self._fail_if_exited_within(5)
+                    raise EngineDown(f"the engine started, but failed its first request: {fault}")
+                self.seconds["warm_up"] = time.monotonic() - began - self.seconds["engine"]
+        except TimeoutError:
+            if self._process is None:
+                raise EngineDown(f"nothing healthy answered at {url} within {limit:g} s. Check ENGINE_URL.") from None
+            last = self._process.tail[-1] if self._process.tail else "nothing"
+            raise EngineDown(
+                f"vLLM was not ready within {limit:g} s. Raise STARTUP_TIMEOUT_S, or set ENFORCE_EAGER for a "
+                f"quicker start. It last logged: {last[:300]}"
+            ) from None
+
+    async def _fail_if_exited_within(self, seconds: float) -> None:
+        if self._process is None:
+            await asyncio.sleep(min(seconds, 0.05))
+        elif (await asyncio.wait([self._process.ended], timeout=seconds))[0]:
+            raise _ExitedEarly(f"vLLM failed to start. {diagnose(self._process.tail)}")
+
+    def _see_line(self, line: str) -> None:
+        if _MEASURED in line:
+            self.memory_measured.set()
+
+    def _port(self) -> int:
+        """Checked first, or another program's /health would pass for vLLM's."""
+        with socket.socket() as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                trial.bind(("127.0.0.1", self._settings.engine_port))
+            except OSError:
+                if "engine_port" in self._settings.model_fields_set and not self.restarts:
+                    raise EngineDown(
+                        f"port {self._settings.engine_port} is taken. Set ENGINE_PORT to a free one, "
+                        "or ENGINE_URL to use the server there."
+                    ) from None
+                trial.bind(("127.0.0.1", 0))
+            return int(trial.getsockname()[1])
+
+    async def _watch(self) -> str:
+        """Returns when the engine is broken, with the reason. Its exit code is no guide: a crash gives 0."""
+        checks = asyncio.create_task(self._check_until_broken())
+        try:
+            ended = [self._process.ended] if self._process else []
+            await asyncio.wait([checks, *ended], return_when=asyncio.FIRST_COMPLETED)
+            if self._process and (self._process.ended.done() or any(map(_is_error, self._process.tail))):
+                how = checks.result() if checks.done() else "vLLM exited."
+                return f"{how} {diagnose(self._process.tail)}"
+            return checks.result()
+        finally:
+            await cancel(checks)
+
+    async def _check_until_broken(self) -> str:
+        connection, stall_s = self._connection, self._settings.engine_stall_s
+        assert connection
+        ping = {"model": self._launch.model.name, "max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]}
+        while True:
+            try:
+                await asyncio.wait_for(self._doubted.wait(), stall_s / 4)
+            except TimeoutError:
+                if not connection.open_requests or time.monotonic() - connection.last_progress < stall_s:
+                    continue
+            began, tokens = time.monotonic(), await connection.tokens_seen()
+            try:
+                fault = await asyncio.wait_for(self._try(connection, json.dumps(ping).encode()), stall_s)
+            except TimeoutError:
+                # A full engine keeps our question queued, but it still makes tokens.
+                moved = connection.last_progress > began or await connection.tokens_seen() not in (tokens, ())
+                fault = None if moved else "it hangs"
+            if isinstance(fault, RequestLost | str):
+                return f"it stopped answering ({fault})."
+            connection.last_progress = time.monotonic()
+            self._give_verdict()
+
+    async def _try(self, connection: Connection, body: bytes) -> RequestLost | EngineRejected | str | None:
+        """What is wrong, if three tries at a request all fail."""
+        fault = None
+        for pause in (0, 0.1, 0.3):
+            await asyncio.sleep(pause)
+            try:
+                await connection.ask(CHAT, body)
+            except RequestTimedOut:
+                raise TimeoutError from None
+            except EngineRejected as error:
+                return error
+            except RequestLost as error:
+                fault = error
+            else:
+                return None
+        return fault
+
+    def _give_verdict(self) -> None:
+        self._doubted.clear()
+        self._verdict.set()
+        self._verdict = asyncio.Event()
+
+    async def _end(self, *, gently: bool) -> None:
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
+        if self._process:
+            await self._process.stop(gently=gently)
+            self._process = None
+
+
+def _is_error(line: str) -> bool:
+    return "ERROR " in line

@@ -1,0 +1,159 @@
+"""Every environment variable, declared and documented once. docs/settings.md is generated from here."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+
+from ocr_worker.errors import BadSetting, redact
+from vllm_command import speculative_decoding_enabled
+
+DEFAULT_MODEL = "zai-org/GLM-OCR"
+MEGABYTE = 1_000_000
+ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
+
+Count = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _setting(default: Any, about: str, shown: str | None = None, **limits: Any) -> Any:
+    """`shown` words the default for the docs, where the value alone does not say it."""
+    return Field(default, description=about, title=shown, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+    deployed: bool = False
+
+    model_name: str | None = _setting(None, "The model, and the name that it is served under.", f"`{DEFAULT_MODEL}`")
+    model_path: str | None = _setting(None, "A folder or repository to load it from.", "`MODEL_NAME`")
+    model_profile: Literal["glm-ocr", "granite-docling", "gta1", "plain"] | None = _setting(
+        None, "`glm-ocr`, `granite-docling`, `gta1` or `plain`.", "from the model's name or `config.json`"
+    )
+    model_dirs: tuple[str, ...] = _setting(
+        ("/runpod-volume/huggingface-cache/hub", "/models"),
+        "Hugging Face cache folders that are searched for weights before any download.",
+    )
+    hf_token: SecretStr | None = _setting(None, "For gated or private models.")
+
+    max_model_len: Count | None = _setting(None, "Context length in tokens.", "16384; 8192 for granite-docling")
+    gpu_memory_utilization: float | None = _setting(
+        None, "vLLM's share of GPU memory.", "0.95; less when the layout model shares the GPU", gt=0, le=1
+    )
+    speculative_config: str | None = _setting(
+        None,
+        "vLLM's speculative decoding, as JSON. An empty value, `none`, `off`, `disabled`, `0` or `false` "
+        "switches it off.",
+        "MTP with 3 tokens for GLM-OCR",
+    )
+    quantization: str | None = _setting(None, "vLLM's `--quantization`.")
+    max_num_batched_tokens: Count | None = _setting(None, "Tokens per engine step.", "16384 for GLM-OCR")
+    max_num_seqs: Count | None = _setting(
+        None,
+        "Requests that the engine runs at once. The worker keeps a quarter more in flight.",
+        "256 for GLM-OCR, else 64; 4 on a CPU",
+    )
+    enforce_eager: bool = _setting(False, "No compilation: a quicker start and slower reading.")
+    tensor_parallel_size: Count | None = _setting(
+        None, "GPUs that one model is split over.", "1; for locate, all that the model's heads allow"
+    )
+    vllm_bin: str | None = _setting(None, "The `vllm` program.", "`vllm` on `PATH`, else the one from `install-engine`")
+    vllm_extra_args: tuple[str, ...] = _setting((), "More flags, quoted as in a shell. They come last and win.")
+    engine_port: int = _setting(8080, "vLLM's loopback port.", "8080, or a free one if it is taken", gt=0, lt=65536)
+    engine_url: str | None = _setting(
+        None, "Use this running OpenAI-compatible server, and start none.", pattern=r"^https?://[^/\s]+"
+    )
+    engine_api_key: SecretStr | None = _setting(None, "The bearer token that the engine asks for, if any.")
+    startup_timeout_s: Amount = _setting(600, "How long the engine and the layout model may take to start.")
+    request_timeout_s: Amount = _setting(600, "How long one engine request may take.")
+    engine_stall_s: Amount = _setting(60, "An engine that makes no token for twice this long is restarted.")
+
+    use_glmocr_sdk: bool = _setting(
+        True, "Find regions with the layout model, and route `messages` with images to parse."
+    )
+    layout_model: str | None = _setting(None, "A folder or repository.", "the SDK's PP-DocLayoutV3")
+    glmocr_layout_device: str | None = _setting(
+        None, "`cpu`, `cuda` or `cuda:N`.", "the GPU if there is one", pattern=r"^(cpu|cuda(:\d+)?)$"
+    )
+    glmocr_config: str | None = _setting(None, "A YAML file of SDK settings, merged over our `config.yaml`.")
+
+    concurrency: Count = _setting(16, "Jobs that one worker takes at once.")
+    max_image_side: int = _setting(1900, "Images shrink to this many pixels. 0 or less switches that off.")
+    pdf_dpi: int = _setting(200, "The resolution that PDFs render at.", ge=36, le=1200)
+    render_processes: Count | None = _setting(None, "Processes that decode pages.", "one per core, up to 6")
+    render_timeout_s: Amount = _setting(60, "How long one page may take to decode.")
+
+    max_download_mb: Amount = _setting(500, "The largest source, however it arrives.")
+    download_timeout_s: Amount = _setting(120, "For a whole download or upload, retries included.")
+    max_pages: Count = _setting(5000, "The most pages that one job reads.")
+    max_megapixels: Amount = _setting(250, "The largest image.")
+    max_result_mb: Amount = _setting(9, "The largest result. RunPod loses one above 10 MB.")
+    allow_private_urls: bool | None = _setting(
+        None, "Fetch from addresses that are not public.", "off when deployed, else on"
+    )
+    trusted_hosts: tuple[str, ...] = _setting((), "`host` or `host:port` names that may be private all the same.")
+    local_input_dirs: tuple[str, ...] | None = _setting(
+        None,
+        "The folders that a job may read.",
+        "when deployed, `/runpod-volume`, `/workspace` and the working directory; else anywhere",
+    )
+
+    bucket_endpoint_url: str | None = _setting(
+        None, "An S3 service for `s3://` sources and large results.", pattern=r"^https?://[^/\s]+"
+    )
+    bucket_access_key_id: SecretStr | None = _setting(None, "Its access key.")
+    bucket_secret_access_key: SecretStr | None = _setting(None, "Its secret key.")
+    bucket_name: str | None = _setting(None, "The bucket for results.", "month and year, as `12-26`, like RunPod's SDK")
+    bucket_region: str | None = _setting(None, "The region to sign for.", "from the endpoint's name, else `us-east-1`")
+
+    @field_validator("model_dirs", "local_input_dirs", "trusted_hosts", mode="before")
+    @classmethod
+    def _split_list(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return tuple(item.strip() for item in re.split(r",|:(?=/)", value) if item.strip())
+
+    @field_validator("vllm_extra_args", mode="before")
+    @classmethod
+    def _split_arguments(cls, value: Any) -> Any:
+        return tuple(shlex.split(value)) if isinstance(value, str) else value
+
+    @field_validator("speculative_config")
+    @classmethod
+    def _check_json(cls, value: str | None) -> str | None:
+        if value and speculative_decoding_enabled(value) and not isinstance(json.loads(value), dict):
+            raise ValueError("expected a JSON object")
+        return value
+
+    def public(self) -> dict[str, Any]:
+        """The settings by variable name, with nothing that could be a secret."""
+        shown = self.model_dump(mode="json", exclude={"deployed"})
+        # Only the flags' names: a value may be a key or a token.
+        shown["vllm_extra_args"] = [arg.split("=")[0] for arg in self.vllm_extra_args if arg.startswith("--")]
+        for name in ("engine_url", "bucket_endpoint_url"):
+            shown[name] = shown[name] and redact(shown[name])
+        return {name.upper(): value for name, value in shown.items()}
+
+
+def variables() -> list[str]:
+    return [name.upper() for name in Settings.model_fields if name != "deployed"]
+
+
+def load_settings(environ: Mapping[str, str] = os.environ, *, deployed: bool | None = None) -> Settings:
+    values: dict[str, Any] = {"deployed": bool(environ.get("RUNPOD_WEBHOOK_GET_JOB")) if deployed is None else deployed}
+    for variable in variables():
+        given = (environ.get(name, "").strip() for name in (variable, *ALIASES.get(variable, ())))
+        if value := next(filter(None, given), None):
+            values[variable.lower()] = value
+    if "SPECULATIVE_CONFIG" in environ:
+        values.setdefault("speculative_config", "")
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        faults = (f"{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise BadSetting("bad setting. " + "; ".join(faults)) from None
