@@ -1,0 +1,73 @@
+"""A job's sources, fetched and opened, as one run of numbered pages."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ocr_worker.budget import together
+from ocr_worker.documents.rendering import inspect
+from ocr_worker.documents.values import RenderOptions, Rotation, Source
+from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.job import Job
+from ocr_worker.notices import Notice
+from ocr_worker.processes.child import Arguments, CallFailed, R
+from ocr_worker.processes.pool import Pool
+from ocr_worker.settings import Settings
+from ocr_worker.sources import fetch_source, source_policy
+
+_DOWNLOADS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Document:
+    sources: tuple[Source, ...]
+    # Each page's source, and its frame in that source.
+    pages: tuple[tuple[Source, int], ...]
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for source in self.sources for notice in source.notices]
+
+
+class Documents:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.policy = source_policy(settings)
+        self.pool = Pool(settings)
+
+    def options(self, rotate: Rotation = 0) -> RenderOptions:
+        settings = self._settings
+        return RenderOptions(settings.pdf_dpi, settings.max_image_side, settings.max_megapixels, rotate)
+
+    def check_page_count(self, count: int) -> None:
+        if count > self._settings.max_pages:
+            raise LimitExceeded(
+                f'the job has {count} pages, and MAX_PAGES is {self._settings.max_pages}. Split it with "pages".'
+            )
+
+    async def open(self, job: Job, sources: Sequence[str], password: str | None = None) -> Document:
+        self.check_page_count(len(sources))
+        downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
+
+        async def open_one(number: int, source: str) -> Source:
+            try:
+                async with downloads:
+                    path = await fetch_source(source, job.new_path(), self.policy, job.bucket)
+                return await self.decode(job, inspect, path, password, self._settings.max_megapixels, job.new_path())
+            except WorkerError as error:
+                if len(sources) == 1:
+                    raise
+                raise type(error)(f"source {number} of {len(sources)}: {error}") from None
+
+        with job.stage("fetch"):
+            opened = await together(open_one(number, source) for number, source in enumerate(sources, 1))
+        return Document(tuple(opened), tuple((source, frame) for source in opened for frame in source.frames))
+
+    async def decode(self, job: Job, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        """Run pixel work in the pool. A crash or a hang there is blamed on the file."""
+        try:
+            return await self.pool.run(job, function, *arguments)
+        except CallFailed as error:
+            if "No space left" in str(error):
+                raise WorkerError("the worker's disk is full. Give it a larger one, or lower CONCURRENCY.") from None
+            raise CorruptDocument(f"the decoder failed: {error}. Export the file again.") from None

@@ -1,0 +1,57 @@
+"""What a file is, judged by its bytes alone."""
+
+import re
+
+from ocr_worker.errors import CorruptDocument, UnsupportedFormat
+
+# How far into a file a PDF may start.
+HEAD_BYTES = 1 << 20
+_SUPPORTED = "PDF, JPEG, PNG, WebP, TIFF, HEIC, AVIF, JPEG 2000, GIF or BMP"
+_PDF = re.compile(rb"%PDF-\d\.\d")
+_IMAGES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "WEBP": rb"RIFF....WEBP",
+    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+    "AVIF": rb"....ftyp(?:avi[fs]|m[is]f1.{4,24}avi[fs])",
+    "HEIF": rb"....ftyp(?:he[iv][cxms]|m[is]f1)",
+    "JPEG2000": rb"\x00\x00\x00\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    "GIF": rb"GIF8[79]a",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+}
+_CONTAINERS = {
+    rb"PK\x03\x04.*?word/": "a Word file. Convert it to PDF",
+    rb"PK\x03\x04.*?(?:xl/|ppt/|opendocument|epub)|\xd0\xcf\x11\xe0|\{\\rtf": "an office document. Convert it to PDF",
+    rb"PK\x03\x04|\x1f\x8b|Rar!|7z\xbc\xaf|.{257}ustar": "an archive. Unpack it, and send each document",
+}
+_TEXTS = {
+    rb"<svg": "an SVG drawing. Convert it to PDF or PNG",
+    rb"<!doctype html|<html|<head|<body|<script": (
+        "a web page, perhaps a login or an error page. Send a link that downloads the file itself"
+    ),
+    rb"\A\W{0,8}(?:<\?xml|[{\[])": "XML or JSON, perhaps an error message. Check the link",
+    rb"\A\s*(?:data:|JVBERi|iVBORw|/9j/)": "base64 text, so it was encoded twice. Encode it once",
+}
+
+
+def identify(head: bytes) -> str:
+    """The format's name as Pillow spells it, or "PDF"."""
+    if not head:
+        raise CorruptDocument("the file is empty. Check that it was uploaded whole.")
+    for name, magic in _IMAGES.items():
+        if re.match(magic, head, re.DOTALL):
+            return name
+    # Before the search for a PDF, which an archive may hold uncompressed.
+    for magic, what in _CONTAINERS.items():
+        if re.match(magic, head, re.DOTALL):
+            raise UnsupportedFormat(f"this is {what}.")
+    if (start := pdf_start(head)) == 0 or (start > 0 and b"obj" in head[start : start + 2048]):
+        return "PDF"
+    for sign, what in _TEXTS.items():
+        if re.search(sign, head[:2048], re.IGNORECASE):
+            raise UnsupportedFormat(f"this is {what}.")
+    raise UnsupportedFormat(f"the file's format is unknown. Send a {_SUPPORTED}.")
+
+
+def pdf_start(head: bytes) -> int:
+    return match.start() if (match := _PDF.search(head)) else -1

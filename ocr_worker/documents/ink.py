@@ -1,0 +1,93 @@
+"""Where a page has ink: whether it is blank, where to cut between lines, and what no region covers."""
+
+from collections.abc import Iterable
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ocr_worker.documents.pixels import Pixels, grey, resize
+from ocr_worker.documents.values import Box
+
+# Grey levels by which a stroke differs from the paper around it.
+_CLEAR_INK = 48
+_FAINT_INK = 12
+_STROKE = np.ones((13, 13), np.uint8)
+# About a word and a half.
+_STRAY_GLYPHS = 8
+
+
+def is_blank(pixels: Pixels) -> bool:
+    """Errs towards "not blank": reading an empty page costs less than skipping a written one."""
+    width = pixels.shape[1]
+    # Every 8th row settles nearly every page, at a fraction of the cost.
+    rows = grey(pixels[::8]).astype(np.int16)
+    if np.count_nonzero(np.abs(rows[:, 2:] - rows[:, :-2]) > _CLEAR_INK) > width // 4:
+        return False
+    page = _dark_on_light(grey(pixels))
+    if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
+        return False
+    strokes = cast(Pixels, cv2.morphologyEx(page, cv2.MORPH_BLACKHAT, _STROKE))
+    least_height = max(4, min(9, min(page.shape) // 150))
+    if len(_glyphs(strokes > _CLEAR_INK, least_height)):
+        return False
+    # Show-through and paper grain raise the bar; on clean paper, pale print still passes it.
+    grain = float(np.percentile(strokes[::4, ::4], 90))
+    return len(_glyphs(strokes > min(_CLEAR_INK, max(_FAINT_INK, 3.5 * grain)), least_height)) < 3
+
+
+def is_flat(pixels: Pixels) -> bool:
+    if not pixels.size:
+        return True
+    darkest, lightest, _, _ = cv2.minMaxLoc(grey(pixels))
+    return lightest - darkest < _FAINT_INK
+
+
+def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
+    """Clear strokes, at half size where the page is large."""
+    page = grey(pixels)
+    if min(page.shape) >= 1000:
+        page = resize(page[: len(page) & ~1, : page.shape[1] & ~1], page.shape[1] // 2, len(page) // 2)
+    return cv2.morphologyEx(_dark_on_light(page), cv2.MORPH_BLACKHAT, _STROKE) > _CLEAR_INK
+
+
+def stray_ink(pixels: Pixels, boxes: Iterable[Box]) -> Box | None:
+    """The box around print that lies outside all `boxes`, if it amounts to more than a word."""
+    mask = ink_mask(pixels)
+    height, width = mask.shape
+    for left, top, right, bottom in boxes:
+        rows = slice(max(0, top * height // 1000 - 4), bottom * height // 1000 + 5)
+        mask[rows, max(0, left * width // 1000 - 4) : right * width // 1000 + 5] = False
+    if np.count_nonzero(mask) < 10 * _STRAY_GLYPHS:
+        return None
+    glyphs = _glyphs(mask, 4)
+    x, y, across, down = glyphs[:, :4].T
+    # At this size, the letters of a word often run together.
+    if np.maximum(1, across // down).sum() < _STRAY_GLYPHS:
+        return None
+    edges = (x.min() / width, y.min() / height, (x + across).max() / width, (y + down).max() / height)
+    return cast(Box, tuple(round(1000 * float(edge)) for edge in edges))
+
+
+def quietest_row(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]:
+    """The middle of the widest gap between lines in a range of rows, and whether it cuts through nothing."""
+    band = grey(pixels[start:stop]).astype(np.int16)
+    edges = np.count_nonzero(np.abs(band[:, 2:] - band[:, :-2]) > 2 * _FAINT_INK, axis=1)
+    # Rules that run down the page give every row the same few edges.
+    quiet = np.concatenate(([False], edges <= edges.min(), [False]))
+    begins, ends = np.flatnonzero(np.diff(quiet)).reshape(-1, 2).T
+    widest = int(np.argmax(ends - begins))
+    return start + int(begins[widest] + ends[widest]) // 2, bool(edges.min() <= edges.max() / 4)
+
+
+def _dark_on_light(page: Pixels) -> Pixels:
+    return cast(Pixels, cv2.bitwise_not(page)) if np.median(page[::16, ::16]) < 100 else page
+
+
+def _glyphs(mask: NDArray[np.bool_], least_height: int) -> NDArray[np.int32]:
+    """x, y, width, height and area of each mark that is shaped like a letter or a word, not dust or a rule."""
+    stats = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
+    across, down, area = stats[:, 2:].T
+    lettered = (down >= least_height) & (down < 15 * across) & (across < 25 * down) & (area >= 1.5 * least_height)
+    return cast(NDArray[np.int32], stats[lettered & (area > 0.08 * across * down)])

@@ -1,0 +1,1 @@
+"""Regions to Markdown and JSON that fit their limits."""

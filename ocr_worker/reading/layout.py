@@ -1,0 +1,145 @@
+"""The layout model in a process of its own, fed with batches of pages from all jobs."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Hashable
+from typing import Any
+
+from ocr_worker.budget import Gate, cancel
+from ocr_worker.documents.values import Strip
+from ocr_worker.engine.supervisor import RESTART_WINDOW_S, Engine
+from ocr_worker.engine.weights import find_weights
+from ocr_worker.errors import EngineDown
+from ocr_worker.processes.child import CallFailed, Child
+from ocr_worker.reading import layout_process
+from ocr_worker.reading.values import Region
+from ocr_worker.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# By name, so that only the layout process imports torch.
+DETECTOR_CLASS = "ocr_worker.reading.detector:Detector"
+_BATCH_TIMEOUT_S = 120
+# A CUDA error outlasts the page that caused it, so this many failures in a row mean a broken process.
+_MOST_FAILURES = 8
+_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+
+_Waiting = tuple[Strip, asyncio.Future[list[Region]]]
+
+
+class Layout:
+    def __init__(self, settings: Settings, config: Any, device: str, engine: Engine) -> None:
+        self._settings, self._engine, self.device = settings, engine, device
+        self._config = config.model_copy(update={"model_dir": find_weights(config.model_dir, settings.model_dirs)})
+        self.batch_size = 1 if device == "cpu" else max(1, config.batch_size)
+        self._gate = Gate(2 * self.batch_size)
+        self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()
+        self._child: Child | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._settled = asyncio.Event()
+        self._failures = 0
+        self.failure: EngineDown | None = None
+        self.seconds: dict[str, float] = {}
+
+    def start(self) -> None:
+        self._task = self._task or asyncio.create_task(self._serve())
+
+    async def stop(self) -> None:
+        if self._task:
+            await cancel(self._task)
+        if self._child:
+            await self._child.kill()
+
+    async def ready(self) -> None:
+        self.start()
+        await self._settled.wait()
+        if self.failure:
+            raise EngineDown(*self.failure.args)
+
+    async def detect(self, owner: Hashable, strip: Strip) -> list[Region]:
+        """Raises CallFailed for this page alone, and EngineDown when there is no layout model any more."""
+        async with self._gate.request(owner):
+            await self.ready()
+            regions: asyncio.Future[list[Region]] = asyncio.get_running_loop().create_future()
+            self._queue.put_nowait((strip, regions))
+            return await regions
+
+    async def _serve(self) -> None:
+        batch: list[_Waiting] = []
+        restarted_at = -float("inf")
+        try:
+            child = await self._load()
+            self._settled.set()
+            while True:
+                batch = batch or [await self._queue.get()]
+                while len(batch) < self.batch_size and not self._queue.empty():
+                    batch.append(self._queue.get_nowait())
+                # A restarting vLLM measures the GPU again.
+                await self._engine.ready()
+                fault = await self._run(child, batch)
+                batch = [each for each in batch if not each[1].done()]
+                if not child.usable or self._failures >= _MOST_FAILURES:
+                    if time.monotonic() - restarted_at < RESTART_WINDOW_S:
+                        raise EngineDown(f"the layout model failed again after a restart: {fault}. {_remedy(fault)}")
+                    log.warning("Restarting the layout model: %s", fault)
+                    await child.kill()
+                    child, restarted_at, self._failures = await self._load(), time.monotonic(), 0
+        except EngineDown as error:
+            self.failure = error
+            if not self._engine.failure:
+                log.error("%s", error)
+            self._settled.set()
+            while not self._queue.empty():
+                batch.append(self._queue.get_nowait())
+            for _, regions in batch:
+                if not regions.done():
+                    regions.set_exception(EngineDown(*error.args))
+
+    async def _load(self) -> Child:
+        began, limit = time.monotonic(), self._settings.startup_timeout_s
+        # On a GPU host torch would start a thread for every core, most of which the container may not use.
+        threads = {} if self.device == "cpu" else {"OMP_NUM_THREADS": "2"}
+        self._child = child = await Child.start(_ENVIRONMENT | threads)
+        try:
+            await child.call(limit, layout_process.load, DETECTOR_CLASS, self._config)
+            self.seconds["layout_load"] = time.monotonic() - began
+            if self.device != "cpu":
+                await self._engine.memory_measured.wait()
+            began = time.monotonic()
+            await child.call(limit, layout_process.move_to, self.device, self.batch_size)
+            self.seconds["layout_to_device"] = time.monotonic() - began
+        except CallFailed as error:
+            await child.kill()
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise EngineDown(f"the layout model failed to start: {cause}. {_remedy(cause)}") from None
+        return child
+
+    async def _run(self, child: Child, batch: list[_Waiting]) -> str:
+        """Answer as much of the batch as the process lives for. Returns the last fault."""
+        batch = [each for each in batch if not each[1].done()]
+        if not batch or not child.usable:
+            return "" if child.usable else "its process ended"
+        try:
+            pages = await child.call(_BATCH_TIMEOUT_S, layout_process.detect, [strip for strip, _ in batch])
+        except CallFailed as error:
+            if len(batch) > 1 and child.usable:
+                return max([await self._run(child, [each]) for each in batch])
+            # A job that was cancelled has taken its pixels away, which is no fault of the model.
+            if len(batch) == 1 and not batch[0][1].done():
+                self._failures += 1
+                batch[0][1].set_exception(error)
+            return str(error)
+        self._failures = 0
+        for (_, regions), page in zip(batch, pages, strict=True):
+            if not regions.done():
+                regions.set_result(page)
+        return ""
+
+
+def _remedy(cause: str) -> str:
+    if "No module named" in cause:
+        return "Install this package with its [layout] extra, or set USE_GLMOCR_SDK=false."
+    if "out of memory" in cause:
+        return "Lower GPU_MEMORY_UTILIZATION, or set GLMOCR_LAYOUT_DEVICE=cpu."
+    return "Check LAYOUT_MODEL and GLMOCR_LAYOUT_DEVICE, or set USE_GLMOCR_SDK=false."
