@@ -1,0 +1,49 @@
+"""The entry point: start vLLM and the layout model, then answer RunPod's jobs."""
+
+import functools
+import sys
+from typing import Any
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.logs import log_to_stderr
+from ocr_worker.platforms import runpod_local, runpod_loop
+from ocr_worker.platforms.huggingface import EndpointHandler
+from ocr_worker.settings import load_settings
+from ocr_worker.worker import Worker
+
+__all__ = ["EndpointHandler", "concurrency_modifier", "handler", "main"]
+
+_settings = functools.cache(load_settings)
+
+
+@functools.cache
+def _worker() -> Worker:
+    """Started on first use, so that importing this module starts nothing."""
+    return Worker(_settings())
+
+
+async def handler(job: dict[str, Any]) -> dict[str, Any]:
+    return await runpod_loop.answer(_worker(), job)
+
+
+def concurrency_modifier(current: int) -> int:
+    return runpod_loop.concurrency(_settings().concurrency, current)
+
+
+def main() -> None:
+    log_to_stderr()
+    runpod_loop.exit_on_signals()
+    try:
+        test_job = runpod_local.local_job(deployed=_settings().deployed)
+        worker = _worker()
+    except WorkerError as error:
+        sys.exit(f"error: {error}")
+    with worker:
+        if test_job:
+            runpod_local.run_once(worker, handler, test_job)
+        else:
+            runpod_loop.serve(worker, handler, concurrency_modifier)
+
+
+if __name__ == "__main__":
+    main()

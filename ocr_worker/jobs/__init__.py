@@ -1,0 +1,1 @@
+"""Job input to job result: routing and the tasks."""

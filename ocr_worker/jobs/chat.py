@@ -1,0 +1,81 @@
+"""The chat task: an OpenAI body, forwarded with its images fetched, resized and inlined."""
+
+import contextlib
+
+from ocr_worker.budget import Slot
+from ocr_worker.documents.rendering import render_inline
+from ocr_worker.documents.values import Source
+from ocr_worker.engine.client import image_part
+from ocr_worker.errors import InvalidInput, LimitExceeded
+from ocr_worker.job import Job
+from ocr_worker.jobs import messages
+from ocr_worker.jobs.collector import Collector
+from ocr_worker.jobs.schemas import refuse_remote_references
+from ocr_worker.output.wire import Json
+from ocr_worker.services import Services
+
+# Far more than fits any model's context, and few enough to hold in memory.
+MOST_IMAGES = 64
+
+
+async def chat(services: Services, job: Job, fields: Json) -> Json:
+    body = await _body(services, job, fields)
+    for name in ("stream", "stream_options"):
+        body.pop(name, None)
+    async with services.requests.request(job):
+        with job.stage("engine"):
+            response = await services.client.complete(body)
+    job.count_tokens(response)
+    return response
+
+
+async def stream_chat(services: Services, job: Job, fields: Json, collector: Collector) -> None:
+    body = await _body(services, job, fields) | {"stream": True}
+    last_with_usage: Json = {}
+    async with services.requests.request(job), contextlib.aclosing(services.client.stream(body)) as events:
+        with job.stage("engine"):
+            async for event in events:
+                last_with_usage = event if event.get("usage") else last_with_usage
+                await collector.put(event)
+    job.count_tokens(last_with_usage)
+
+
+async def _inline_images(services: Services, job: Job, sources: list[str], password: str | None) -> list[list[str]]:
+    """For each source, a data URL for each of its pages or strips."""
+    documents = services.documents
+    document = await documents.open(job, sources, password)
+    _check_image_count(len(document.pages))
+
+    async def render(page: tuple[Source, int], _: Slot) -> list[str]:
+        with job.stage("render"):
+            return await documents.decode(job, render_inline, *page, documents.options())
+
+    images: list[list[str]] = []
+    async with contextlib.aclosing(services.each_page(job, document.pages, render)) as pages:
+        for source in document.sources:
+            images.append([url for _ in source.frames for url in await anext(pages)])
+            _check_image_count(sum(map(len, images)))
+    job.pages = len(document.pages)
+    return images
+
+
+async def _body(services: Services, job: Job, fields: Json) -> Json:
+    if fields.get("kv_transfer_params") or fields.get("ec_transfer_params"):
+        raise InvalidInput("transfer parameters would make the engine contact another host. Leave them out.")
+    refuse_remote_references([fields.get(name) for name in ("response_format", "structured_outputs", "tools")])
+    conversation, body = messages.checked(fields.get("messages")), dict(fields)
+    password = body.pop("password", None)
+    images = iter(await _inline_images(services, job, messages.image_sources(conversation), password and str(password)))
+    for message in conversation:
+        if isinstance(message.get("content"), list):
+            message["content"] = [
+                inlined
+                for part in message["content"]
+                for inlined in (map(image_part, next(images)) if part["type"] == "image_url" else [part])
+            ]
+    return body | {"model": fields.get("model") or services.model.name, "messages": conversation}
+
+
+def _check_image_count(count: int) -> None:
+    if count > MOST_IMAGES:
+        raise LimitExceeded(f'a chat takes at most {MOST_IMAGES} images or pages. Use "task": "parse" for documents.')

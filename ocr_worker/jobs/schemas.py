@@ -1,0 +1,143 @@
+"""What an extract job wants: a JSON Schema or a template, checked, and in the forms that the model needs."""
+
+import json
+from typing import Any
+from urllib.parse import unquote
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.output.wire import Json
+
+_MOST_NODES = 5000
+_MOST_DEPTH = 40
+_ALTERNATIVES = ("anyOf", "oneOf", "allOf")
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+# Their values are data, in which a key named "$ref" means nothing.
+_LITERALS = ("const", "enum", "default", "examples")
+
+
+def read_schema(wanted: Any) -> Json:
+    """A checked JSON Schema with no references left in it."""
+    # Imported here: it is slow to import, and only extract needs it.
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    if isinstance(wanted, str):
+        try:
+            wanted = json.loads(wanted)
+        except (ValueError, RecursionError):
+            raise InvalidInput('"schema" is text, but not JSON.') from None
+    if not isinstance(wanted, dict | list) or not wanted or _depth(wanted, _MOST_DEPTH) > _MOST_DEPTH:
+        raise InvalidInput('"schema" must be a JSON Schema, or a template such as {"total": ""}.')
+    if _is_template(wanted):
+        return _template_schema(wanted)
+    refuse_remote_references(wanted)
+    try:
+        if not isinstance(wanted, dict) or not isinstance(wanted.get("$schema", ""), str):
+            raise SchemaError("a template's values must all be empty strings")
+        validators.validator_for(wanted, default=Draft202012Validator).check_schema(wanted)
+    except SchemaError as error:
+        raise InvalidInput(
+            f'"schema" is not a valid JSON Schema, at {error.json_path}: {error.message[:200]}.'
+        ) from None
+    schema: Json = _inlined(wanted, wanted, [_MOST_NODES], 0)
+    if not isinstance(schema, dict) or not isinstance(template_of(schema), dict | list):
+        raise InvalidInput('"schema" must describe an object or a list. In a template, every value is "".')
+    return schema
+
+
+def refuse_remote_references(value: Any) -> None:
+    unvisited = [value]
+    while unvisited:
+        node = unvisited.pop()
+        if isinstance(node, dict):
+            if any(isinstance(node.get(key), str) and not node[key].startswith("#") for key in _REFERENCES):
+                raise InvalidInput('a "$ref" is never fetched. Put what it names under "$defs", and point there.')
+            unvisited += node.values()
+        elif isinstance(node, list):
+            unvisited += node
+
+
+def template_of(schema: Any) -> Any:
+    """The shape that the model was trained to fill in: every value an empty string."""
+    if not isinstance(schema, dict):
+        return ""
+    if "properties" in schema or schema.get("type") == "object":
+        return {name: template_of(each) for name, each in schema.get("properties", {}).items()}
+    if "items" in schema or schema.get("type") == "array":
+        return [template_of(schema.get("items"))]
+    return next(filter(None, (template_of(each) for key in _ALTERNATIVES for each in schema.get(key, ()))), "")
+
+
+def for_one_of_many_pages(schema: Any) -> Any:
+    """A page may lack any value. Were it still required, the model would have to invent it."""
+    if not isinstance(schema, dict):
+        return schema
+    if "properties" in schema:
+        properties = {name: for_one_of_many_pages(each) for name, each in schema["properties"].items()}
+        return schema | {"properties": properties}
+    if isinstance(template_of(schema), list):
+        return {key: value for key, value in schema.items() if key != "minItems"}
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def first_violation(data: Any, schema: Json) -> str | None:
+    """Runs in the pool, because a schema's pattern can take for ever."""
+    from jsonschema import Draft202012Validator, exceptions, validators
+
+    validator = validators.validator_for(schema, default=Draft202012Validator)(schema)
+    error = exceptions.best_match(validator.iter_errors(data))
+    return error and f"at {error.json_path}, {error.message[:200]}"
+
+
+def _depth(value: Any, most: int) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + (max((_depth(each, most - 1) for each in inner), default=0) if most else 0)
+
+
+def _is_template(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(map(_is_template, value.values()))
+    return all(map(_is_template, value)) if isinstance(value, list) else bool(value == "")
+
+
+def _template_schema(template: Any) -> Json:
+    if isinstance(template, list):
+        return {"type": "array", "items": _template_schema(template[0] if template else "")}
+    if isinstance(template, dict):
+        properties = {name: _template_schema(value) for name, value in template.items()}
+        return {"type": "object", "properties": properties, "required": list(template), "additionalProperties": False}
+    return {"type": "string"}
+
+
+def _inlined(node: Any, root: Json, budget: list[int], depth: int, *, names: bool = False) -> Any:
+    """With `names`, the node's keys are the user's field names, not keywords."""
+    budget[0] -= 1
+    if budget[0] < 0 or depth > 2 * _MOST_DEPTH:
+        raise InvalidInput('"schema" is too large, or refers to itself. Write it out to the depth that you need.')
+    if isinstance(node, list):
+        return [_inlined(each, root, budget, depth + 1) for each in node]
+    if not isinstance(node, dict):
+        return node
+    result = {
+        key: value
+        if key in _LITERALS and not names
+        else _inlined(value, root, budget, depth + 1, names=key == "properties" and not names)
+        for key, value in node.items()
+        if names or key not in (*_REFERENCES, "$defs", "definitions")
+    }
+    for reference in (node[key] for key in _REFERENCES if key in node and not names):
+        result = _inlined(_target(str(reference), root), root, budget, depth + 1) | result
+    return result
+
+
+def _target(reference: str, root: Json) -> Json:
+    target: Any = root
+    for step in unquote(reference).split("/")[1:]:
+        key = step.replace("~1", "/").replace("~0", "~")
+        target = (
+            dict(enumerate(target)).get(int(key))
+            if isinstance(target, list) and key.isdecimal()
+            else isinstance(target, dict) and target.get(key)
+        )
+    if not isinstance(target, dict) or not reference.startswith("#/"):
+        raise InvalidInput(f'"schema" refers to {reference[:80]!r}, which is missing from it or is the schema itself.')
+    return target

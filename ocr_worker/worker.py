@@ -1,0 +1,80 @@
+"""The worker, usable from any thread or event loop."""
+
+import asyncio
+import atexit
+from collections.abc import AsyncGenerator
+from concurrent.futures import Future
+from typing import Self
+
+from ocr_worker.errors import LimitExceeded
+from ocr_worker.job import Progress
+from ocr_worker.jobs.collector import CHUNK_BYTES, Collector
+from ocr_worker.jobs.runner import run_job
+from ocr_worker.loop_thread import LoopThread
+from ocr_worker.output.wire import Json
+from ocr_worker.services import Services
+from ocr_worker.settings import Settings
+
+
+class Worker:
+    """Has an event loop of its own, so that the engine is watched whether or not a caller's loop is running."""
+
+    def __init__(self, settings: Settings) -> None:
+        """Starts the engine and returns at once."""
+        self.services = Services(settings)
+        # Downloads block a thread each, and a stalled one must not keep another job's waiting.
+        self._thread = LoopThread("worker", blocking_calls=4 * settings.concurrency + 8)
+        self._started = self._thread.submit(self.services.start())
+        atexit.register(self.stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def broken(self) -> bool:
+        return self.services.failure is not None
+
+    def wait_until_started(self) -> None:
+        """Returns once the worker is ready, or has failed and will tell each job why."""
+        self._started.result()
+
+    def submit(self, job: Json, progress: Progress | None = None) -> Future[Json]:
+        """Run a job, which is an object with "input". A failure is a result too. Cancelling ends the job."""
+        return self._thread.submit(self._run(job, progress, None))
+
+    async def run(self, job: Json, progress: Progress | None = None) -> Json:
+        return await asyncio.wrap_future(self.submit(job, progress))
+
+    async def stream(self, job: Json, chunk_bytes: int = CHUNK_BYTES) -> AsyncGenerator[Json]:
+        """A job's chunks. A failure is the last of them; a task that cannot stream gives its result as one."""
+        collector = Collector(chunk_bytes)
+
+        async def produce() -> None:
+            try:
+                if result := await self._run(job, None, collector):
+                    await collector.put(result)
+            except LimitExceeded as error:
+                await collector.put(error.as_result())
+            finally:
+                collector.close()
+
+        producer = self._thread.submit(produce())
+        try:
+            while (chunk := await asyncio.wrap_future(self._thread.submit(collector.take()))) is not None:
+                yield chunk
+            await asyncio.wrap_future(producer)
+        finally:
+            producer.cancel()
+
+    def stop(self) -> None:
+        """Cancels what still runs, and ends every child process."""
+        atexit.unregister(self.stop)
+        self._thread.close(self.services.stop())
+
+    async def _run(self, job: Json, progress: Progress | None, collector: Collector | None) -> Json:
+        if not self._started.done():
+            await asyncio.shield(asyncio.wrap_future(self._started))
+        return await run_job(self.services, job, progress, collector) or {}
