@@ -1,0 +1,106 @@
+"""An output folder: each document's files, and the state that lets a second run skip finished work."""
+
+import base64
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path, PurePosixPath
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.output.pages import rename_figures
+from ocr_worker.output.results import BULKY, assemble, pages_of
+from ocr_worker.output.wire import Json, encode
+
+# Of result files and of the state. Every later release must open what an earlier one wrote.
+FORMAT_VERSION = 1
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_version(stored: Json, path: Path) -> Json:
+    if stored.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InvalidInput(f"{path} was written by a newer ocr-worker. Upgrade, or choose another folder.")
+    return stored
+
+
+class Entry:
+    """One document's place in the folder, for one task."""
+
+    def __init__(self, folder: Path, name: str, task: str, digest: str, options: Json) -> None:
+        self._folder, self._name = folder, name
+        self._result_name = f"{name}.json" if task == "parse" else f"{name}.{task}.json"
+        self._state = folder / ".ocr-worker" / hashlib.sha256(os.fsencode(self._result_name)).hexdigest()[:24]
+        # A password changes whether a document opens, not what it says.
+        self._options = {key: value for key, value in options.items() if key != "password"}
+        self._digest = digest
+        self._key = hashlib.sha256(json.dumps([digest, self._options], sort_keys=True).encode()).hexdigest()
+
+    def finished(self) -> Json | None:
+        """The stored result, if it is complete, for this content and these options, and all its files are there."""
+        record = self._read(self._state / "record.json")
+        if record.get("key") == self._key and all((self._folder / name).is_file() for name in record["files"]):
+            result = self._read(self._folder / self._result_name)
+            return result if result.get("complete") else None
+        return None
+
+    def parts(self) -> list[Json]:
+        """What jobs have returned for this content and these options, since it was last complete."""
+        return list(filter(None, map(self._read, sorted((self._state / self._key).glob("*.json")))))
+
+    def add_part(self, part: Json) -> None:
+        write_atomically(
+            self._state / self._key / f"{uuid.uuid4().hex}.json", encode(part | {"format_version": FORMAT_VERSION})
+        )
+
+    def save(self, result: Json, source: str) -> None:
+        files = {}
+        if "markdown" in result:
+            result = self._with_own_figures(result)
+            for name, image in result.pop("images").items():
+                files[str(PurePosixPath(self._name).parent / name)] = base64.b64decode(image.partition(",")[2])
+            files[f"{self._name}.md"] = (result["markdown"] + "\n").encode()
+        about = {"format_version": FORMAT_VERSION, "source": source, "sha256": self._digest, "options": self._options}
+        files[self._result_name] = encode(about | result)
+        record = self._state / "record.json"
+        stale = set(self._read(record).get("files", ())) - files.keys()
+        # Without its record, a document that is half rewritten counts as not done.
+        record.unlink(missing_ok=True)
+        for name, data in files.items():
+            write_atomically(self._folder / name, data)
+        for name in stale:
+            if PurePosixPath(name).parent == PurePosixPath(f"{self._name}.figures"):
+                (self._folder / name).unlink(missing_ok=True)
+        write_atomically(
+            record, json.dumps({"format_version": FORMAT_VERSION, "key": self._key, "files": list(files)}).encode()
+        )
+        for parts in self._state.iterdir():
+            if parts.is_dir() and (result["complete"] or parts.name != self._key):
+                shutil.rmtree(parts)
+
+    def _with_own_figures(self, result: Json) -> Json:
+        folder = f"{PurePosixPath(self._name).name}.figures"
+        pages = [rename_figures(page, lambda name: f"{folder}/{PurePosixPath(name).name}") for page in pages_of(result)]
+        summary = {key: value for key, value in result.items() if key not in BULKY}
+        summary["warnings"] = [warning for warning in result["warnings"] if "page" not in warning]
+        return assemble(pages, summary, raw=False, figures=True)
+
+    @staticmethod
+    def _read(path: Path) -> Json:
+        try:
+            stored = dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+        return check_version(stored, path)

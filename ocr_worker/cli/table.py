@@ -1,0 +1,45 @@
+"""Extracted data as CSV, one row for each document."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ocr_worker.output.wire import Json
+
+_OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
+_NEGATIVE_NUMBER = re.compile(r"-\d[\d.,]*")
+
+
+def as_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
+    """Each row is a document's name, its result if it has one, and its error."""
+    records = []
+    for name, result, error in rows:
+        unsupported = [pointer for pointer, place in (result or {}).get("evidence", {}).items() if place is None]
+        own = (name, bool(result and result["complete"]), " ".join(unsupported), error)
+        records.append(dict(zip(_OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_as_text, columns))
+    writer.writerows([_as_text(record.get(column)) for column in columns] for record in records)
+    # Without the byte order mark, Excel takes UTF-8 for the local code page.
+    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def _cells(value: Any, column: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _cells(inner, f"{column}.{key}" if column else key)
+    else:
+        yield column or "data", value
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would run it as a formula.
+    is_formula = value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r"))
+    return f"'{value}" if is_formula and not _NEGATIVE_NUMBER.fullmatch(value) else value

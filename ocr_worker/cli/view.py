@@ -1,0 +1,78 @@
+"""`ocr-worker view`: find results and their documents, and write a page for each."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ocr_worker.bucket import Bucket
+from ocr_worker.budget import together
+from ocr_worker.cli.store import check_version, write_atomically
+from ocr_worker.documents.document import Documents
+from ocr_worker.documents.rendering import render_preview
+from ocr_worker.errors import InvalidInput, WorkerError
+from ocr_worker.job import Job
+from ocr_worker.output.wire import Json
+from ocr_worker.settings import load_settings
+from ocr_worker.text_files import read_json
+from ocr_worker.viewer.page import result_html
+
+
+async def view(arguments: Sequence[Path], source: str | None, password: str | None, output: Path | None) -> int:
+    results = [found for argument in arguments for found in _results(argument)]
+    if len(results) > 1 and (source or output):
+        raise InvalidInput("--source and -o are for a single result.")
+    settings = load_settings(deployed=False)
+    documents, exit_code = Documents(settings), 0
+    try:
+        for path in results:
+            result = _read(path)
+            try:
+                with tempfile.TemporaryDirectory() as folder:
+                    job = Job("view", Path(folder), bucket=Bucket.from_settings(settings))
+                    pictures = await _pictures(documents, job, result, source, password)
+            except WorkerError as error:
+                print(f"warning: {path} is shown without its pages: {error}", file=sys.stderr)
+                pictures, exit_code = {}, 1
+            target = output or path.with_suffix(".html")
+            write_atomically(target, result_html(path.stem, result, pictures).encode(errors="replace"))
+            print(target)
+    finally:
+        await documents.pool.close()
+    return exit_code
+
+
+def _results(argument: Path) -> list[Path]:
+    if not argument.is_dir():
+        return [argument]
+    if found := [path for path in sorted(argument.rglob("*.json")) if path.with_suffix(".md").is_file()]:
+        return found
+    raise InvalidInput(f"{argument} holds no results of `ocr-worker parse`.")
+
+
+def _read(path: Path) -> Json:
+    stored = read_json(path)
+    # As RunPod's /status gives it.
+    result = stored.get("output", stored) if isinstance(stored, dict) else None
+    if not isinstance(result, dict) or not {"layout_json", "page_info", "markdown"} <= result.keys():
+        raise InvalidInput(f"{path} is not the result of a parse job.")
+    return check_version(result, path)
+
+
+async def _pictures(
+    documents: Documents, job: Job, result: Json, source: str | None, password: str | None
+) -> dict[int, str]:
+    if not (address := source or result.get("source")):
+        raise InvalidInput("the result does not name its document. Give it with --source.")
+    document = await documents.open(job, [address], password)
+    if not source and result.get("sha256") != document.sources[0].digest():
+        raise InvalidInput("the document has changed since it was read. Parse it again, or insist with --source.")
+    pages = {
+        info["page"]: info for info in result["page_info"] if info["width"] and info["page"] <= len(document.pages)
+    }
+
+    async def preview(number: int) -> str:
+        source, frame = document.pages[number - 1]
+        return await documents.decode(job, render_preview, source, frame, documents.options(pages[number]["rotation"]))
+
+    return dict(zip(pages, await together(map(preview, pages)), strict=True))

@@ -1,0 +1,70 @@
+"""The client's options, results and error. docs/api.md describes each key."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.output.wire import Json
+
+
+class JobFailed(Exception):
+    """`code` is one of the worker's error codes, and `output` is whatever the job finished before it failed."""
+
+    def __init__(self, code: str, message: str, output: Json | None = None) -> None:
+        super().__init__(f"{code}: {message}")
+        self.code, self.output = code, output or {}
+
+    @staticmethod
+    def of(error: WorkerError) -> "JobFailed":
+        return JobFailed.from_result(error.as_result())
+
+    @staticmethod
+    def from_result(result: Json) -> "JobFailed":
+        return JobFailed(result["code"], result["error"].removeprefix(f"{result['code']}: "), result)
+
+
+class DocumentOptions(TypedDict, total=False):
+    pages: str | Sequence[int]
+    password: str
+    rotate: Literal[0, 90, 180, 270, "auto"]
+    max_tokens: int
+    temperature: float
+    repetition_penalty: float
+
+
+class ExtractOptions(DocumentOptions, total=False):
+    evidence: bool
+
+
+class ParseOptions(DocumentOptions, total=False):
+    layout: bool
+    prompt: str
+    headers_footers: Literal["layout", "markdown", "skip"]
+    figures: bool
+    read_figures: bool
+    text_layer: Literal["off", "use", "check"]
+    confidence: bool
+    include_raw: bool
+
+
+class _Result(TypedDict):
+    complete: bool
+    warnings: list[Json]
+    model: str
+    usage: dict[str, int]
+    timings: dict[str, float]
+
+
+class ParseResult(_Result):
+    markdown: str
+    layout_json: list[list[Json]]
+    pages: int
+    total_pages: int
+    page_info: list[Json]
+    images: NotRequired[dict[str, str]]
+    raw: NotRequired[Json]
+
+
+class ExtractResult(_Result):
+    data: Any
+    evidence: dict[str, Json | None]
