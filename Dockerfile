@@ -1,0 +1,28 @@
+FROM vllm/vllm-openai:v0.35.0
+
+ARG MODEL=zai-org/GLM-OCR
+ARG MODEL_REVISION=ca5d8b3e287e52589e37c28385d9655ee4372f9d
+ARG LAYOUT_REVISION=f6f3f2b438702c53e94cfd535c2ea05aafb7985f
+
+# Tesseract finds which way is up, for "rotate": "auto". Ubuntu drops old versions, so a pin would break the build.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends tesseract-ocr tesseract-ocr-osd \
+    && rm -rf /var/lib/apt/lists/*
+
+WORKDIR /app
+COPY requirements.txt scripts/image_venv.sh ./
+RUN UV_NO_CACHE=1 sh image_venv.sh /opt/worker requirements.txt
+
+# Only what the download needs, so that a change to the code does not fetch the weights again.
+COPY ocr_worker/engine/weights.py /opt/weights.py
+RUN /opt/worker/bin/python /opt/weights.py "$MODEL" "$MODEL_REVISION" /models \
+    && /opt/worker/bin/python /opt/weights.py PaddlePaddle/PP-DocLayoutV3_safetensors "$LAYOUT_REVISION" /models
+
+COPY handler.py image_input.py vllm_command.py config.yaml test_input.json ./
+COPY ocr_worker ocr_worker
+RUN /opt/worker/bin/python -m compileall -q .
+
+ENV PYTHONUNBUFFERED=1 VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1
+ENTRYPOINT ["/opt/worker/bin/python", "handler.py"]
+CMD []

@@ -1,0 +1,58 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+export RUNPOD_SKIP_AUTO_SYSTEM_CHECKS := true
+export RUNPOD_SKIP_GPU_CHECK := true
+export VLLM_NO_USAGE_STATS := 1
+export DO_NOT_TRACK := 1
+
+.PHONY: run test test-quick lint engine bench soak fuzz verify-gpu check-flags requirements docs
+
+# Read test_input.json, and print its Markdown.
+run: engine
+	RUNPOD_LOG_LEVEL=WARN $(BIN)/python handler.py
+
+test: lint
+	$(BIN)/ocr-worker install-engine --device cpu
+	$(BIN)/pytest $(ARGS)
+
+# The tests that need no model and no vLLM.
+test-quick: lint
+	$(BIN)/pytest -m "not model" $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+engine: $(READY)
+	@test -n "$$ENGINE_URL$$VLLM_BIN" || command -v vllm || $(BIN)/ocr-worker install-engine
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m tests.soak $(ARGS)
+
+# The property-based tests, unseeded and with many more examples.
+fuzz: $(READY)
+	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_collector.py
+
+verify-gpu: engine
+	$(BIN)/python -m bench.verify $(ARGS)
+
+# Run this whenever a vLLM flag changes. It installs the official vLLM, which takes about 10 GB.
+check-flags: $(READY)
+	$(BIN)/python scripts/check_flags.py
+
+requirements: $(READY)
+	scripts/requirements.sh >requirements.txt
+
+docs: $(READY)
+	$(BIN)/python scripts/settings_page.py >docs/settings.md
+
+$(READY): pyproject.toml uv.lock
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	$(BIN)/uv sync --locked --all-extras --compile-bytecode --python $(BIN)/python
+	touch $@

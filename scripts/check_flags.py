@@ -1,0 +1,38 @@
+"""Parses every profile's GPU command line with the official vLLM, which needs no GPU for that."""
+
+import json
+import os
+import subprocess
+import sys
+
+from ocr_worker.engine.hardware import Gpu
+from ocr_worker.engine.install import install_engine
+from ocr_worker.engine.launch import Launch
+from ocr_worker.profiles import PROFILES, Model
+from ocr_worker.settings import Settings
+
+PARSE = """
+import json, sys, vllm
+from vllm.entrypoints.cli.serve import ServeSubcommand
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+parser, serve = FlexibleArgumentParser(), ServeSubcommand()
+serve.subparser_init(parser.add_subparsers(dest="subparser"))
+for command in json.loads(sys.argv[1]):
+    serve.validate(parser.parse_args(command))
+    print("vLLM", vllm.__version__, "accepts:", *command)
+"""
+
+if __name__ == "__main__":
+    gpus = (Gpu("any", 24_000),) * 2
+    variants = (Settings(), Settings(quantization="fp8", enforce_eager=True, tensor_parallel_size=2))
+    launches = [
+        Launch(settings, Model("name", "org/model", each), gpus, True) for each in PROFILES for settings in variants
+    ]
+    commands = json.dumps([launch.command(8080)[1:] for launch in launches])
+    environment = os.environ | launches[0].environment() | {"VLLM_TARGET_DEVICE": "cpu"}
+    sys.exit(
+        subprocess.run(
+            [install_engine(gpu=True).with_name("python"), "-c", PARSE, commands], env=environment
+        ).returncode
+    )

@@ -1,0 +1,1 @@
+"""Stand-ins and generated inputs, for the tests and the benchmark."""

@@ -1,0 +1,101 @@
+"""Generated pages and files."""
+
+import base64
+import io
+import random
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+WORDS = (  # noqa: SIM905
+    "river stone market letter window garden silver paper morning bridge number station yellow company "
+    "winter answer people simple travel kitchen harbour forest measure picture village summer engine account"
+).split()
+_BITS = 12
+
+
+def sentence(seed, words=9):
+    return " ".join(random.Random(seed).choices(WORDS, k=words))
+
+
+def text_image(
+    lines=("The quick brown fox jumps",) * 3, size=(800, 600), ink="black", paper="white", mode="RGB", px=28
+):
+    image = Image.new(mode, size, paper)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(px)
+    for index, line in enumerate(lines):
+        draw.text((40, 40 + index * 2 * px), line, fill=ink, font=font)
+    return image
+
+
+def file_bytes(image, image_format="PNG", **options):
+    image.save(file := io.BytesIO(), image_format, **options)
+    return file.getvalue()
+
+
+def data_url(content, image_format="PNG", **options):
+    data = content if isinstance(content, bytes) else file_bytes(content, image_format, **options)
+    return "data:application/octet-stream;base64," + base64.b64encode(data).decode()
+
+
+def from_data_url(url):
+    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+
+
+def _bars(code):
+    """Left edge and width of each bar. The first is always narrow."""
+    return [(40 + 24 * index, 14 if bit == "1" else 5) for index, bit in enumerate(f"{code:0{_BITS + 1}b}")]
+
+
+def coded_image(code, size=(400, 300)):
+    """A page whose bars spell a number, so that a scripted engine can tell which pixels it was sent."""
+    image = Image.new("L", size, 255)
+    for left, width in _bars(code):
+        ImageDraw.Draw(image).rectangle((left, 100, left + width - 1, 160), fill=0)
+    return image
+
+
+def read_code(image):
+    dark = np.concatenate(([False], (np.asarray(image.convert("L")) < 100).any(axis=0), [False]))
+    widths = np.diff(np.flatnonzero(np.diff(dark)))[::2]
+    if len(widths) != _BITS + 1:
+        return None
+    return int("".join("1" if width > 1.8 * widths[0] else "0" for width in widths), 2)
+
+
+def pdf(*painters, size=(612, 792), **options):
+    """One page for each function, which is given the canvas."""
+    canvas = Canvas(file := io.BytesIO(), pagesize=size, invariant=True, **options)
+    for paint in painters:
+        paint(canvas)
+        canvas.showPage()
+    canvas.save()
+    return file.getvalue()
+
+
+def coded_pdf(codes, ballast=0, **options):
+    """`ballast` adds about that many bytes to each page, where nobody sees them."""
+
+    def painter(code):
+        def paint(canvas):
+            for left, width in _bars(code):
+                canvas.rect(left, 100, width, 40, stroke=0, fill=1)
+            if ballast:
+                noise = Image.frombytes("L", (1000, ballast // 1000), random.Random(code).randbytes(ballast))
+                canvas.drawImage(ImageReader(noise), -50, -50, 10, 10)
+
+        return paint
+
+    return pdf(*map(painter, codes), size=(576, 200), **options)
+
+
+def paragraph(canvas, lines, top, font="Times-Roman", size=11, left=72):
+    """Draws on a letter page, and returns the box around it from 0 to 1000."""
+    canvas.setFont(font, size)
+    for index, line in enumerate(lines):
+        canvas.drawString(left, 792 - top - size - index * size * 1.3, line)
+    width = max(canvas.stringWidth(line, font, size) for line in lines)
+    edges = ((left - 3) / 612, (top - 1) / 792, (left + width + 3) / 612, (top + len(lines) * size * 1.3 + 3) / 792)
+    return [round(1000 * edge) for edge in edges]

@@ -1,0 +1,9 @@
+"""Runs handler.py with the detector that replays boxes."""
+
+import handler
+from ocr_worker.reading import layout
+from tests.support import boxes
+
+if __name__ == "__main__":
+    layout.DETECTOR_CLASS = boxes.CLASS
+    handler.main()
