@@ -27,7 +27,8 @@ async def handler(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def concurrency_modifier(current: int) -> int:
-    return runpod_loop.concurrency(_settings().concurrency, current)
+    """A constant: at any change, the SDK takes no job until all running ones have ended."""
+    return _settings().concurrency
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from ocr_worker.documents.values import Box
 
 # Grey levels by which a stroke differs from the paper around it.
 _CLEAR_INK = 48
+_PALE_PRINT = 18
 _FAINT_INK = 12
 _STROKE = np.ones((13, 13), np.uint8)
 # About a word and a half.
@@ -29,12 +30,11 @@ def is_blank(pixels: Pixels) -> bool:
     if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
         return False
     strokes = cast(Pixels, cv2.morphologyEx(page, cv2.MORPH_BLACKHAT, _STROKE))
-    least_height = max(4, min(9, min(page.shape) // 150))
-    if len(_glyphs(strokes > _CLEAR_INK, least_height)):
+    if len(_glyphs(strokes > _CLEAR_INK, max(4, min(7, min(page.shape) // 100)))):
         return False
-    # Show-through and paper grain raise the bar; on clean paper, pale print still passes it.
+    # Pale or tiny marks are print only if they stand together. Paper grain raises the bar for pale.
     grain = float(np.percentile(strokes[::4, ::4], 90))
-    return len(_glyphs(strokes > min(_CLEAR_INK, max(_FAINT_INK, 3.5 * grain)), least_height)) < 3
+    return not _forms_a_word(_glyphs(strokes > min(_CLEAR_INK, max(_PALE_PRINT, 3.5 * grain)), 4))
 
 
 def is_flat(pixels: Pixels) -> bool:
@@ -83,6 +83,14 @@ def quietest_row(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]:
 
 def _dark_on_light(page: Pixels) -> Pixels:
     return cast(Pixels, cv2.bitwise_not(page)) if np.median(page[::16, ::16]) < 100 else page
+
+
+def _forms_a_word(glyphs: NDArray[np.int32]) -> bool:
+    """Whether any mark has two others close by."""
+    marks = glyphs[:500]
+    centres, reach = marks[:, :2] + marks[:, 2:4] / 2, 2 * marks[:, 2:4].max(axis=1, initial=0)
+    near = np.abs(centres[:, None] - centres).max(axis=2, initial=0) <= reach[:, None]
+    return bool((near.sum(axis=1) >= 3).any())
 
 
 def _glyphs(mask: NDArray[np.bool_], least_height: int) -> NDArray[np.int32]:

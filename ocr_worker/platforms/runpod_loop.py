@@ -2,27 +2,22 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import signal
+import stat
 import sys
-import threading
-import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from ocr_worker.jobs.routing import asks_to_stream
 from ocr_worker.output.wire import Json
+from ocr_worker.platforms.runpod_progress import ProgressReports
 from ocr_worker.platforms.runpod_streams import StreamedJob
 from ocr_worker.processes.lifeline import exit_with_parent
 from ocr_worker.worker import Worker
 
 Handler = Callable[[Json], Awaitable[Json]]
-
-_PROGRESS_EVERY_S = 3
-_PROGRESS_POST_S = 15
-# Set by SIGTERM, SIGINT or a broken engine: finish the running jobs, take no more, and exit.
-_draining = threading.Event()
-_sdk_stop: Any = None
 
 
 def import_runpod() -> Any:
@@ -46,100 +41,87 @@ def exit_on_signals() -> None:
 
 
 async def answer(worker: Worker, job: Json) -> Json:
-    """Run a job to a plain result. A worker that is broken by then asks to be replaced."""
-    progress = _Progress(job)
-    result = await worker.run(job, progress.report if worker.services.settings.deployed else None)
+    """Run a job to a plain result. A deployed worker that is broken by then asks to be replaced."""
+    if not worker.services.settings.deployed:
+        return await worker.run(job)
+    progress = ProgressReports(import_runpod().serverless.progress_update, job)
+    result = await worker.run(job, progress.report)
     await progress.finish()
-    if worker.broken and worker.services.settings.deployed:
-        # The flag alone leaves the process polling, and failing one job after another.
-        _draining.set()
-        return result | {"refresh_worker": True}
-    return result
-
-
-def concurrency(worker_slots: int, current: int) -> int:
-    """The SDK calls this between polls, the one moment at which stopping cannot drop a job in transit."""
-    if not _draining.is_set():
-        return worker_slots
-    # Given 0, the SDK waits for its running jobs, still hearing of cancellations, before it calls again.
-    if current == 0 and _sdk_stop:
-        _sdk_stop(signal.SIGTERM, None)
-    return 0
+    return result | {"refresh_worker": True} if worker.broken else result
 
 
 def serve(worker: Worker, handler: Handler, concurrency_modifier: Callable[[int], int]) -> None:
     runpod = import_runpod()
-    worker.wait_until_started()
-    _stream_on_request(worker)
-    # The SDK forks a process that tells RunPod that we are alive, and would go on after our death.
-    parent = os.getpid()
-    os.register_at_fork(after_in_child=lambda: exit_with_parent(parent))
-
-    def modifier(current: int) -> int:
-        global _sdk_stop
-        # The SDK installs its own signal handlers last thing before its first call here.
-        if _sdk_stop is None:
-            _sdk_stop = signal.signal(signal.SIGTERM, lambda *_: _draining.set())
-            signal.signal(signal.SIGINT, lambda *_: _draining.set())
-        slots = concurrency_modifier(current)
-        # One failed job is enough to tell the user why. The rest stay queued for a better worker.
-        return min(slots, 1) if worker.broken else slots
-
-    runpod.serverless.start({"handler": handler, "concurrency_modifier": modifier})
-
-
-def _stream_on_request(worker: Worker) -> None:
-    """The SDK decides between a result and a stream once, from its handler. This decides for each job."""
-    # The one private name that we use. tests/test_streams.py fails if it changes.
+    # The only private part of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if it changes.
     from runpod.serverless.modules import rp_scale
 
-    handle_job = rp_scale.handle_job
+    loop = _Loop(worker, rp_scale.get_job, rp_scale.handle_job)
+    rp_scale.get_job, rp_scale.handle_job = loop.get_jobs, loop.handle_job
+    worker.wait_until_started()
+    os.register_at_fork(after_in_child=functools.partial(_in_ping_process, os.getpid()))
+    runpod.serverless.start({"handler": handler, "concurrency_modifier": concurrency_modifier})
 
-    async def handle_either(session: Any, config: Json, job: Json) -> None:
+
+def _in_ping_process(parent: int) -> None:
+    """The SDK forks a process that tells RunPod that we are alive."""
+    exit_with_parent(parent)
+    # vLLM stops a request when its connection closes, which a copy of the socket here would prevent.
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):
+            if descriptor > 2 and stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                os.dup2(nothing, descriptor)
+
+
+class _Loop:
+    """Stands between the SDK's loop and its two steps: taking jobs, and running one."""
+
+    def __init__(self, worker: Worker, get_jobs: Any, handle_job: Any) -> None:
+        self._worker, self._get_jobs, self._handle_job = worker, get_jobs, handle_job
+        self._stop_sdk: Any = None
+        self._draining = False
+        self._running = 0
+
+    async def get_jobs(self, session: Any, count: int) -> list[Json] | None:
+        """Left to itself, the SDK stops at a signal with a poll still open, and drops the job that it brings."""
+        if self._stop_sdk is None:
+            self._stop_sdk = signal.signal(signal.SIGTERM, self._drain)
+            signal.signal(signal.SIGINT, self._drain)
+        if self._draining:
+            await asyncio.sleep(0.2)
+            # Not before, because a stopped SDK no longer hears of cancellations.
+            if not self._running:
+                self._stop_sdk(signal.SIGTERM, None)
+            return None
+        # One failed job is enough to tell the user why. The rest stay queued for a better worker.
+        jobs: list[Json] | None = await self._get_jobs(session, 1 if self._worker.broken else count)
+        self._draining |= bool(jobs) and self._worker.broken
+        return jobs
+
+    async def handle_job(self, session: Any, config: Json, job: Json) -> None:
+        """The SDK decides between a result and a stream once, from its handler. This decides for each job."""
         fields = job.get("input")
-        if not isinstance(fields, dict) or not (fields.get("openai_route") or asks_to_stream(fields)):
-            await handle_job(session, config, job)
-            return
-        stream, config = StreamedJob(worker, job), dict(config)
+        streams = isinstance(fields, dict) and (fields.get("openai_route") or asks_to_stream(fields))
+        self._running += 1
+        try:
+            await (self._stream if streams else self._handle_job)(session, config, job)
+        finally:
+            self._running -= 1
+            # Asking to be replaced does not stop the SDK from taking, and failing, one job after another.
+            self._draining |= self._worker.broken
+
+    async def _stream(self, session: Any, config: Json, job: Json) -> None:
+        config = dict(config)
         # The SDK does not close a generator whose job is cancelled, so it only gets a relay.
-        async with contextlib.aclosing(stream.chunks()) as chunks:
+        async with contextlib.aclosing(StreamedJob(self._worker, job).chunks()) as chunks:
 
             async def relay(_: Json) -> AsyncGenerator[Any]:
                 async for chunk, listed in chunks:
-                    config["return_aggregate_stream"] = listed
-                    if worker.broken:
-                        config["refresh_worker"] = True
-                        _draining.set()
+                    config.update(return_aggregate_stream=listed, refresh_worker=self._worker.broken)
                     yield chunk
 
             config["handler"] = relay
-            await handle_job(session, config, job)
+            await self._handle_job(session, config, job)
 
-    rp_scale.handle_job = handle_either
-
-
-class _Progress:
-    """Reports pages done. The SDK posts each report from a thread, which could lose the race with the result."""
-
-    def __init__(self, job: Json) -> None:
-        self._job, self._last = job, time.monotonic()
-        self._began = self._last
-        self._posts: list[threading.Thread] = []
-
-    def report(self, done: int, total: int) -> None:
-        now = time.monotonic()
-        seconds_left = (now - self._began) * (total - done) / done
-        if now - self._last < _PROGRESS_EVERY_S or seconds_left < 1 or any(each.is_alive() for each in self._posts):
-            return
-        self._last, before = now, set(threading.enumerate())
-        import_runpod().serverless.progress_update(self._job, {"pages_done": done, "pages_total": total})
-        # The SDK does not return its thread. Transfers run on other kinds: timers, and threads that are no daemons.
-        self._posts = [
-            each
-            for each in threading.enumerate()
-            if each not in before and type(each) is threading.Thread and each.daemon
-        ]
-
-    async def finish(self) -> None:
-        for post in self._posts:
-            await asyncio.to_thread(post.join, _PROGRESS_POST_S)
+    def _drain(self, *_: object) -> None:
+        self._draining = True

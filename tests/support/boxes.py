@@ -29,6 +29,8 @@ def record(path, regions=(), **by_name):
 
 
 class RecordedDetector:
+    batch_size = 1
+
     def __init__(self, config):
         self._path, self._stamp, self._script = Path(config.model_dir), None, {}
         self._refresh()

@@ -3,6 +3,7 @@
 import base64
 import io
 import random
+import re
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -99,3 +100,11 @@ def paragraph(canvas, lines, top, font="Times-Roman", size=11, left=72):
     width = max(canvas.stringWidth(line, font, size) for line in lines)
     edges = ((left - 3) / 612, (top - 1) / 792, (left + width + 3) / 612, (top + len(lines) * size * 1.3 + 3) / 792)
     return [round(1000 * edge) for edge in edges]
+
+
+def damage_page(content, number):
+    """Point one entry of a generated PDF's page tree at an object that is not there."""
+    kids = re.search(rb"/Kids \[(.*?)\]", content, re.DOTALL)
+    entry = list(re.finditer(rb"(\d+) 0 R", kids[1]))[number - 1]
+    start = kids.start(1) + entry.start(1)
+    return content[:start] + b"0" * len(entry[1]) + content[start + len(entry[1]) :]

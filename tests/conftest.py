@@ -1,0 +1,131 @@
+import os
+import shutil
+import subprocess
+
+import boto3
+import pytest
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from hypothesis import HealthCheck, settings
+
+from ocr_worker.engine.install import engine_folder
+from tests.support.platform import Platform, clean_environment
+from tests.support.rig import SHARED, Rig
+from tests.support.servers import FileServer, eventually, free_port
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=6000)
+settings.load_profile("quick")
+
+for name in os.environ.keys() - clean_environment().keys():
+    del os.environ[name]
+os.environ |= {"RUNPOD_SKIP_AUTO_SYSTEM_CHECKS": "true", "RUNPOD_SKIP_GPU_CHECK": "true"}
+# The tests are the same on a machine with a GPU. `make verify-gpu` is what uses it.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that skips for want of a program")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips") and "public test files" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return SHARED if (SHARED / "documents").is_dir() else pytest.skip("the public test files are not in ../shared")
+
+
+@pytest.fixture(scope="session")
+def cpu_vllm():
+    path = engine_folder(gpu=False) / "bin" / "vllm"
+    return path if path.exists() else pytest.skip("run `ocr-worker install-engine --device cpu` first")
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    with Rig() as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(module_rig):
+    module_rig.reset()
+    return module_rig
+
+
+@pytest.fixture
+def files():
+    with FileServer() as server:
+        yield server
+
+
+@pytest.fixture
+def platform():
+    with Platform() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3(program, tmp_path_factory):
+    """A real S3 server that checks signatures, as RunPod's s3Config, and a client for it."""
+    folder, ports = tmp_path_factory.mktemp("s3"), {name: free_port() for name in ("master", "volume", "filer", "s3")}
+    identity = '{"name": "test", "credentials": [{"accessKey": "test-id", "secretKey": "test-secret"}], "actions": ["Admin", "Read", "Write"]}'  # noqa: E501
+    (folder / "s3.json").write_text(f'{{"identities": [{identity}]}}')
+    flags = [f"-{name}.port={port}" for name, port in ports.items()] + [
+        f"-{name}.port.grpc={free_port()}" for name in ports
+    ]
+    flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", "-s3", f"-s3.config={folder}/s3.json"]
+    flags += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    with (folder / "log").open("w") as log:
+        server = subprocess.Popen([program("weed"), "server", *flags], stdout=log, stderr=log, cwd=folder)
+    url = f"http://127.0.0.1:{ports['s3']}"
+    client = boto3.client(
+        "s3",
+        "us-east-1",
+        endpoint_url=url,
+        aws_access_key_id="test-id",
+        aws_secret_access_key="test-secret",
+        config=Config(retries={"max_attempts": 0}),
+    )
+
+    def works():
+        assert server.poll() is None, (folder / "log").read_text()[-2000:]
+        try:
+            if not client.list_buckets()["Buckets"]:
+                client.create_bucket(Bucket="results")
+            return client.put_object(Bucket="results", Key="ready", Body=b"yes")
+        except (BotoCoreError, ClientError):
+            return False
+
+    try:
+        eventually(works, 120)
+        yield (
+            {"endpointUrl": url, "bucketName": "results", "accessId": "test-id", "accessSecret": "test-secret"},
+            client,
+        )
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture(scope="session")
+def tiny_detector(tmp_path_factory):
+    """The settings that load the SDK's real detector, tiny and random, and let its weak boxes through."""
+    from tests.support.tiny_models import save_detector
+
+    save_detector(folder := tmp_path_factory.mktemp("detector"))
+    (folder / "config.yaml").write_text("pipeline: {layout: {threshold: 0}}")
+    return {"LAYOUT_MODEL": str(folder), "GLMOCR_CONFIG": str(folder / "config.yaml")}

@@ -1,0 +1,71 @@
+"""A real worker in this process, with a scripted engine and recorded boxes."""
+
+import asyncio
+import contextlib
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from ocr_worker.reading import layout
+from ocr_worker.settings import Settings
+from ocr_worker.worker import Worker
+from tests.support import boxes
+from tests.support.engine import ScriptedEngine, read_bars
+from tests.support.servers import Server
+
+SHARED = Path(__file__).parents[3] / "shared"
+WHOLE = [boxes.region((0, 0, 1000, 1000))]
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self, **settings):
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.engine = ScriptedEngine()
+        self.reset()
+        self.url = self.enter_context(Server(self.engine.application())).url
+        self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
+        own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
+        self.worker = self.enter_context(Worker(Settings(**(own | settings))))
+        self.worker.wait_until_started()
+
+    def reset(self):
+        self.engine.answer, self.engine.token_s, self.engine.most_open = read_bars, 0, 0
+        self.engine.questions.clear()
+        self.boxes(WHOLE)
+
+    def boxes(self, regions=(), **by_name):
+        boxes.record(self.folder / "boxes", regions, **by_name)
+
+    def answers(self, *replies):
+        """In turn, and then the last one for ever."""
+        left = list(replies)
+        self.engine.answer = lambda _: left.pop(0) if len(left) > 1 else left[0]
+
+    def run(self, job_input, **beside):
+        return self.worker.submit({"id": "test", "input": job_input, **beside}).result()
+
+    def parse(self, source, **fields):
+        result = self.run({"url": source, **fields})
+        assert "error" not in result, result["error"]
+        return result
+
+    def seen(self, source, **fields):
+        """What the model is shown of each page, when pages are read whole."""
+        self.engine.questions.clear()
+        self.parse(source, layout=False, **fields)
+        return [question.image for question in self.engine.questions]
+
+    def stream(self, job_input):
+        async def collect():
+            return [chunk async for chunk in self.worker.stream({"input": job_input})]
+
+        return asyncio.run(collect())
+
+
+def codes(result):
+    return [warning["code"] for warning in result["warnings"]]
+
+
+def coded_text(numbers):
+    return "\n\n".join(f"code {number}" for number in numbers)

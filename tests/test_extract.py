@@ -1,0 +1,146 @@
+import json
+
+import pytest
+
+from ocr_worker.jobs.evidence import find_evidence
+from tests.support.boxes import region
+from tests.support.engine import Reply, read_bars
+from tests.support.pages import coded_pdf, data_url
+from tests.support.rig import codes
+
+BOX = [0, 100, 1000, 900]
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "total": {"$ref": "#/$defs/money"},
+        "date": {"type": "string"},
+        "items": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["total"],
+    "$defs": {"money": {"type": "number"}},
+}
+
+
+def extract(rig, schema, *pages, **fields):
+    """Each page is its parsed text, and the model's answer to the extraction prompt."""
+
+    def answer(question):
+        text, data = pages[int(read_bars(question).split()[1])]
+        return (
+            text
+            if "response_format" not in question.body
+            else data
+            if isinstance(data, str | Reply)
+            else json.dumps(data)
+        )
+
+    rig.engine.answer = answer
+    rig.boxes([region(BOX)])
+    return rig.run({"url": data_url(coded_pdf(range(len(pages)))), "schema": schema, **fields})
+
+
+def test_a_template_is_the_prompt_and_holds_the_answer(rig):
+    result = extract(
+        rig, {"name": "", "rows": [{"a": ""}]}, ("Ada Ltd", '```json\n{"name": "Ada Ltd", "rows": [{"a": ""}]}\n```')
+    )
+    assert (result["data"], result["evidence"]) == (
+        {"name": "Ada Ltd", "rows": []},
+        {"/name": {"page": 1, "bbox_2d": BOX}},
+    )
+    (asked,) = [question for question in rig.engine.questions if "response_format" in question.body]
+    prompt, _, template = asked.prompt.partition("\n")
+    assert (prompt, json.loads(template)) == ("请按下列JSON格式输出图中信息:", {"name": "", "rows": [{"a": ""}]})
+    assert asked.body["response_format"]["json_schema"]["schema"]["required"] == ["name", "rows"]
+
+
+def test_pages_join_and_disagreements_and_inventions_are_reported(rig):
+    first = ("Pens, due 31.01.2022", {"total": None, "date": "2022-01-31", "items": ["pens"]})
+    second = ("Ink and pens, 1.250,00 EUR", {"total": 1250, "date": "2022-02-01", "items": ["Pens", "paper"]})
+    result = extract(rig, SCHEMA, first, second)
+    assert result["data"] == {"total": 1250, "date": "2022-01-31", "items": ["pens", "Pens", "paper"]}
+    pages = {pointer: place and place["page"] for pointer, place in result["evidence"].items()}
+    assert pages == {"/total": 2, "/date": 1, "/items/0": 1, "/items/1": 2, "/items/2": None}
+    assert (codes(result), result["complete"]) == (["values_disagree", "no_evidence"], True)
+
+
+def test_a_page_with_no_usable_answer_makes_the_result_incomplete(rig):
+    result = extract(rig, SCHEMA, ("5", {"total": 5, "date": None}), ("x", "not JSON"), evidence=False)
+    assert (result["data"], result["complete"], codes(result), len(rig.engine.questions)) == (
+        {"total": 5},
+        False,
+        ["page_failed"],
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    "answer", ["prose", Reply('{"total": 1', "length"), {"total": "many"}, '{"total": NaN}', '{"total": 1e999}']
+)
+def test_an_answer_that_does_not_fit_is_unusable(rig, answer):
+    assert extract(rig, SCHEMA, ("x", answer))["code"] == "unusable_answer"
+
+
+def test_a_bad_schema_costs_no_gpu_time_and_no_reference_is_fetched(rig, files):
+    def field(rule):
+        return {"type": "object", "properties": {"a": rule}}
+
+    rules = [
+        {"type": "text"},
+        {"$ref": files.add("schema", b"{}")},
+        {"$ref": "#/nowhere"},
+        {"$ref": "#/properties/a"},
+        {"pattern": "("},
+    ]
+    for schema in (*map(field, rules), {}, 5, "{", {"total": "number"}, {"type": "string"}):
+        assert extract(rig, schema, ("x", {}))["code"] == "invalid_input", schema
+    assert (rig.engine.questions, files.hits) == ([], [])
+
+
+def stands(value, text):
+    return find_evidence([value], [{"page": 1, "layout": [{"bbox_2d": BOX, "content": text}]}], {})["/0"] is not None
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (127.5, "Total: $127.50"),
+        ("127.50", "127,50 €"),
+        (1250, "1 250,00"),
+        ("$1,250.00", "1'250.00"),
+        (-5, "(5.00)"),
+        (-5, "−$5"),
+        (12, "<td>A</td><td>12</td><td>500</td>"),
+        (100000, "1,00,000"),
+        ("2022-01-01", "Jan 1, 2022"),
+        ("3 March 2026", "03/03/26"),
+        ("2026-10-03", "3. Oktober 2026"),
+        ("2026-03-04", "2026年3月4日"),
+        ("A & B gmbh", "<td>A &amp; B GmbH</td>"),
+        ("发票", "专用发票章"),
+        ("INV-007", "No. inv 007"),
+        ("+49 30 1234", "Tel. +49 30 1234"),
+    ],
+)
+def test_evidence_allows_for_spelling(value, text):
+    assert stands(value, text)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (127, "127.50"),
+        (27.5, "127.50"),
+        ("12", "12.50"),
+        (5, "-5"),
+        ("-5", "5"),
+        (12500, "<td>12</td><td>500</td>"),
+        (12, "25 Dec 2012"),
+        ("2022-01-02", "Jan 1, 2022"),
+        ("Ann", "Annual"),
+        ("007", "7"),
+        ("", "text"),
+        (True, "true"),
+    ],
+)
+def test_evidence_is_null_for_a_value_that_stands_nowhere(value, text):
+    assert not stands(value, text)

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+import requests
+
+from tests.support.boxes import region
+from tests.support.engine import read_bars
+from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes
+from tests.support.rig import Rig, codes
+
+LIMIT = 40_000
+
+
+@pytest.fixture(scope="module")
+def small():
+    with Rig(max_result_mb=LIMIT / 1e6) as rig:
+        rig.engine.answer = lambda question: read_bars(question) + " é" * 500
+        rig.boxes([region((0, 0, 1000, 1000)), region((0, 300, 300, 500), "image")])
+        yield rig
+
+
+def parse(rig, pages, *, beside=None, **fields):
+    result = rig.run({"url": data_url(coded_pdf(range(1, pages + 1))), **fields}, **beside or {})
+    assert len(json.dumps({"output": result}, ensure_ascii=False).encode()) <= LIMIT
+    return result
+
+
+def test_raw_goes_first_then_figures_then_pages(small):
+    assert codes(parse(small, 2, figures=True)) == []
+    assert codes(parse(small, 8)) == ["raw_dropped"]
+    result = parse(small, 9, figures=True)
+    assert (codes(result), result["complete"], result["images"]) == (["raw_dropped", "figures_dropped"], True, {})
+    assert "imgs/" not in json.dumps(result)
+    small.engine.questions.clear()
+    result = parse(small, 400, include_raw=False)
+    assert (codes(result), result["complete"], result["next_page"]) == (["pages_dropped"], False, result["pages"] + 1)
+    assert 9 <= result["pages"] == result["markdown"].count("code")
+    assert len(small.engine.questions) < 100
+
+
+def test_a_large_result_goes_whole_to_the_jobs_bucket(small, s3):
+    result = parse(small, 30, beside={"s3Config": s3[0]}, figures=True)
+    assert (result["complete"], result["pages"], "markdown" in result) == (True, 30, False)
+    whole = requests.get(result["result_url"]).json()
+    assert (whole["markdown"].count("code"), len(whole["images"]), "raw" in whole) == (30, 30, True)
+
+
+def test_a_failed_upload_falls_back_to_cutting_and_says_so(small, s3):
+    result = parse(small, 30, beside={"s3Config": s3[0] | {"accessSecret": "wrong"}})
+    assert codes(result) == ["upload_failed", "raw_dropped", "pages_dropped"]
+    assert "403" in result["warnings"][0]["message"]
+    assert "Signature" not in json.dumps(result)
+
+
+def test_a_deployed_worker_reaches_its_own_bucket_for_sources_and_results(s3):
+    config, client = s3
+    client.put_object(Bucket="results", Key="in/a scan+1.png", Body=file_bytes(coded_image(8)))
+    bucket = {"bucket_endpoint_url": config["endpointUrl"], "bucket_name": "results"}
+    bucket |= {"bucket_access_key_id": config["accessId"], "bucket_secret_access_key": config["accessSecret"]}
+    with Rig(deployed=True, max_result_mb=0.0005, **bucket) as rig:
+        assert requests.get(rig.run("s3://results/in/a scan+1.png")["result_url"]).json()["markdown"] == "code 8"
+        assert rig.run("s3://results/missing")["code"] == "source_unreachable"

@@ -1,0 +1,130 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ocr_worker.output.pages import page_json
+from ocr_worker.reading.values import Page, Region
+
+
+def markdown(*regions):
+    """Each region is its text, or its native label and its text."""
+    pairs = [each if isinstance(each, tuple) else ("text", each) for each in regions]
+    labels = {"display_formula": "formula", "table": "table"}
+    read = (Region(labels.get(label, "text"), label, (0, 0, 9, 9), status="ok", text=text) for label, text in pairs)
+    return page_json(Page(1, regions=tuple(read)))["markdown"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3.14 is pi",
+        "25.12.2026",
+        "1.250,00 EUR",
+        "U.S. law",
+        "7.4.1 采用",
+        "2.E5 units",
+        "(1)2",
+        "(s)he",
+        "·5 per cent",
+        "Costs $5 and $10 today",
+        "Costs $ 5 and $ 10 today",
+        "5 $ or 10 $ each",
+        "-5 degrees",
+        "\\theta = 1",
+        "Name: ________",
+        "```python\nif a:\n    b = '$ x $'\n\n* c\n```",
+        "| a | b |\n|---|---|\n| 1 | 2 |",
+        "Use `$ a $` and `b`• c",
+        "Chapter one" + " ." * 1230 + " 7",
+        "<table>" + "<tr><td></td></tr>\n" * 60 + "<tr><td>Total</td></tr></table> A note.",
+    ],
+)
+def test_text_that_needs_no_markup_is_unchanged(text):
+    assert markdown(text) == text
+
+
+@pytest.mark.parametrize(
+    ("regions", "expected"),
+    [
+        ([("doc_title", "#1 Best")], "# #1 Best"),
+        ([("paragraph_title", "### Scope\nand aims")], "## Scope and aims"),
+        (["• one", "A paragraph.", "·two"], "- one\n\nA paragraph.\n\n- two"),
+        (["1.Scope\n(a)范围"], "1. Scope\n\n(a) 范围"),
+        (["Put $ Q = x_1 $ and $ d $ ."], "Put $Q = x_1$ and $d$ ."),
+        ([("display_formula", "\\theta = 1")], "$$\n\\theta = 1\n$$"),
+        ([("display_formula", "\\[ a \\]"), ("formula_number", "(2.1)")], "$$\na \\tag{2.1}\n$$"),
+        ([("formula_number", "（3）"), ("display_formula", "$$a$$")], "$$\n\\tag{3} a\n$$"),
+        ([("display_formula", "$$a$$ or $$b$$"), ("formula_number", "(4)")], "$$a$$ or $$b$$\n\n(4)"),
+        (["Text", ("formula_number", "(5)")], "Text\n\n(5)"),
+        (["a well-", "known fact"], "a well-known fact"),
+        (["pre-", "and post-war"], "pre- and post-war"),
+        (["an inter-", "national deal"], "an international deal"),
+        (["Vertrag: der Ver-", "trag gilt"], "Vertrag: der Vertrag gilt"),
+        (["pages 10-", "a dozen"], "pages 10-\n\na dozen"),
+        (["```c\nint a;", "After."], "```c\nint a;\n```\n\nAfter."),
+        ([("table", "<table><tr><td>cut</t"), "After."], "<table><tr><td>cut</t></table>\n\nAfter."),
+        (["See ![chart](page=0) here"], "See !\\[chart](page=0) here"),
+    ],
+)
+def test_markup_is_tidied(regions, expected):
+    assert markdown(*regions) == expected
+
+
+MARKUP = [
+    "$",
+    "$$",
+    "\\[",
+    "\\]",
+    "\\(",
+    "\\t",
+    "#",
+    "# ",
+    "```",
+    "`",
+    "|",
+    "•",
+    "·",
+    "* ",
+    "-",
+    "\n",
+    " ",
+    "(",
+    ")",
+    ".",
+    ",",
+    "![",
+    "](",
+    "<table>",
+    "<img",
+]
+TEXTS = st.lists(
+    st.sampled_from([*MARKUP, "1", "25", "3.14", "1,000", "a", "and", "Word", "inter", "national", "范"])
+    | st.text(max_size=3),
+    max_size=14,
+).map("".join)
+LABELS = st.sampled_from(
+    [
+        "text",
+        "text",
+        "doc_title",
+        "paragraph_title",
+        "display_formula",
+        "formula_number",
+        "table",
+        "code",
+        "list_item",
+        "footnote",
+    ]
+)
+
+
+@given(st.lists(st.tuples(LABELS, TEXTS), max_size=5))
+def test_every_letter_and_digit_is_kept_in_order_and_no_number_is_split(regions):
+    # The only markup that we add and that has letters.
+    result = markdown(*regions).replace("\\tag{", "{").replace("</table>", "")
+    written = "\n".join(text for _, text in regions)
+    assert list(filter(str.isalnum, result)) == list(filter(str.isalnum, written))
+    number = r"\d+(?:[.,]\d+)*"
+    assert re.findall(number, result) == re.findall(number, written)

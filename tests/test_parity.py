@@ -1,0 +1,72 @@
+"""We ask the model what GlmOcr.parse() asks it, and write the same Markdown except where the SDK is wrong."""
+
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support.boxes import RecordedDetector
+from tests.support.replay import NAMES, recorded, sdk_parser
+from tests.support.rig import Rig
+
+pytestmark = pytest.mark.model
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    with Rig(max_image_side=0) as rig:
+        yield rig
+
+
+def thumbnail(image):
+    return np.asarray(image.convert("L").resize((64, 16), Image.Resampling.BOX), float)
+
+
+def mended(markdown):
+    """The SDK's Markdown without the two faults that these pages show: blank lines in code, and 7.4.1 split."""
+    markdown = re.sub(r"```.*?```", lambda code: code[0].replace("\n\n", "\n"), markdown, flags=re.DOTALL)
+    return re.sub(r"(?m)^(\d)\. (?=\d\.\d)", r"\1.", markdown)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_same_boxes_order_prompts_crops_and_markdown(rig, shared, name):
+    from glmocr.utils.image_utils import crop_image_region
+
+    path, (_, regions) = shared / "replay" / f"{name}.png", recorded(shared / "replay", name)
+    crops = [crop_image_region(Image.open(path).convert("RGB"), each["bbox_2d"]) for each, _ in regions]
+    looks = list(map(thumbnail, crops))
+    asked = {}
+
+    def answer(question):
+        if not question.urls:
+            return "the SDK says hello"
+        index = int(np.argmin([np.abs(look - thumbnail(question.image)).mean() for look in looks]))
+        asked[index] = question
+        return mended(regions[index][1])
+
+    rig.engine.answer = answer
+    rig.boxes([each for each, _ in regions])
+    with sdk_parser(rig.url, RecordedDetector(SimpleNamespace(model_dir=rig.folder / "boxes"))) as sdk:
+        asked.clear()
+        theirs = sdk.parse(str(path))
+    their_questions, asked = asked, {}
+    ours = rig.parse(str(path))
+
+    assert len(asked) == len(their_questions) == sum(each["task_type"] != "skip" for each, _ in regions)
+    for index, question in asked.items():
+        their = their_questions[index]
+        assert (question.prompt, question.image.size) == (their.prompt, their.image.size)
+        # The SDK's crop before its JPEG step.
+        exact = np.asarray(crops[index].resize(their.image.size, Image.Resampling.BICUBIC), float)
+        our_error, their_error = (
+            np.abs(exact - np.asarray(each.image.convert("RGB"))).mean() for each in (question, their)
+        )
+        assert our_error <= their_error + 1.5
+        assert all(question.body[key] == value for key, value in their.body.items() if key != "messages")
+    keys = ("index", "label", "native_label", "bbox_2d", "polygon")
+    assert [[each[key] for key in keys] for each in ours["layout_json"][0]] == [
+        [each[key] for key in keys] for each in theirs.json_result[0]
+    ]
+    assert ours["markdown"] == mended(theirs.markdown_result)

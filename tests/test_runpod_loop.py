@@ -1,0 +1,218 @@
+"""handler.py as a subprocess, under the real runpod loop, with a scripted `vllm` as its child."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import requests
+
+from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes
+from tests.support.platform import ROOT, Platform
+from tests.support.rig import coded_text, codes
+from tests.support.scripted_vllm import ScriptedVllm, is_running
+from tests.support.servers import eventually, free_port
+
+IMAGE = data_url(coded_image(1))
+OUT_OF_MEMORY = {"log": "torch.OutOfMemoryError: CUDA out of memory.", "exit": 0}
+
+
+def start(platform, vllm, **settings):
+    return platform.start_worker(**{"VLLM_BIN": vllm.program, "USE_GLMOCR_SDK": "false"} | settings)
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    vllm = ScriptedVllm(tmp_path_factory.mktemp("vllm"), {"delays": {"code 999": 3600, "code 998": 0.35}})
+    with Platform() as platform:
+        yield platform, start(platform, vllm, ALLOW_PRIVATE_URLS="true", HF_HUB_TOKEN="token"), vllm
+
+
+def test_a_job_goes_through_the_loop_and_logs_one_line_without_secrets(running, files):
+    platform, worker, vllm = running
+    url = files.add("a.pdf", coded_pdf([41, 42])) + "?Signature=s3cret"
+    done = platform.run({"url": url, "password": "hunter2"})
+    failed = platform.run(f"{files.url}/gone?Signature=s3cret")
+    assert (done["status"], done["output"]["markdown"]) == ("COMPLETED", coded_text([41, 42]))
+    assert (failed["status"], failed["output"]) == ("FAILED", {"code": "source_unreachable"})
+    assert failed["error"].startswith("source_unreachable: ")
+    (line,) = [line for line in worker.log.splitlines() if f"job={done['id']}" in line]
+    assert "task=parse pages=2 tokens=20+4 fetch=" in line
+    assert line.endswith("outcome=ok")
+    assert "scripted vllm is loading" in worker.log
+    assert [secret for secret in ("s3cret", "hunter2", "code 41") if secret in worker.log] == []
+    assert vllm.starts[0]["hf_token"] == "token"
+
+
+def test_the_runpod_sdks_own_client_works(running, monkeypatch):
+    import runpod
+
+    monkeypatch.setattr(runpod, "endpoint_url_base", running[0].base)
+    assert runpod.Endpoint("test", api_key="x").run_sync({"input": {"image": IMAGE}})["markdown"] == "code 1"
+    assert requests.get(f"{running[0].url}/health").json()["workers"] == {"running": 0, "idle": 1}
+
+
+def test_a_cancelled_job_frees_its_requests_downloads_and_files(running, files):
+    platform, worker, vllm = running
+    downloading = []
+
+    async def stall(_):
+        downloading.append(True)
+        try:
+            await asyncio.sleep(3600)
+        finally:
+            downloading.clear()
+
+    jobs = [platform.submit(data_url(coded_pdf([999] * 50))), platform.submit(files.add("stall", stall))]
+    eventually(lambda: vllm.control()["open"] and downloading)
+    for job in jobs:
+        platform.cancel(job)
+    eventually(
+        lambda: not vllm.control()["open"] and not downloading and not list((worker.folder / "tmp").glob("ocr-*"))
+    )
+    assert platform.run(IMAGE)["output"]["markdown"] == "code 1"
+    assert [platform.queue.posts[job] for job in jobs] == [[], []]
+
+
+def test_a_deadline_returns_the_finished_pages_and_where_to_go_on(running):
+    output = running[0].run({"url": data_url(coded_pdf([1, 2, 3, 999, 5])), "pages": "1,3-", "deadline_s": 2})["output"]
+    assert (output["markdown"], output["next_page"], output["complete"], codes(output)) == (
+        coded_text([1, 3]),
+        4,
+        False,
+        ["deadline"],
+    )
+
+
+def test_progress_is_reported_and_never_lands_after_the_result(running):
+    platform = running[0]
+
+    async def hold_progress(request):
+        if "job-done" in request.path and b"IN_PROGRESS" in await request.read():
+            await asyncio.sleep(5)
+
+    platform.interfere = hold_progress
+    job = platform.run(data_url(coded_pdf([998] * 100)))["id"]
+    platform.interfere = None
+    *reports, result = platform.queue.posts[job]
+    assert reports[0]["status"] == "IN_PROGRESS"
+    assert 0 < reports[0]["output"]["pages_done"] < reports[0]["output"]["pages_total"] == 100
+    assert result["output"]["pages"] == 100
+
+
+def test_a_failed_start_tells_the_next_job_why_and_retires_the_worker(platform, tmp_path):
+    vllm = ScriptedVllm(tmp_path, OUT_OF_MEMORY)
+    first, second = platform.submit(IMAGE), platform.submit(IMAGE)
+    worker = start(platform, vllm)
+    error = platform.wait(first)["error"]
+    assert error.startswith("engine_unavailable: vLLM failed to start. torch.OutOfMemoryError")
+    assert "GPU_MEMORY_UTILIZATION" in error
+    assert platform.queue.posts[first][0]["stopPod"] is True
+    assert worker.process.wait(30) == 0
+    assert platform.status(second)["status"] == "IN_QUEUE"
+    assert ["--speculative-config" in each["arguments"] for each in vllm.starts] == [True, False]
+    assert vllm.survivors() == []
+
+
+def test_a_second_death_fails_the_job_keeps_its_pages_and_retires_the_worker(platform, tmp_path):
+    vllm = ScriptedVllm(tmp_path, {"die_on": "code 30"})
+    worker = start(platform, vllm, MAX_NUM_SEQS=1)
+    job = platform.run(data_url(coded_pdf(range(1, 31))))
+    assert job["error"].startswith("engine_unavailable: the engine failed again after a restart")
+    assert "GPU_MEMORY_UTILIZATION" in job["error"]
+    output = job["output"]
+    assert output["pages"] > 20
+    assert (output["markdown"], output["complete"]) == (coded_text(range(1, output["next_page"])), False)
+    assert (worker.process.wait(30), len(vllm.starts), vllm.survivors()) == (0, 2, [])
+
+
+def test_sigterm_lets_running_jobs_finish_and_drops_none_in_transit(platform, tmp_path):
+    vllm = ScriptedVllm(tmp_path, {"delay": 1.5})
+    worker, polls = start(platform, vllm), []
+
+    async def long_poll(request):
+        if "job-take" in request.path:
+            polls.append(True)
+            await platform.queue.until(lambda: platform.queue.waiting, 20)
+
+    running_job = platform.submit(IMAGE)
+    eventually(lambda: vllm.control()["open"])
+    platform.interfere = long_poll
+    eventually(lambda: polls)
+    worker.process.terminate()
+    assert platform.wait(running_job)["status"] == "COMPLETED"
+    assert platform.run(IMAGE)["status"] == "COMPLETED"
+    assert (worker.process.wait(30), vllm.survivors()) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("sent", "boot_s"), [(signal.SIGINT, 0), (signal.SIGKILL, 0), (signal.SIGTERM, 600), (signal.SIGKILL, 600)]
+)
+def test_no_process_outlives_the_handler(platform, tmp_path, sent, boot_s):
+    vllm = ScriptedVllm(tmp_path, {"boot_s": boot_s})
+    worker = start(platform, vllm, wait=not boot_s)
+    eventually(lambda: vllm.starts)
+    family = psutil.Process(worker.process.pid).children(recursive=True)
+    assert vllm.starts[0]["core"] in [each.pid for each in family]
+    worker.process.send_signal(sent)
+    assert worker.process.wait(30) == (-sent if sent == signal.SIGKILL else 0)
+    eventually(lambda: not any(is_running(each.pid) for each in family))
+
+
+def test_no_engine_outlives_a_failed_fitness_check(platform, tmp_path):
+    vllm = ScriptedVllm(tmp_path)
+    script = "import handler, runpod; runpod.serverless.register_fitness_check(lambda: 1 / 0); handler.main()"
+    worker = start(platform, vllm, command=("-c", script), wait=False)
+    assert (worker.process.wait(60), len(vllm.starts)) == (1, 1)
+    eventually(lambda: not vllm.survivors())
+
+
+def local_environment(tmp_path):
+    return os.environ | {
+        "VLLM_BIN": str(ScriptedVllm(tmp_path).program),
+        "MODEL_NAME": "plain/model",
+        "ENGINE_PORT": str(free_port()),
+    }
+
+
+def test_a_local_run_prints_its_markdown_or_its_error(tmp_path):
+    environment, command = local_environment(tmp_path), [sys.executable, ROOT / "handler.py"]
+    (tmp_path / "scan.png").write_bytes(file_bytes(coded_image(7)))
+    (tmp_path / "test_input.json").write_text('{"input": "scan.png"}', encoding="utf-16")
+    good = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (good.returncode, good.stdout.splitlines()[-1]) == (0, "code 7")
+    bad = subprocess.run(
+        [*command, "--test_input", json.dumps({"input": "gone.png"})], env=environment, capture_output=True, text=True
+    )
+    assert bad.returncode == 1
+    assert bad.stderr.splitlines()[-1].startswith("error: source_unreachable: ")
+
+
+def test_the_sdks_local_api_works(tmp_path):
+    port = free_port()
+    command = [sys.executable, "handler.py", "--rp_serve_api", "--rp_api_host", "127.0.0.1", "--rp_api_port", str(port)]
+    with subprocess.Popen(command, cwd=ROOT, env=local_environment(tmp_path)) as server:
+        try:
+            eventually(lambda: any(each.laddr.port == port for each in psutil.Process(server.pid).net_connections()))
+            answer = requests.post(f"http://127.0.0.1:{port}/runsync", json={"input": {"url": IMAGE, "stream": True}})
+        finally:
+            server.terminate()
+    assert answer.json()["output"]["markdown"] == "code 1"
+
+
+def test_importing_the_handler_starts_nothing_and_calling_it_works_from_any_loop(tmp_path):
+    script = f"""
+import asyncio, handler, psutil, sys, threading
+assert not psutil.Process().children() and threading.active_count() == 1 and handler.concurrency_modifier(1) == 16
+for _ in range(2):
+    print(asyncio.run(handler.handler({{"input": {IMAGE!r}}}))["markdown"])
+print(sorted({{"torch", "transformers", "vllm", "fitz", "pymupdf", "runpod"}} & sys.modules.keys()))
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, env=local_environment(tmp_path), capture_output=True, text=True
+    )
+    assert run.stdout.splitlines() == ["code 1", "code 1", "[]"], run.stderr

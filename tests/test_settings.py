@@ -1,0 +1,198 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ocr_worker.engine.diagnosis import diagnose
+from ocr_worker.engine.hardware import Gpu, visible_gpus
+from ocr_worker.engine.launch import Launch
+from ocr_worker.engine.weights import find_weights
+from ocr_worker.errors import BadSetting
+from ocr_worker.profiles import choose_model
+from ocr_worker.sdk_config import load_sdk_config
+from ocr_worker.settings import load_settings
+from ocr_worker.text_files import read_json
+from tests.support.platform import ROOT
+from vllm_command import build_vllm_command, speculative_decoding_enabled
+
+L4 = Gpu("NVIDIA L4", 23034)
+
+
+def launch(gpus=(L4,), layout=True, **environment):
+    settings = load_settings(environment)
+    return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
+
+
+def flag(command, name):
+    return command[len(command) - command[::-1].index(name)] if name in command else None
+
+
+def test_each_flag_and_value_is_its_own_item_and_empty_ones_are_left_out():
+    command = build_vllm_command(
+        model_path="/m",
+        model_name="n",
+        port=81,
+        max_model_len="9",
+        gpu_memory_utilization="0.5",
+        speculative_config="off",
+        quantization="",
+        enforce_eager=True,
+        max_num_batched_tokens="",
+        max_num_seqs="7",
+    )
+    expected = "vllm serve /m --served-model-name n --host 127.0.0.1 --port 81 --max-model-len 9"
+    assert command == f"{expected} --gpu-memory-utilization 0.5 --max-num-seqs 7 --enforce-eager".split()
+
+
+@pytest.mark.parametrize("value", ["", " ", "none", "OFF", "Disabled", "0", "false"])
+def test_speculative_decoding_can_be_switched_off(value):
+    assert not speculative_decoding_enabled(value)
+    assert "--speculative-config" not in launch(SPECULATIVE_CONFIG=value).command(1)
+
+
+def test_glm_ocr_defaults_on_a_gpu():
+    command = launch().command(8080)
+    assert json.loads(flag(command, "--speculative-config")) == {"method": "mtp", "num_speculative_tokens": 3}
+    assert (command[2], flag(command, "--max-model-len"), flag(command, "--mm-processor-cache-gb")) == (
+        "zai-org/GLM-OCR",
+        "16384",
+        "0",
+    )
+    assert json.loads(flag(command, "--limit-mm-per-prompt")) == {"video": 0}
+    assert "--no-enable-prefix-caching" in command
+    assert "--enforce-eager" not in command
+
+
+def test_memory_is_left_for_the_layout_model_unless_the_user_decides():
+    assert flag(launch().command(1), "--gpu-memory-utilization") == "0.84"
+    assert flag(launch(layout=False).command(1), "--gpu-memory-utilization") == "0.95"
+    assert flag(launch(GPU_MEMORY_UTILIZATION="0.99").command(1), "--gpu-memory-utilization") == "0.99"
+
+
+def test_extra_arguments_come_last_and_a_users_speculation_is_not_ours_to_drop():
+    chosen = launch(VLLM_EXTRA_ARGS="""--speculative-config '{"method": "ngram"}'""")
+    assert chosen.command(1)[-2:] == ["--speculative-config", '{"method": "ngram"}']
+    assert launch().speculates_by_default
+    assert not chosen.speculates_by_default
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, None), (2, "2"), (3, "2"), (4, "4"), (8, "4")])
+def test_locate_splits_over_as_many_gpus_as_its_heads_allow(count, expected):
+    assert flag(launch((L4,) * count, MODEL_ID="HelloKKMe/GTA1-7B").command(1), "--tensor-parallel-size") == expected
+    assert flag(launch((L4,) * count).command(1), "--tensor-parallel-size") is None
+
+
+def test_only_a_local_run_with_no_gpu_and_no_model_takes_the_cpu_model():
+    assert launch(()).model.name == "ibm-granite/granite-docling-258M"
+    for named in ({"RUNPOD_WEBHOOK_GET_JOB": "x"}, {"MODEL_PATH": "/weights"}, {"ENGINE_URL": "http://127.0.0.1:1"}):
+        assert launch((), **named).model.profile.name == "glm-ocr"
+    assert launch(MODEL_NAME="someone/else").model.profile.name == "plain"
+
+
+def test_vllm_never_reports_usage_or_listens_outside():
+    environment = launch(HF_HUB_TOKEN="secret").environment()
+    assert (environment["VLLM_NO_USAGE_STATS"], environment["VLLM_HOST_IP"], environment["HF_TOKEN"]) == (
+        "1",
+        "127.0.0.1",
+        "secret",
+    )
+
+
+def test_compile_cache_is_kept_on_the_volume(tmp_path, monkeypatch):
+    monkeypatch.delenv("VLLM_CACHE_ROOT", raising=False)
+    monkeypatch.setattr("ocr_worker.engine.launch._VOLUME", tmp_path / "volume")
+    assert "VLLM_CACHE_ROOT" not in launch().environment()
+    (tmp_path / "volume").mkdir()
+    assert launch().environment()["VLLM_CACHE_ROOT"] == str(tmp_path / "volume" / "vllm-cache")
+
+
+def test_gpus_are_those_that_cuda_would_see(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text(
+        "#!/bin/sh\necho '0, GPU-aa, NVIDIA L4, 23034'; echo '1, GPU-bb, Other, [N/A]'\n"
+    )
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for visible, expected in {"0,1": (L4, Gpu("Other", 0)), "GPU-aa": (L4,), "": (), "-1": ()}.items():
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        assert visible_gpus() == expected
+
+
+def test_weights_are_found_in_any_letter_case_once_they_are_whole(tmp_path):
+    snapshot = tmp_path / "models--zai-org--glm-ocr" / "snapshots" / "abc"
+    snapshot.mkdir(parents=True)
+    (snapshot / "config.json").write_text("{}")
+    assert find_weights("zai-org/GLM-OCR", [tmp_path]) == "zai-org/GLM-OCR"
+    (snapshot / "model.safetensors").touch()
+    command = launch(MODEL_DIRS=f"/nowhere,{tmp_path}").command(1)
+    assert (command[2], flag(command, "--served-model-name")) == (str(snapshot), "zai-org/GLM-OCR")
+
+
+def test_settings_as_people_type_them():
+    settings = load_settings({"ENFORCE_EAGER": " Yes ", "USE_GLMOCR_SDK": "OFF", "CONCURRENCY": "", "MODEL_ID": "a/b"})
+    assert (settings.enforce_eager, settings.use_glmocr_sdk, settings.concurrency, settings.model_name) == (
+        True,
+        False,
+        16,
+        "a/b",
+    )
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "CONCURRENCY=0",
+        "PDF_DPI=high",
+        "ENFORCE_EAGER=maybe",
+        "SPECULATIVE_CONFIG={mtp",
+        "VLLM_EXTRA_ARGS='",
+        "GPU_MEMORY_UTILIZATION=95",
+    ],
+)
+def test_a_bad_value_names_its_variable(bad):
+    name, value = bad.split("=")
+    with pytest.raises(BadSetting, match=name):
+        load_settings({name: value})
+
+
+def test_a_bad_value_stops_start_up_without_a_traceback(monkeypatch):
+    monkeypatch.setenv("MAX_IMAGE_SIDE", "large")
+    run = subprocess.run([sys.executable, "handler.py"], cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 1
+    assert run.stderr.startswith("error: bad setting. MAX_IMAGE_SIDE")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_files_as_windows_saves_them_are_merged_over_the_sdks_settings(tmp_path, encoding):
+    (tmp_path / "config.yaml").write_bytes(
+        "# größer\r\npipeline:\r\n  layout:\r\n    threshold: 0.5\r\n".encode(encoding)
+    )
+    pipeline = load_sdk_config(load_settings({"GLMOCR_CONFIG": str(tmp_path / "config.yaml")})).pipeline
+    assert (pipeline.layout.threshold, pipeline.maas.enabled) == (0.5, False)
+    assert pipeline.page_loader.task_prompt_mapping["table"] == "Table Recognition:"
+    assert "footnote" in pipeline.layout.label_task_mapping["text"]
+    (tmp_path / "job.json").write_bytes('{\r\n"input": "größer.pdf"}'.encode(encoding))
+    assert read_json(tmp_path / "job.json") == {"input": "größer.pdf"}
+
+
+@pytest.mark.parametrize("text", ["pipeline: [", "threshold: 1", "pipeline: {layout: {threshold: high}}"])
+def test_a_bad_config_file_is_named(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(BadSetting, match=r"mine\.yaml"):
+        load_sdk_config(load_settings({"GLMOCR_CONFIG": str(tmp_path / "mine.yaml")}))
+
+
+@pytest.mark.parametrize(
+    ("line", "setting"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", "GPU_MEMORY_UTILIZATION"),
+        ("ValueError: To serve at least one request, 4 GiB KV cache is needed, which is larger", "MAX_MODEL_LEN"),
+        ("vllm: error: unrecognized arguments: --fast", "VLLM_EXTRA_ARGS"),
+        ("OSError: a/b is not a local folder and is not a valid model identifier", "MODEL_NAME"),
+    ],
+)
+def test_the_root_cause_in_vllms_log_gives_the_setting_to_change(line, setting):
+    echo = "(APIServer pid=1) RuntimeError: Engine core initialization failed. See root cause above."
+    reason = diagnose(["INFO loading", f"(EngineCore pid=2) ERROR 12-25 09:00:00 [core.py:9] {line}", echo])
+    assert reason.startswith(line)
+    assert setting in reason

@@ -1,0 +1,166 @@
+"""An engine, a layout model or a decoder that fails, under a worker in this process."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+
+import psutil
+import pytest
+
+from ocr_worker.engine.hardware import Gpu
+from ocr_worker.processes.child import ChildLost
+from ocr_worker.processes.pool import Pool
+from ocr_worker.settings import Settings
+from ocr_worker.worker import Worker
+from tests.support import boxes
+from tests.support.engine import Reply
+from tests.support.pages import coded_image, coded_pdf, data_url
+from tests.support.rig import WHOLE, Rig, coded_text, codes
+from tests.support.scripted_vllm import ScriptedVllm
+from tests.support.servers import eventually, free_port
+
+IMAGE = data_url(coded_image(1))
+
+
+@contextlib.contextmanager
+def supervised(folder, *boots, **settings):
+    vllm = ScriptedVllm(folder, *boots)
+    own = {
+        "engine_url": None,
+        "vllm_bin": str(vllm.program),
+        "model_name": "zai-org/GLM-OCR",
+        "engine_port": free_port(),
+    }
+    with Rig(**own | settings) as rig:
+        yield rig, vllm
+    assert vllm.survivors() == []
+
+
+def test_our_own_mtp_is_dropped_after_an_early_exit(tmp_path):
+    with supervised(tmp_path, {"exit": 1}, {}) as (rig, vllm):
+        assert rig.parse(IMAGE)["markdown"] == "code 1"
+        assert rig.run({"task": "status"})["engine"]["speculation_dropped"]
+        assert "--speculative-config" not in vllm.starts[1]["arguments"]
+
+
+def test_the_users_mtp_is_never_dropped(tmp_path):
+    with supervised(tmp_path, {"exit": 1}, {}, speculative_config='{"method": "mtp"}') as (rig, vllm):
+        assert (rig.run(IMAGE)["code"], len(vllm.starts)) == ("engine_unavailable", 1)
+        assert rig.run({"task": "status"})["engine"]["health"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"startup_timeout_s": 2, "use_glmocr_sdk": False}, "STARTUP_TIMEOUT_S"),
+        ({"vllm_bin": "/no/vllm"}, "install-engine"),
+        ({"layout_model": "/no/model"}, "LAYOUT_MODEL"),
+    ],
+)
+def test_a_failed_start_names_the_setting(tmp_path, settings, remedy):
+    with supervised(tmp_path, {"boot_s": 600}, **settings) as (rig, vllm):
+        assert remedy in rig.run(IMAGE)["error"]
+        assert rig.worker.broken
+        assert vllm.survivors() == []
+
+
+def test_another_program_on_the_port_is_not_taken_for_vllm(tmp_path, files):
+    files.add("health", b"")
+    with supervised(tmp_path, engine_port=files.port) as (rig, _):
+        assert "ENGINE_PORT" in rig.run(IMAGE)["error"]
+
+
+def test_a_dead_engine_is_restarted_and_only_the_lost_requests_are_repeated(tmp_path):
+    with supervised(tmp_path, {"die_on": "code 25"}, {}, max_num_seqs=1) as (rig, vllm):
+        result = rig.parse(data_url(coded_pdf(range(1, 31))))
+        assert (result["markdown"], result["complete"], result["warnings"]) == (coded_text(range(1, 31)), True, [])
+        repeated = vllm.control()["answered"]
+        assert "code 25" in repeated
+        assert len(repeated) == len(set(repeated)) < 15
+
+
+def test_an_idle_engine_that_dies_is_noticed_at_once(tmp_path):
+    with supervised(tmp_path) as (rig, vllm):
+        os.kill(vllm.starts[0]["pid"], signal.SIGKILL)
+        eventually(lambda: len(vllm.starts) == 2)
+        assert rig.parse(IMAGE)["complete"]
+
+
+def test_a_hung_engine_is_restarted_but_a_slow_one_is_not(tmp_path):
+    with supervised(tmp_path, {"delays": {"code 2": 3}}, engine_stall_s=1) as (rig, vllm):
+        assert (rig.parse(data_url(coded_image(2)))["markdown"], len(vllm.starts)) == ("code 2", 1)
+        vllm.control(hung=True)
+        assert (rig.parse(IMAGE)["markdown"], len(vllm.starts)) == ("code 1", 2)
+
+
+def test_an_outside_engine_that_is_not_there_is_named():
+    with Worker(
+        Settings(engine_url=f"http://127.0.0.1:{free_port()}/v1", startup_timeout_s=0.5, use_glmocr_sdk=False)
+    ) as worker:
+        assert "ENGINE_URL" in worker.submit({"input": IMAGE}).result()["error"]
+
+
+def test_a_layout_process_that_crashes_is_replaced_once():
+    with Rig() as rig:
+        rig.boxes(WHOLE, **{"500x300": "crash"})
+        poison = data_url(coded_image(2, (500, 300)))
+        assert codes(rig.parse(poison)) == ["read_whole"]
+        assert codes(rig.parse(IMAGE)) == []
+        rig.run(poison)
+        eventually(lambda: rig.worker.broken)
+        assert "the layout model failed again" in rig.run(IMAGE)["error"]
+
+
+def test_the_layout_model_stays_off_the_gpu_until_vllm_has_measured_it_and_batches_across_jobs(tmp_path, monkeypatch):
+    monkeypatch.setattr("ocr_worker.services.visible_gpus", lambda: (Gpu("any", 24000),))
+    boxes.record(script := tmp_path / "boxes", WHOLE, diary=str(diary := tmp_path / "diary"), delay=0.4)
+    began = time.time()
+    with supervised(tmp_path, {"boot_s": 3}, layout_model=str(script), glmocr_layout_device=None) as (rig, _):
+        jobs = [rig.worker.submit({"input": data_url(coded_image(code))}) for code in range(6)]
+        assert [job.result()["markdown"] for job in jobs] == [f"code {code}" for code in range(6)]
+    moved, *batches = diary.read_text().splitlines()
+    assert float(moved.removeprefix("cuda at ")) > began + 3
+    assert len(batches) < 6
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_only_its_own_call():
+    async def scenario():
+        pool = Pool(Settings(render_processes=1, render_timeout_s=6))
+        with pytest.raises(ChildLost, match="crashed"):
+            await pool.run("crashing job", os.abort)
+        stuck = asyncio.ensure_future(pool.run("hanging job", time.sleep, 3600))
+        await asyncio.sleep(0)
+        assert await pool.run("other job", abs, -1) == 1
+        assert not stuck.done()
+        with pytest.raises(ChildLost, match="took over 6 s"):
+            await stuck
+        await pool.close()
+
+    asyncio.run(scenario())
+
+
+def test_killed_decoders_fail_pages_but_not_the_worker():
+    before = set(psutil.Process().children())
+    with Rig(use_glmocr_sdk=False) as rig:
+        job = rig.worker.submit({"input": data_url(coded_pdf(range(200)))})
+        eventually(lambda: len(rig.engine.questions) > 3)
+        for decoder in set(psutil.Process().children()) - before:
+            decoder.send_signal(signal.SIGSEGV)
+        result = job.result()
+        failed = {warning["page"] for warning in result["warnings"]}
+        assert len(failed) <= 2 * rig.worker.services.documents.pool.size
+        assert result["markdown"] == coded_text(code for code in range(200) if code + 1 not in failed)
+        assert rig.parse(IMAGE)["complete"]
+
+
+def test_a_small_job_overtakes_a_large_one_within_one_budget():
+    with Rig(max_num_seqs=2) as rig:
+        rig.engine.answer = lambda _: Reply("text", delay=0.3)
+        large = rig.worker.submit({"input": data_url(coded_pdf(range(400)))})
+        eventually(lambda: len(rig.engine.questions) > 8)
+        assert rig.parse(IMAGE)["complete"]
+        assert len(rig.engine.questions) < 100
+        assert rig.engine.most_open == 4
+        large.cancel()
