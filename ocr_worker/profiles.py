@@ -1,16 +1,17 @@
 """What differs by model, and which model to serve."""
 
 import json
-import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ocr_worker.settings import DEFAULT_MODEL, Settings
 
-log = logging.getLogger(__name__)
-
 CPU_MODEL = "ibm-granite/granite-docling-258M"
+_WHY_CPU_MODEL = (
+    f"No GPU was found and no model is named, so this run uses {CPU_MODEL}, which is small enough for a CPU. "
+    f"It is a try-out: a deployed worker serves {DEFAULT_MODEL}. Set MODEL_NAME to choose."
+)
 TEXT_PROMPT = "Text Recognition:"
 LOCATE_PIXELS = (3136, 4096 * 2160)
 
@@ -87,17 +88,13 @@ class Model:
     name: str
     path: str
     profile: Profile
+    # For the user, where the choice was ours and is not the default.
+    why: str = ""
 
 
 def choose_model(settings: Settings, *, has_gpu: bool) -> Model:
     if not (settings.model_name or settings.model_path or settings.engine_url or settings.deployed or has_gpu):
-        log.info(
-            "No GPU was found and no model is named, so this run uses %s, which is small enough for a CPU. "
-            "It is a try-out: a deployed worker serves %s. Set MODEL_NAME to choose.",
-            CPU_MODEL,
-            DEFAULT_MODEL,
-        )
-        return Model(CPU_MODEL, CPU_MODEL, GRANITE_DOCLING)
+        return Model(CPU_MODEL, CPU_MODEL, GRANITE_DOCLING, _WHY_CPU_MODEL)
     name = settings.model_name or DEFAULT_MODEL
     path = settings.model_path or name
     if settings.model_profile:

@@ -69,6 +69,8 @@ class Services:
     async def start(self) -> None:
         """Returns when the worker is ready or has failed. vLLM is slowest, so all else loads while it boots."""
         began = time.monotonic()
+        if self.model.why:
+            log.info("%s", self.model.why)
         self.engine.start()
         loading = [self.layout.ready()] if self.layout and self._needs_layout else []
         try:

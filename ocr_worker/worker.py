@@ -2,9 +2,9 @@
 
 import asyncio
 import atexit
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Coroutine
 from concurrent.futures import Future
-from typing import Self
+from typing import Any, Self
 
 from ocr_worker.errors import LimitExceeded
 from ocr_worker.job import Progress
@@ -68,6 +68,10 @@ class Worker:
             await asyncio.wrap_future(producer)
         finally:
             producer.cancel()
+
+    def call(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        """Run one of the services' coroutines on the loop that they belong to."""
+        self._thread.submit(coroutine).result()
 
     def stop(self) -> None:
         """Cancels what still runs, and ends every child process."""

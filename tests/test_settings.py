@@ -196,3 +196,9 @@ def test_the_root_cause_in_vllms_log_gives_the_setting_to_change(line, setting):
     reason = diagnose(["INFO loading", f"(EngineCore pid=2) ERROR 12-25 09:00:00 [core.py:9] {line}", echo])
     assert reason.startswith(line)
     assert setting in reason
+
+
+def test_an_error_with_no_message_is_shown_with_its_line():
+    assert diagnose(["    assert heads == 2", "    ^^^^^^", "AssertionError"]).startswith(
+        "AssertionError: assert heads == 2."
+    )

@@ -16,6 +16,7 @@ from ocr_worker.cli.table import as_csv
 from ocr_worker.client import AsyncClient, JobFailed
 from ocr_worker.errors import redact
 from ocr_worker.output.wire import Json
+from ocr_worker.settings import DEFAULT_MODEL
 
 # After one of these, every other document would fail the same way, and only slowly.
 _HOPELESS = frozenset({"endpoint_refused", "endpoint_unreachable"})
@@ -40,6 +41,9 @@ class Batch:
         self._bar = tqdm(total=0, unit="page", disable=None, dynamic_ncols=True, smoothing=0.1)
         self._opened = self._pages_found = self._engine_failures = 0
         self._hopeless = False
+        # What the CPU try-out read must not pass for GLM-OCR's work in a later run.
+        model = client.local_model()
+        self._stored_options = options if model in (None, DEFAULT_MODEL) else options | {"model": model}
 
     async def run(self) -> None:
         work = iter(zip(self._inputs, self.outcomes, strict=True))
@@ -89,7 +93,9 @@ class Batch:
     async def _one(self, document: Input, outcome: Outcome) -> Json:
         async with self._client.open(document.address, self._options) as parcel:
             digest = await asyncio.to_thread(parcel.source.digest)
-            entry = Entry(self._output, document.name, self._task, digest, self._options) if self._output else None
+            entry = (
+                Entry(self._output, document.name, self._task, digest, self._stored_options) if self._output else None
+            )
             if entry and (result := await asyncio.to_thread(entry.finished)):
                 outcome.skipped = True
                 self._expect(0)

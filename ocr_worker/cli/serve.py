@@ -35,6 +35,8 @@ async def serve(port: int) -> None:
         ) from None
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/v2/local"
     print(f"Development endpoint, on loopback and with no authentication: {url}", flush=True)
+    if model.why:
+        print(model.why, flush=True)
     working = asyncio.create_task(_keep_a_worker(queue, url, model.name))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, working.cancel)

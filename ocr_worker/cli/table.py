@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ocr_worker.jobs.evidence import unsupported_values
 from ocr_worker.output.wire import Json
 
 _OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
@@ -17,7 +18,7 @@ def as_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
     """Each row is a document's name, its result if it has one, and its error."""
     records = []
     for name, result, error in rows:
-        unsupported = [pointer for pointer, place in (result or {}).get("evidence", {}).items() if place is None]
+        unsupported = unsupported_values(result["data"], result["evidence"]) if result else []
         own = (name, bool(result and result["complete"]), " ".join(unsupported), error)
         records.append(dict(zip(_OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
     columns = list(dict.fromkeys(column for record in records for column in record))

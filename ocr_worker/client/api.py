@@ -13,11 +13,13 @@ from ocr_worker.client.splitting import SplitParse
 from ocr_worker.client.types import ExtractOptions, ExtractResult, JobFailed, ParseOptions, ParseResult
 from ocr_worker.documents.document import Documents
 from ocr_worker.documents.page_ranges import choose_pages
+from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.errors import WorkerError
 from ocr_worker.jobs.fields import DocumentFields, ParseFields
 from ocr_worker.jobs.schemas import read_schema
 from ocr_worker.loop_thread import LoopThread
 from ocr_worker.output.wire import Json
+from ocr_worker.profiles import choose_model
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
 
@@ -52,6 +54,10 @@ class AsyncClient:
         if self._worker:
             await asyncio.to_thread(self._worker.stop)
         await self._documents.pool.close()
+
+    def local_model(self) -> str | None:
+        """The model that a worker in this process would serve, or None with an endpoint."""
+        return None if self._address else choose_model(self._settings, has_gpu=bool(visible_gpus())).name
 
     async def run(self, job_input: Any) -> Json:
         """Any one job, exactly as given. Raises JobFailed."""

@@ -43,6 +43,9 @@ def diagnose(log_lines: Iterable[str]) -> str:
     if lines and lines[-1].endswith("exited with code -9"):
         return "It was killed, most likely for want of RAM. Choose a machine with more."
     cause = errors[-1] if errors else " | ".join(lines[-3:]) or "It logged nothing"
+    if cause.isidentifier() and (place := [line.strip() for line in lines].index(cause)):
+        # A bare AssertionError says nothing without the line that raised it.
+        cause += ": " + next((line.strip() for line in reversed(lines[:place]) if line.strip(" ^~")), "")
     return f"{_sentence(cause)} The worker's log has vLLM's whole output."
 
 

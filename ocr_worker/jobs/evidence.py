@@ -109,6 +109,12 @@ def find_evidence(data: Any, pages: Sequence[Json], hints: dict[str, int]) -> di
     return evidence
 
 
+def unsupported_values(data: Any, evidence: Json) -> list[str]:
+    """The pointers of the values that were looked for and not found. Null, "" and booleans are never printed."""
+    printed = (pointer for pointer, value in leaves(data) if value not in (None, "") and not isinstance(value, bool))
+    return [pointer for pointer in printed if pointer in evidence and evidence[pointer] is None]
+
+
 def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(data, dict | list):
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):

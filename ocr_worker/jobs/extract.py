@@ -15,7 +15,7 @@ from ocr_worker.engine.client import answer_text, image_question
 from ocr_worker.errors import EngineDown, InvalidInput, UnusableAnswer, WorkerError, redact
 from ocr_worker.job import Job
 from ocr_worker.jobs import schemas
-from ocr_worker.jobs.evidence import child_pointer, find_evidence, leaves
+from ocr_worker.jobs.evidence import child_pointer, find_evidence, leaves, unsupported_values
 from ocr_worker.jobs.fields import ExtractFields, ParseFields
 from ocr_worker.jobs.parse import Parse
 from ocr_worker.jobs.selection import Selection, open_selection
@@ -80,9 +80,8 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
         raise UnusableAnswer(f"the answer does not fit the schema: {violation}. Let missing values be null.")
     evidence = await pool.run(job, find_evidence, data, parsed, merged.origins) if fields.evidence else {}
     notices = [*selection.notices, *merged.notices]
-    for pointer, value in leaves(data) if fields.evidence else ():
-        if evidence[pointer] is None and value not in _ABSENT and not isinstance(value, bool):
-            notices.append(Notice("no_evidence", f"The value at {pointer} stands nowhere in the parsed text."))
+    for pointer in unsupported_values(data, evidence):
+        notices.append(Notice("no_evidence", f"The value at {pointer} stands nowhere in the parsed text."))
     job.pages = len(selection.numbers)
     return {
         "data": data,

@@ -18,6 +18,7 @@ from ocr_worker.settings import ALIASES, variables
 from tests.support.servers import Server, eventually, free_port
 
 ROOT = Path(__file__).parents[2]
+WITH_BOXES = ("-m", "tests.support.with_boxes")
 
 
 def clean_environment():
@@ -109,7 +110,10 @@ class Platform(Server):
         requests.post(f"{self.url}/cancel/{job}", timeout=30).raise_for_status()
 
     def wait(self, job, seconds=60):
-        eventually(lambda: self.queue.jobs[job].ended, seconds)
+        eventually(
+            lambda: self.queue.jobs[job].ended or all(each.process.poll() is not None for each in self.workers), seconds
+        )
+        assert self.queue.jobs[job].ended, self.workers[-1].log[-3000:]
         return self.status(job)
 
     def run(self, job_input, seconds=60, **beside):

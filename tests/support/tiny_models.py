@@ -81,7 +81,12 @@ def save_glm_ocr(folder):
         "num_nextn_predict_layers": 1,
         "eos_token_id": vocabulary[_SPECIAL[0]],
         "pad_token_id": vocabulary[_SPECIAL[0]],
-        "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0, "mrope_section": [16, 24, 24]},
+        "rope_parameters": {
+            "rope_type": "default",
+            "rope_theta": 10000.0,
+            "partial_rotary_factor": 1.0,
+            "mrope_section": [16, 24, 24],
+        },
     }
     vision = {"depth": 1, "hidden_size": 128, "num_heads": 2, "intermediate_size": 128, "out_hidden_size": 128}
     marks = {"start": "<|begin_of_{}|>", "end": "<|end_of_{}|>"}

@@ -1,0 +1,1 @@
+"""The benchmark, beside the SDK, and the check of the real models."""

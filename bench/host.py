@@ -1,0 +1,87 @@
+"""What reading costs the host, beside the baseline, with the simulated engine and replayed boxes."""
+
+import statistics
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+from bench.inputs import Inputs
+from bench.measuring import Row, Run, ratios, side
+from bench.simulated_engine import simulated_engine
+from ocr_worker.documents import pixels, rendering
+from ocr_worker.documents.values import RenderOptions
+
+SIDES = ("baseline", "ours")
+
+
+def cpu_and_memory(inputs: Inputs) -> Iterator[Row]:
+    gains, peaks = [], {}
+    with simulated_engine(inputs.texts) as url:
+        settings = {"ENGINE_URL": url, "LAYOUT_MODEL": inputs.boxes}
+        for name, document in inputs.documents.items():
+            jobs = [{"url": str(document.path)}] * (8 if document.pages == 1 else 1)
+            runs: dict[str, list[Run]] = {each: [] for each in SIDES}
+            # New processes for each input, so that no peak is an earlier input's.
+            with side("baseline", **settings) as baseline, side("ours", **settings) as ours:
+                for _ in range({1: 6, 40: 3, 400: 1}[document.pages]):
+                    for each, reader in zip(SIDES, (baseline, ours), strict=True):
+                        runs[each].append(reader.read(jobs, watch_memory=document.pages > 1))
+            # An image's first round pays for imports.
+            theirs, own = (
+                [1000 * run.cpu_seconds / len(jobs) / document.pages for run in runs[each][document.pages == 1 :]]
+                for each in SIDES
+            )
+            detail = f"{statistics.median(theirs):.1f} ms against our {statistics.median(own):.1f} ms"
+            yield (row := Row(f"host CPU per page: {name}", ratios(theirs, own), "× less", ">= 2", detail))
+            gains.append(row.median)
+            peaks[name] = [runs[each][0].peak_mb for each in SIDES]
+    yield Row("host CPU per page: geometric mean", [statistics.geometric_mean(gains)], "× less", ">= 3")
+    for kind in ("text", "scan"):
+        (their_few, few), (their_many, many) = (peaks[f"{kind}, {count} pages.pdf"] for count in (40, 400))
+        yield Row(f"peak memory: {kind}, 400 pages", [many], " MB", "<= 400", f"baseline {their_many:.0f} MB")
+        yield Row(
+            f"peak memory: {kind}, 400 pages over 40",
+            [many / few],
+            "×",
+            "<= 1.2",
+            f"baseline {their_many / their_few:.1f}×",
+        )
+
+
+def many_large_jobs(inputs: Inputs) -> Iterator[Row]:
+    scan, photo = (str(inputs.documents[name].path) for name in ("scan, 400 pages.pdf", "12 MP photo.jpg"))
+    with (
+        simulated_engine(inputs.texts, 256, 0.05) as url,
+        side("ours", ENGINE_URL=url, LAYOUT_MODEL=inputs.boxes) as ours,
+    ):
+        run = ours.read([{"url": scan, "pages": "1-50"}, {"urls": [photo] * 10}] * 8, 16, watch_memory=True)
+    yield Row(
+        "peak memory: 16 large jobs at once", [run.peak_mb], " MB", "<= 1500", "8 of 50 scanned pages, 8 of 10 photos"
+    )
+
+
+def jobs_per_second(inputs: Inputs) -> Iterator[Row]:
+    for name in sorted(inputs.documents.keys() & {"page.png", "paper.png", "12 MP photo.jpg"}):
+        jobs = [{"url": str(inputs.documents[name].path)}] * 48
+        with simulated_engine(inputs.texts, request_s=0.3) as url:
+            settings = {"ENGINE_URL": url, "LAYOUT_MODEL": inputs.boxes}
+            with side("baseline", **settings) as baseline, side("ours", **settings) as ours:
+                rounds = [[len(jobs) / each.read(jobs, 8).seconds for each in (baseline, ours)] for _ in range(3)]
+        theirs, own = zip(*rounds, strict=True)
+        detail = f"{statistics.median(theirs):.1f} against our {statistics.median(own):.1f}; the most possible is 26.7"
+        yield Row(f"jobs per second, 8 at once, 300 ms engine: {name}", ratios(own, theirs), "×", ">= 2.5", detail)
+
+
+def resampling(inputs: Inputs) -> Iterator[Row]:
+    for name in sorted(inputs.documents.keys() & {"paper.png", "12 MP photo.jpg"}):
+        path = inputs.documents[name].path
+        source = rendering.inspect(path, None, 250, path)
+        (strip,) = rendering.render_page(
+            source, 0, RenderOptions(200, 1900, 250), inputs.boxes.with_name("page")
+        ).strips
+        ours = pixels.grey(pixels.load(strip))
+        exact = Image.open(path).convert("RGB").resize(ours.shape[::-1], Image.Resampling.LANCZOS).convert("L")
+        difference = np.abs(np.asarray(exact, float) - ours)
+        detail = f"99th percentile {np.percentile(difference, 99):.0f}"
+        yield Row(f"mean pixel difference from Lanczos: {name}", [float(difference.mean())], " of 255", detail=detail)

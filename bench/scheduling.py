@@ -1,0 +1,116 @@
+"""How well the worker feeds the simulated engine, and shares it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+from bench.inputs import Inputs
+from bench.measuring import Row
+from bench.simulated_engine import busy_times, simulated_engine
+from ocr_worker.jobs.collector import Collector
+from ocr_worker.reading import layout
+from ocr_worker.settings import Settings
+from ocr_worker.worker import Worker
+from tests.support import boxes
+
+
+@contextlib.contextmanager
+def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[Worker, str]]:
+    with (
+        simulated_engine(inputs.texts, slots, token_s) as url,
+        mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS),
+    ):
+        settings = Settings(
+            engine_url=url, layout_model=str(inputs.boxes), glmocr_layout_device="cpu", max_num_seqs=slots
+        )
+        with Worker(settings) as worker:
+            worker.wait_until_started()
+            yield worker, url
+
+
+def _job(inputs: Inputs, name: str, **fields: object) -> dict[str, Any]:
+    return {"input": {"url": str(inputs.documents[name].path), **fields}}
+
+
+def _seconds(worker: Worker, job: dict[str, Any]) -> float:
+    began = time.monotonic()
+    assert worker.submit(job).result()["complete"]
+    return time.monotonic() - began
+
+
+def sharing(inputs: Inputs) -> Iterator[Row]:
+    slots, small, used = 32, _job(inputs, "text, 40 pages.pdf", pages=1), []
+    with _worker(inputs, slots, 0.005) as (worker, url):
+        for _ in range(3):
+            busy_times(url)
+            _seconds(worker, _job(inputs, "text, 40 pages.pdf"))
+            times = busy_times(url)
+            # Work is queued from the first request until the last one has a slot.
+            first, last = min(start for start, _ in times), max(start for start, _ in times)
+            used.append(100 * sum(min(end, last) - start for start, end in times) / (slots * (last - first)))
+        alone = min(_seconds(worker, small) for _ in range(3))
+        large = worker.submit(_job(inputs, "text, 400 pages.pdf"))
+        time.sleep(2)
+        behind = [_seconds(worker, small) / alone for _ in range(5)]
+        assert large.cancel()
+    yield Row("engine slots in use while work is queued", used, "%", ">= 95", "32 slots, 5 ms a token, 40 pages")
+    yield Row("a one-page job behind a 400-page job", behind, "× its time alone", "<= 3", f"alone {alone:.2f} s")
+
+
+def first_page(inputs: Inputs) -> Iterator[Row]:
+    async def seconds(worker: Worker, name: str) -> float:
+        await asyncio.sleep(0.5)
+        began = time.monotonic()
+        async with contextlib.aclosing(worker.stream(_job(inputs, name, stream=True))) as chunks:
+            assert (await anext(chunks))["type"] == "pages"
+            return time.monotonic() - began
+
+    with _worker(inputs, 256, 0) as (worker, _):
+        for name in ("text, 400 pages.pdf", "scan, 400 pages.pdf"):
+            times = [asyncio.run(seconds(worker, name)) for _ in range(5)]
+            yield Row(f"first page out: {name}", times, " s", "<= 0.5", "an engine that takes no time")
+
+
+def text_layer(inputs: Inputs) -> Iterator[Row]:
+    with _worker(inputs, 256, 0) as (worker, _):
+        off, used = (
+            worker.submit(_job(inputs, "text, 40 pages.pdf", pages="1-10", text_layer=mode)).result()
+            for mode in ("off", "use")
+        )
+    if off["markdown"].split() != used["markdown"].split():
+        raise RuntimeError("the text layer gave other words than the engine")
+    before, after = (result["usage"]["completion_tokens"] for result in (off, used))
+    yield Row(
+        "tokens saved by the text layer",
+        [100 * (1 - after / before)],
+        "%",
+        ">= 70",
+        f"{before} to {after}, the same words",
+    )
+
+
+def collector(_: Inputs) -> Iterator[Row]:
+    async def stream(tokens: int, token_s: float, post_s: float) -> tuple[float, int]:
+        pipe, posts, began = Collector(), 0, time.process_time()
+
+        async def produce() -> None:
+            for _ in range(tokens):
+                await pipe.put({"id": "a", "choices": [{"index": 0, "delta": {"content": "ha"}, "token_ids": [1]}]})
+                if token_s:
+                    await asyncio.sleep(token_s)
+            pipe.close()
+
+        producer = asyncio.create_task(produce())
+        while await pipe.take():
+            posts += 1
+            await asyncio.sleep(post_s)
+        await producer
+        return time.process_time() - began, posts
+
+    growth = [asyncio.run(stream(100_000, 0, 0))[0] / asyncio.run(stream(10_000, 0, 0))[0] for _ in range(3)]
+    yield Row("collector CPU at 10× the tokens", growth, "×", "<= 12", "10,000 and 100,000 tokens")
+    merged = [1000 / asyncio.run(stream(1000, 0.002, 0.05))[1] for _ in range(3)]
+    yield Row("tokens for each POST", merged, "", ">= 10", "2 ms a token, 50 ms a POST")

@@ -1,0 +1,222 @@
+"""The ocr-worker command, as a subprocess."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import boxes
+from tests.support.engine import Reply, ScriptedEngine, read_bars
+from tests.support.pages import coded_image, coded_pdf, file_bytes
+from tests.support.platform import WITH_BOXES, Platform
+from tests.support.rig import coded_text
+from tests.support.scripted_vllm import ScriptedVllm
+from tests.support.servers import Server, eventually, free_port
+
+COMMAND = Path(sys.executable).with_name("ocr-worker")
+
+
+@pytest.fixture
+def engine(tmp_path, monkeypatch):
+    """A local run uses this engine, and works in an empty folder."""
+    scripted = ScriptedEngine()
+    with Server(scripted.application()) as server:
+        scripted.url = server.url
+        monkeypatch.setenv("ENGINE_URL", server.url)
+        monkeypatch.setenv("USE_GLMOCR_SDK", "false")
+        monkeypatch.chdir(tmp_path)
+        yield scripted
+
+
+def run(*arguments):
+    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
+
+
+def write(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(content if isinstance(content, bytes) else file_bytes(coded_image(content)))
+
+
+def markdown_files(folder="out"):
+    return {str(path.relative_to(folder)): path.read_text().strip() for path in Path(folder).rglob("*.md")}
+
+
+def test_one_file_prints_its_markdown(engine):
+    write("a.pdf", coded_pdf([1, 2, 3]))
+    done = run("parse", "a.pdf", "--pages", "2-")
+    assert (done.returncode, done.stdout) == (0, coded_text([2, 3]) + "\n")
+
+
+def test_a_tree_is_mirrored_and_failures_are_listed(engine, files):
+    write("in/a.pdf", coded_pdf([1]))
+    for name, content in {
+        "in/a.png": 2,
+        "in/März 2026/scan": 3,
+        "in/notes.txt": b"words",
+        "in/login.pdf": b"<html>",
+    }.items():
+        write(name, content)
+    done = run("parse", "in", "-o", "in/out")
+    assert markdown_files("in/out") == {"a.pdf.md": "code 1", "a.png.md": "code 2", "März 2026/scan.md": "code 3"}
+    assert done.returncode == 1
+    assert "failed: login.pdf: unsupported_format: this is a web page" in done.stderr
+    assert "3 complete (0 from an earlier run), 0 incomplete, 1 failed" in done.stderr
+    write("other/a.png", 4)
+    url = files.add("x/a.png", file_bytes(coded_image(5))) + "?Signature=secret"
+    assert run("parse", "in/a.png", "other/a.png", url, "-o", "out").returncode == 0
+    assert sorted(markdown_files().values()) == ["code 2", "code 4", "code 5"]
+    assert "secret" not in Path("out/127.0.0.1/x/a.png.json").read_text()
+
+
+def test_a_second_run_does_only_what_is_missing_or_changed(engine, monkeypatch):
+    def read_again(*flags):
+        engine.questions.clear()
+        done = run("parse", "in", "-o", "out", *flags)
+        return done, sorted({int(read_bars(question).split()[1]) for question in engine.questions})
+
+    write("in/a.pdf", coded_pdf([1, 2, 3]))
+    write("in/b.png", 4)
+    write("in/c.png", 5)
+    engine.answer = lambda question: (
+        Reply("refused", status=400) if read_bars(question) == "code 2" else read_bars(question)
+    )
+    done, read = read_again()
+    assert (done.returncode, read) == (1, [1, 2, 3, 4, 5])
+    assert "incomplete: a.pdf, page 2: region_failed" in done.stderr
+    engine.answer = read_bars
+    write("in/b.png", 6)
+    os.utime("in/c.png")
+    done, read = read_again()
+    assert (done.returncode, read, markdown_files()["a.pdf.md"]) == (0, [2, 6], coded_text([1, 2, 3]))
+    Path("out/c.png.md").unlink()
+    assert read_again()[1] == [5]
+    assert read_again("--confidence")[1] == [1, 2, 3, 5, 6]
+    monkeypatch.setenv("MODEL_NAME", "another/model")
+    assert read_again("--confidence")[1] == [1, 2, 3, 5, 6]
+
+
+def test_a_folder_in_format_1_still_opens_and_a_newer_one_is_left_alone(engine):
+    shutil.copytree(Path(__file__).with_name("stored") / "format-1", ".", dirs_exist_ok=True)
+    done = run("parse", "in", "-o", "out")
+    assert (done.returncode, [read_bars(question) for question in engine.questions]) == (0, ["code 3"])
+    assert markdown_files() == {"done.png.md": "code 1", "half.pdf.md": coded_text([2, 3])}
+    assert run("view", "out/done.png.json", "--source", "in/done.png").returncode == 0
+    for record in Path("out/.ocr-worker").glob("*/record.json"):
+        record.write_text('{"format_version": 2}')
+    done = run("parse", "in", "-o", "out")
+    assert (done.returncode, "newer ocr-worker" in done.stderr) == (1, True)
+
+
+def test_extract_writes_one_row_for_each_document_and_no_formula(engine):
+    answers = {
+        "code 1": {"name": "=SUM(A1)", "sum": {"net": "-5.00"}, "tags": ["é"]},
+        "code 2": {"name": "code 2", "sum": {"net": ""}, "tags": []},
+    }
+    engine.answer = lambda question: (
+        json.dumps(answers[read_bars(question)]) if "response_format" in question.body else read_bars(question)
+    )
+    for name, content in {"in/+a.png": 1, "in/b.png": 2, "in/c.pdf": b"junk"}.items():
+        write(name, content)
+    Path("schema.json").write_text('{"name": "", "sum": {"net": ""}, "tags": [""]}', encoding="utf-8-sig")
+    assert run("extract", "in", "--schema", "schema.json", "--csv", "all.csv", "-o", "out").returncode == 1
+    first, second, third = csv.DictReader(Path("all.csv").read_text("utf-8-sig").splitlines())
+    assert [first[key] for key in ("_document", "name", "sum.net", "tags")] == [
+        "'+a.png",
+        "'=SUM(A1)",
+        "-5.00",
+        '["é"]',
+    ]
+    assert (first["_unsupported"], second["_unsupported"], second["_complete"]) == (
+        "/name /sum/net /tags/0",
+        "",
+        "true",
+    )
+    assert third["_error"].startswith("unsupported_format")
+    assert json.loads(Path("out/b.png.extract.json").read_text())["data"] == answers["code 2"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["nowhere"], "no file"),
+        (["in"], "-o"),
+        (["in/a.png", "--pages", "x"], "1-3,7,10-"),
+        (["in/a.png", "--endpoint", "abc"], "RUNPOD_API_KEY"),
+    ],
+)
+def test_mistakes_get_one_line(engine, arguments, hint):
+    write("in/a.png", 1)
+    write("in/b.png", 1)
+    done = run("parse", *arguments)
+    assert (done.returncode, len(done.stderr.splitlines()), hint in done.stderr) == (2, 1, True)
+
+
+def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs(engine, platform):
+    boxes.record("boxes", [boxes.region((0, 0, 1000, 1000)), boxes.region((0, 300, 300, 500), "image")])
+    platform.start_worker(command=WITH_BOXES, ENGINE_URL=engine.url, LAYOUT_MODEL=Path("boxes").absolute())
+    write("in/sub/a b.png", 1)
+    assert run("parse", "in", "-o", "out", "--endpoint", platform.url).returncode == 0
+    assert markdown_files() == {"sub/a b.png.md": "code 1\n\n![](a%20b.png.figures/page1_region1.jpg)"}
+    assert Path("out/sub/a b.png.figures/page1_region1.jpg").read_bytes().startswith(b"\xff\xd8")
+
+    engine.answer = lambda _: Reply(delay=3600)
+    write("book.pdf", coded_pdf(range(20)))
+    with subprocess.Popen(
+        [COMMAND, "parse", "book.pdf", "--endpoint", platform.url], stderr=subprocess.PIPE, text=True
+    ) as client:
+        eventually(lambda: engine.open)
+        client.send_signal(signal.SIGINT)
+        assert (client.wait(30), "Traceback" in client.stderr.read()) == (130, False)
+    assert all(job.ended for job in platform.queue.jobs.values())
+    eventually(lambda: not engine.open)
+
+
+def test_every_page_is_there_once_after_a_worker_and_then_the_client_are_killed(engine):
+    engine.answer = lambda question: Reply(read_bars(question), delay=0.15)
+    write("book.pdf", coded_pdf(range(1, 121), ballast=3000))
+    with Platform(lost_after_s=3) as platform:
+        workers = [platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off", MAX_NUM_SEQS=1) for _ in range(2)]
+        command = ["parse", "book.pdf", "-o", "out", "--endpoint", platform.url, "--jobs", "8"]
+        with subprocess.Popen([COMMAND, *command]) as client:
+            eventually(
+                lambda: (
+                    len(engine.questions) > 10
+                    and any(job.worker == "worker0" and not job.ended for job in list(platform.queue.jobs.values()))
+                )
+            )
+            workers[0].process.kill()
+            eventually(lambda: len(list(Path("out").rglob("*.json"))) >= 6)
+            client.kill()
+        assert markdown_files() == {}
+        eventually(lambda: all(job.ended for job in platform.queue.jobs.values()))
+        engine.questions.clear()
+        assert run(*command).returncode == 0
+    assert markdown_files() == {"book.pdf.md": coded_text(range(1, 121))}
+    assert [info["page"] for info in json.loads(Path("out/book.pdf.json").read_text())["page_info"]] == list(
+        range(1, 121)
+    )
+    assert len(engine.questions) < 100
+
+
+def test_serve_runs_a_real_worker_and_leaves_nothing_behind(tmp_path):
+    vllm, environment = ScriptedVllm(tmp_path), {"MODEL_NAME": "org/model", "ENGINE_PORT": str(free_port())}
+    write(tmp_path / "a.png", 9)
+    with subprocess.Popen(
+        [COMMAND, "serve", "--port", "0"],
+        env=os.environ | environment | {"VLLM_BIN": str(vllm.program)},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert run("parse", tmp_path / "a.png", "--endpoint", url).stdout == "code 9\n"
+        finally:
+            server.terminate()
+        server.communicate()
+    assert (server.returncode, vllm.survivors()) == (0, [])

@@ -1,0 +1,154 @@
+"""The Python client, against the development endpoint with real workers behind it."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+
+from ocr_worker.client import AsyncClient, Client, JobFailed
+from tests.support import boxes
+from tests.support.engine import Reply, ScriptedEngine, read_bars
+from tests.support.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, pdf
+from tests.support.platform import WITH_BOXES, Platform
+from tests.support.rig import coded_text, codes
+from tests.support.servers import Server
+
+
+@pytest.fixture(scope="module")
+def endpoint(tmp_path_factory):
+    engine, script = ScriptedEngine(), tmp_path_factory.mktemp("layout") / "boxes"
+    boxes.record(script, [boxes.region((0, 0, 1000, 1000)), boxes.region((0, 300, 100, 400), "image")])
+    with Server(engine.application()) as server, Platform() as platform:
+        platform.start_worker(
+            command=WITH_BOXES, ENGINE_URL=server.url, LAYOUT_MODEL=script, MAX_RESULT_MB=0.1, ALLOW_PRIVATE_URLS="on"
+        )
+        yield platform, engine
+
+
+@pytest.fixture
+def live(endpoint):
+    platform, engine = endpoint
+    platform.interfere, engine.answer = None, read_bars
+    return platform, engine
+
+
+def sent_jobs(platform):
+    bodies = []
+
+    async def watch(request):
+        if request.path.endswith("/run"):
+            bodies.append(json.loads(await request.read()))
+
+    platform.interfere = watch
+    return bodies
+
+
+@pytest.mark.parametrize("ballast", [0, 30_000])
+def test_a_split_document_gives_the_same_result_as_one_job(live, tmp_path, ballast):
+    platform, _ = live
+    content = damage_page(damage_page(coded_pdf(range(1, 13), ballast), 4), 5)
+    (path := tmp_path / "book.pdf").write_bytes(content)
+    options = {"pages": "2-9,11-20", "figures": True, "confidence": True, "include_raw": True}
+    one_job = platform.run({"url": data_url(content), **options})["output"]
+    jobs = sent_jobs(platform)
+    with Client(platform.url) as client:
+        joined = client.parse(path, **options)
+    assert len(jobs) == 5
+    assert joined | {"timings": {}} == one_job | {"timings": {}}
+    assert (joined["markdown"].count("![]"), codes(joined)) == (8, ["pages_past_end", "page_failed", "page_failed"])
+
+
+def test_a_file_over_the_payload_limit_goes_a_few_pages_at_a_time(live, files):
+    platform, _ = live
+    jobs = sent_jobs(platform)
+
+    async def parse():
+        async with AsyncClient(platform.url, jobs=1) as client:
+            return await client.parse(files.add("large.pdf", coded_pdf(range(1, 7), ballast=2_000_000)))
+
+    assert asyncio.run(parse())["markdown"] == coded_text(range(1, 7))
+    assert sum(len(job["input"]["url"]) for job in jobs) < 1.1 * 4 / 3 * len(files.routes["large.pdf"])
+
+
+def test_a_cut_out_page_keeps_its_form_values(live, tmp_path):
+    platform, _ = live
+
+    def field(canvas):
+        canvas.acroForm.textfield(value="Filled in", x=100, y=600, borderWidth=0, fillColor=None)
+
+    (path := tmp_path / "form.pdf").write_bytes(pdf(lambda _: None, field, lambda _: None) + b"\n%" + b" " * 300_000)
+    jobs = sent_jobs(platform)
+    with Client(platform.url) as client:
+        assert client.parse(path, pages=[2])["page_info"][0]["status"] == "ok"
+    assert jobs[0]["input"]["first_page"] == 2
+
+
+def test_what_cannot_be_cut_goes_through_a_bucket_and_so_do_large_results(live, tmp_path, s3, monkeypatch):
+    platform, engine = live
+    (path := tmp_path / "photo.bmp").write_bytes(file_bytes(coded_image(4, (1900, 1900)).convert("RGB"), "BMP"))
+    with Client(platform.url) as client, pytest.raises(JobFailed, match="BUCKET_"):
+        client.parse(path)
+    for name, key in {
+        "ENDPOINT_URL": "endpointUrl",
+        "NAME": "bucketName",
+        "ACCESS_KEY_ID": "accessId",
+        "SECRET_ACCESS_KEY": "accessSecret",
+    }.items():
+        monkeypatch.setenv(f"BUCKET_{name}", s3[0][key])
+    engine.answer = lambda question: read_bars(question) + " long" * 50_000
+    with Client(platform.url) as client:
+        assert client.parse(path)["markdown"] == "code 4" + " long" * 50_000
+
+
+def test_next_page_is_followed(live):
+    platform, engine = live
+    engine.answer = lambda question: read_bars(question) + " long" * 4000
+    jobs = sent_jobs(platform)
+    with Client(platform.url, jobs=1) as client:
+        result = client.parse(data_url(coded_pdf(range(1, 7))))
+    assert result["markdown"].replace(" long", "") == coded_text(range(1, 7))
+    assert ([job["input"]["pages"] for job in jobs], result["complete"], result["warnings"]) == (
+        ["1-6", "3-6", "5-6"],
+        True,
+        [],
+    )
+
+
+def test_it_backs_off_and_sends_lost_jobs_again(live):
+    platform, _ = live
+    answers = {
+        "/run": [web.Response(status=429), web.Response(status=429), web.Response(status=502)],
+        "/status/": [web.Response(status=404), web.json_response({"id": "x", "status": "COMPLETED"})],
+    }
+
+    async def unreliable(request):
+        return next((left.pop(0) for path, left in answers.items() if path in request.path and left), None)
+
+    platform.interfere = unreliable
+    with Client(platform.url) as client:
+        assert client.parse(data_url(coded_image(5)))["markdown"] == "code 5"
+    assert not any(answers.values())
+
+
+def test_a_failed_job_raises_with_its_code(live, monkeypatch):
+    platform, engine = live
+    engine.answer = lambda _: Reply("too long", status=400)
+    monkeypatch.setenv("RUNPOD_ENDPOINT_BASE_URL", platform.base)
+    with Client("test", api_key="key") as client:
+        for call, code in (
+            (lambda: client.parse(data_url(coded_image(1))), "engine_rejected"),
+            (lambda: client.parse(data_url(b"<html>")), "unsupported_format"),
+            (lambda: client.extract(data_url(coded_image(1)), {"a": 1}), "invalid_input"),
+            (lambda: client.run({"task": "fly"}), "invalid_input"),
+        ):
+            with pytest.raises(JobFailed) as failure:
+                call()
+            assert failure.value.code == code
+
+        async def unauthorised(request):
+            return web.Response(status=401) if request.headers.get("Authorization") == "Bearer key" else None
+
+        platform.interfere = unauthorised
+        with pytest.raises(JobFailed, match="RUNPOD_API_KEY"):
+            client.run({"task": "status"})

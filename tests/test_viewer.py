@@ -1,0 +1,68 @@
+"""`ocr-worker view`, in Chromium."""
+
+import json
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.boxes import region
+from tests.support.engine import Reply
+from tests.support.pages import file_bytes, sentence, text_image
+from tests.test_cli import run
+
+HOSTILE = "<script>window.ran = 1</script> <img src=x onerror='window.ran = 1'> [a](javascript:window.ran=1)"
+TABLE = f"<table onclick='window.ran = 1'><tr><td colspan=2 style='position:fixed'>9.50 {HOSTILE}</td></tr></table>"
+
+
+@pytest.fixture(scope="module")
+def page(module_rig, program, tmp_path_factory):
+    folder, chromium = tmp_path_factory.mktemp("view"), program("chromium")
+    (folder / "scan.png").write_bytes(file_bytes(text_image([sentence(line, 6) for line in range(9)])))
+    labels = ("text", "table", "display_formula", "display_formula")
+    module_rig.boxes(
+        [region((0, 250 * index, 1000 - 40 * index, 250 * (index + 1)), label) for index, label in enumerate(labels)]
+    )
+    answers = {
+        812: HOSTILE,
+        756: Reply(TABLE, logprob=-1),
+        728: r"\frac{a}{b}",
+        700: Reply(r"\text{<b onclick=x>cut}", "length"),
+    }
+    module_rig.engine.answer = lambda question: answers[question.image.width]
+    result = module_rig.parse(str(folder / "scan.png"), confidence=True)
+    (folder / "result.json").write_text(json.dumps({"status": "COMPLETED", "output": result}))
+    assert run("view", folder / "result.json", "--source", folder / "scan.png").returncode == 0
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        tab.fetched = []
+        tab.on("request", lambda request: tab.fetched.append(request.url))
+        tab.goto((folder / "result.html").as_uri())
+        yield tab
+
+
+def test_the_page_its_table_and_its_formula_show_with_no_network(page):
+    assert page.evaluate("document.querySelector('.sheet img').naturalWidth") == 800
+    assert page.locator(".box").all_inner_texts() == ["1", "2", "3", "4"]
+    assert page.locator("td[colspan='2']").inner_text().startswith("9.50")
+    assert page.locator("math mfrac").bounding_box()["height"] > 20
+    assert [url for url in page.fetched if not url.startswith("data:")] == [page.url]
+
+
+def test_hovering_over_either_side_lights_the_other(page):
+    for hovered, other, index in ((".box", ".region", 1), (".region", ".box", 2)):
+        page.locator(hovered).nth(index).hover()
+        assert page.locator(f"{other}.lit").get_attribute("data-region") == f"1-{index}"
+
+
+def test_warnings_and_low_confidence_stand_out(page):
+    assert page.locator(".box.doubtful").get_attribute("data-region") == "1-1"
+    assert "region_truncated" in page.locator(".region.warned .warning").inner_text()
+    assert "incomplete" in page.locator("header").inner_text()
+
+
+def test_a_documents_text_stays_text(page):
+    page.locator("table").click()
+    assert page.evaluate("window.ran") is None
+    assert page.locator(".region :is(script, img, a, [onclick], [style])").count() == 0
+    assert page.locator(".region").first.inner_text().count("<script>window.ran = 1</script>") == 1
+    assert "<script>window.ran = 1</script>" in page.locator("td").inner_text()
