@@ -44,7 +44,7 @@ def passes(check: dict[str, Any], markdown: str) -> bool:
     if check["type"] == "order":
         before, after = places(check["before"]), places(check["after"])
         return bool(before and after) and before[0] < after[-1]
-    return bool(places(check["text"])) == (check["type"] == "present")
+    return bool(places(check["text"])) == bool(check["type"] == "present")
 
 
 def _normalised(text: str) -> str:

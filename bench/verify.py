@@ -70,10 +70,10 @@ def _beside_the_sdk(ours: dict[Path, str]) -> Iterator[tuple[str, bool]]:
         theirs = baseline.read([{"url": str(path)} for path in ours]).markdown
     for (path, own), other in zip(ours.items(), theirs, strict=True):
         print(f"\n--- {path.stem}, by the SDK\n{other}\n")
-        letters = ("".join(filter(str.isalnum, text)) for text in (own, other))
+        letters = ["".join(filter(str.isalnum, text)) for text in (own, other)]
         yield (
             f"{path.stem} has the SDK's letters and digits",
-            difflib.SequenceMatcher(None, *letters, autojunk=False).ratio() > 0.97,
+            difflib.SequenceMatcher(None, letters[0], letters[1], autojunk=False).ratio() > 0.97,
         )
 
 
@@ -92,7 +92,8 @@ def _score(worker: Worker, folder: Path) -> None:
     for check, passed in scored:
         print("passed" if passed else "failed", check["type"], check["id"])
     print(
-        f"{worker.services.model.name}: {sum(passed for _, passed in scored)} of {len(scored)} checks in {folder} pass; {len(outcomes) - len(scored)} of other kinds are not scored."
+        f"{worker.services.model.name}: {sum(passed for _, passed in scored)} of {len(scored)} checks pass; "
+        f"{len(outcomes) - len(scored)} of other kinds are not scored."
     )
 
 

@@ -18,7 +18,8 @@ _WARY = {"repetition_detection": {"max_pattern_size": 48, "min_count": 32}}
 _PATIENT = {"repetition_detection": {"max_pattern_size": 48, "min_count": 320}}
 # Enough to leave a loop, and too little to change a character that the model is sure of. A higher
 # repetition penalty would also leave it, but by dropping honest repeats.
-_OTHER_SAMPLING = {"temperature": 0.2, "top_p": 0.9, "top_k": 20, "seed": 1}
+# No top_k: beside greedy requests and under MTP, one crashed vLLM 0.32's engine core on a CPU.
+_OTHER_SAMPLING = {"temperature": 0.2, "top_p": 0.9, "top_k": 0}
 _MOST_SPLITS = 2
 
 
