@@ -7,36 +7,36 @@ import numpy as np
 from PIL import Image
 
 from bench.inputs import Inputs
-from bench.measuring import Row, Run, ratios, side
+from bench.measuring import Row, ratios, side
 from bench.simulated_engine import simulated_engine
 from ocr_worker.documents import pixels, rendering
 from ocr_worker.documents.values import RenderOptions
 
-SIDES = ("baseline", "ours")
-
 
 def cpu_and_memory(inputs: Inputs) -> Iterator[Row]:
-    gains, peaks = [], {}
+    gains, lean_gains, peaks = [], [], {}
     with simulated_engine(inputs.texts) as url:
         settings = {"ENGINE_URL": url, "LAYOUT_MODEL": inputs.boxes}
         for name, document in inputs.documents.items():
             jobs = [{"url": str(document.path)}] * (8 if document.pages == 1 else 1)
-            runs: dict[str, list[Run]] = {each: [] for each in SIDES}
             # New processes for each input, so that no peak is an earlier input's.
             with side("baseline", **settings) as baseline, side("ours", **settings) as ours:
-                for _ in range({1: 6, 40: 3, 400: 1}[document.pages]):
-                    for each, reader in zip(SIDES, (baseline, ours), strict=True):
-                        runs[each].append(reader.read(jobs, watch_memory=document.pages > 1))
+                turns = ((baseline, jobs), (ours, jobs), (baseline, [job | {"no_picture": True} for job in jobs]))
+                rounds = [
+                    [reader.read(work, watch_memory=document.pages > 1) for reader, work in turns]
+                    for _ in range({1: 6, 40: 3, 400: 1}[document.pages])
+                ]
+            peaks[name] = [run.peak_mb for run in rounds[0][:2]]
             # An image's first round pays for imports.
-            theirs, own = (
-                [1000 * run.cpu_seconds / len(jobs) / document.pages for run in runs[each][document.pages == 1 :]]
-                for each in SIDES
-            )
-            detail = f"{statistics.median(theirs):.1f} ms against our {statistics.median(own):.1f} ms"
+            counted, pages = rounds[document.pages == 1 :], len(jobs) * document.pages
+            theirs, own, lean = ([1000 * runs[turn].cpu_seconds / pages for runs in counted] for turn in range(3))
+            their_ms, own_ms, lean_ms = map(statistics.median, (theirs, own, lean))
+            detail = f"{own_ms:.0f} ms against {their_ms:.0f}, or {lean_ms:.0f} without its picture"
             yield (row := Row(f"host CPU per page: {name}", ratios(theirs, own), "× less", ">= 2", detail))
             gains.append(row.median)
-            peaks[name] = [runs[each][0].peak_mb for each in SIDES]
-    yield Row("host CPU per page: geometric mean", [statistics.geometric_mean(gains)], "× less", ">= 3")
+            lean_gains.append(lean_ms / own_ms)
+    detail = f"{statistics.geometric_mean(lean_gains):.2f}× with the SDK's layout picture switched off"
+    yield Row("host CPU per page: geometric mean", [statistics.geometric_mean(gains)], "× less", ">= 3", detail)
     for kind in ("text", "scan"):
         (their_few, few), (their_many, many) = (peaks[f"{kind}, {count} pages.pdf"] for count in (40, 400))
         yield Row(f"peak memory: {kind}, 400 pages", [many], " MB", "<= 400", f"baseline {their_many:.0f} MB")

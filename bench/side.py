@@ -61,13 +61,14 @@ def baseline() -> Reader:
     parser = sdk_parser(os.environ["ENGINE_URL"], detector, os.environ.get("MODEL_NAME") or "zai-org/GLM-OCR")
 
     def read(job: dict[str, Any]) -> str:
+        picture = {"save_layout_visualization": False} if job.get("no_picture") else {}
         if not job["url"].endswith(".pdf"):
             with Image.open(job["url"]) as image, tempfile.NamedTemporaryFile(suffix=".jpg") as file:
                 if (scale := 1900 / max(image.size)) < 1:
                     size = (int(image.width * scale + 1e-6), int(image.height * scale + 1e-6))
                     image.convert("RGB").resize(size, Image.Resampling.LANCZOS).save(file.name, quality=90)
-                    return str(parser.parse(file.name).markdown_result)
-        return str(parser.parse(job["url"]).markdown_result)
+                    return str(parser.parse(file.name, **picture).markdown_result)
+        return str(parser.parse(job["url"], **picture).markdown_result)
 
     def read_all(jobs: list[dict[str, Any]], at_once: int) -> list[str]:
         with ThreadPoolExecutor(at_once) as threads:

@@ -23,8 +23,8 @@ def is_blank(pixels: Pixels) -> bool:
     """Errs towards "not blank": reading an empty page costs less than skipping a written one."""
     width = pixels.shape[1]
     # Every 8th row settles nearly every page, at a fraction of the cost.
-    rows = grey(pixels[::8]).astype(np.int16)
-    if np.count_nonzero(np.abs(rows[:, 2:] - rows[:, :-2]) > _CLEAR_INK) > width // 4:
+    rows = grey(pixels[::8])
+    if width > 2 and np.count_nonzero(cv2.absdiff(rows[:, 2:], rows[:, :-2]) > _CLEAR_INK) > width // 4:
         return False
     page = _dark_on_light(grey(pixels))
     if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
@@ -40,8 +40,8 @@ def is_blank(pixels: Pixels) -> bool:
 def is_flat(pixels: Pixels) -> bool:
     if not pixels.size:
         return True
-    darkest, lightest, _, _ = cv2.minMaxLoc(grey(pixels))
-    return lightest - darkest < _FAINT_INK
+    # A few rows settle it for nearly every region.
+    return all(np.ptp(grey(rows)) < _FAINT_INK for rows in (pixels[::8], pixels))
 
 
 def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
@@ -62,7 +62,7 @@ def stray_ink(pixels: Pixels, boxes: Iterable[Box]) -> Box | None:
     if np.count_nonzero(mask) < 10 * _STRAY_GLYPHS:
         return None
     glyphs = _glyphs(mask, 4)
-    x, y, across, down = glyphs[:, :4].T
+    x, y, across, down = glyphs.T
     # At this size, the letters of a word often run together.
     if np.maximum(1, across // down).sum() < _STRAY_GLYPHS:
         return None
@@ -94,8 +94,14 @@ def _forms_a_word(glyphs: NDArray[np.int32]) -> bool:
 
 
 def _glyphs(mask: NDArray[np.bool_], least_height: int) -> NDArray[np.int32]:
-    """x, y, width, height and area of each mark that is shaped like a letter or a word, not dust or a rule."""
-    stats = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
-    across, down, area = stats[:, 2:].T
-    lettered = (down >= least_height) & (down < 15 * across) & (across < 25 * down) & (area >= 1.5 * least_height)
-    return cast(NDArray[np.int32], stats[lettered & (area > 0.08 * across * down)])
+    """x, y, width and height of each mark that is shaped like a letter or a word, not dust or a rule."""
+    # Outlines, because labelling every pixel of a nearly empty mask takes ten times as long.
+    outlines, links = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    glyphs = []
+    for outline, (*_, around) in zip(outlines, links[0].tolist() if outlines else (), strict=True):
+        x, y, across, down = cv2.boundingRect(outline)
+        if around < 0 and least_height <= down < 15 * across and across < 25 * down:
+            area = np.count_nonzero(mask[y : y + down, x : x + across])
+            if area >= max(1.5 * least_height, 0.08 * across * down):
+                glyphs.append((x, y, across, down))
+    return np.array(glyphs, np.int32).reshape(-1, 4)

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from ocr_worker.errors import EngineUnavailable
 
 VLLM_VERSION = "0.35.0"
@@ -44,6 +42,8 @@ def install_engine(*, gpu: bool) -> Path:
 
 
 def _uv(*arguments: str) -> None:
+    from uv import find_uv_bin
+
     # --no-config: the project's own constraints are not vLLM's.
     if subprocess.run([find_uv_bin(), "--no-config", *arguments], stdout=sys.stderr).returncode:
         raise EngineUnavailable("vLLM could not be installed; the reason is above. It needs PyPI and 10 GB of disk.")

@@ -11,7 +11,7 @@ from ocr_worker.budget import Slot, together
 from ocr_worker.documents.crops import cut_out
 from ocr_worker.documents.rendering import render_page
 from ocr_worker.documents.values import WHOLE, Cut
-from ocr_worker.engine.client import answer_text, image_question
+from ocr_worker.engine.client import answer_text
 from ocr_worker.errors import EngineDown, InvalidInput, UnusableAnswer, WorkerError, redact
 from ocr_worker.job import Job
 from ocr_worker.jobs import schemas
@@ -114,11 +114,11 @@ async def _extract_pages(
     sampling = services.sampling_with(fields.sampling()) | {"skip_special_tokens": True}
 
     async def ask(image: str, page_schema: Json, slot: Slot) -> Any:
-        body = {"model": services.model.name, **sampling, "messages": [image_question(image, prompt)]}
+        body = {"model": services.model.name, **sampling}
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "extract", "schema": page_schema}}
         async with slot:
             with job.stage("engine"):
-                response = await services.client.complete(body)
+                response = await services.client.ask_about(image, prompt, body)
         job.count_tokens(response)
         return _json_in(response)
 

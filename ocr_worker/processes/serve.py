@@ -1,6 +1,7 @@
 """The far end of a `Child`: runs each call that arrives on standard input, and sends its outcome back."""
 
 import contextlib
+import fcntl
 import os
 import pickle
 import sys
@@ -16,6 +17,9 @@ def main(parent: int) -> None:
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     calls, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
+    # A page's crops then cross in one write, not in 64 KB steps that each wake the worker.
+    with contextlib.suppress(OSError, AttributeError):
+        fcntl.fcntl(replies, fcntl.F_SETPIPE_SZ, 1 << 20)
     # Whatever a library prints must not land among the replies.
     os.dup2(2, 1)
     while calls.peek(1):

@@ -7,7 +7,7 @@ from ocr_worker.budget import Gate, Slot, together
 from ocr_worker.documents import crops
 from ocr_worker.documents.document import Documents
 from ocr_worker.documents.values import Crop, CropRules
-from ocr_worker.engine.client import EngineClient, answer_text, image_question
+from ocr_worker.engine.client import EngineClient, answer_text
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.job import Job
 from ocr_worker.reading.values import Likelihood, ReadOptions
@@ -98,7 +98,7 @@ class Recognizer:
             body["logprobs"] = True
         async with slot or self.requests.request(self.job):
             with self.job.stage("engine"):
-                response = await self.engine.complete(body | {"messages": [image_question(crop.data_url, prompt)]})
+                response = await self.engine.ask_about(crop.data_url, prompt, body)
         self.job.count_tokens(response)
         choice = response["choices"][0]
         tokens = tuple(

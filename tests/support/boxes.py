@@ -5,6 +5,8 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
+
 CLASS = f"{__name__}:RecordedDetector"
 _TASKS = {"table": "table", "display_formula": "formula", "image": "skip", "chart": "skip"}
 
@@ -26,6 +28,18 @@ def record(path, regions=(), **by_name):
     draft = Path(f"{path}.draft")
     draft.write_text(json.dumps({"any": regions, **by_name}))
     draft.replace(path)
+
+
+def _layout_picture(image, regions):
+    """What the SDK's detector draws when parse() asks for it, as parse() does by default."""
+    from glmocr.utils.visualization_utils import draw_layout_boxes
+
+    drawn = [
+        each
+        | {"cls_id": 0, "order": order, "coordinate": (np.array(each["bbox_2d"]) * (image.size * 2) // 1000).tolist()}
+        for order, each in enumerate(regions, 1)
+    ]
+    return draw_layout_boxes(image=np.array(image.convert("RGB")), boxes=drawn, use_polygon=False)
 
 
 class RecordedDetector:
@@ -51,8 +65,10 @@ class RecordedDetector:
     def stop(self):
         pass
 
-    def process(self, images, **_):
-        return [self._regions(*image.size) for image in images], {}
+    def process(self, images, save_visualization=False, global_start_idx=0, **_):
+        found = [self._regions(*image.size) for image in images]
+        pages = enumerate(zip(images, found, strict=True), global_start_idx) if save_visualization else ()
+        return found, {index: _layout_picture(image, regions) for index, (image, regions) in pages}
 
     def _refresh(self):
         status = self._path.stat()
