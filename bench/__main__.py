@@ -18,6 +18,7 @@ SIMULATED = {
     "resampling": host.resampling,
     "detector": detector.detector,
     "sharing": scheduling.sharing,
+    "reactions": scheduling.reactions,
     "first-page": scheduling.first_page,
     "text-layer": scheduling.text_layer,
     "collector": scheduling.collector,

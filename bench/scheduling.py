@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -15,6 +17,8 @@ from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
 from tests.support import boxes
+from tests.support.pages import data_url
+from tests.support.servers import eventually
 
 
 @contextlib.contextmanager
@@ -58,6 +62,28 @@ def sharing(inputs: Inputs) -> Iterator[Row]:
         assert large.cancel()
     yield Row("engine slots in use while work is queued", used, "%", ">= 95", "32 slots, 5 ms a token, 40 pages")
     yield Row("a one-page job behind a 400-page job", behind, "× its time alone", "<= 3", f"alone {alone:.2f} s")
+
+
+def reactions(inputs: Inputs) -> Iterator[Row]:
+    book = inputs.documents["scan, 40 pages.pdf"].path
+    bad = [data_url(content) for content in (b"<html>", b"PK\3\4word/", book.read_bytes()[:99_999])]
+    freed, refused = [], []
+    with _worker(inputs, 32, 1) as (worker, _):
+        for job_input in (*bad, {"url": str(book), "pages": "41-"}):
+            began = time.monotonic()
+            assert worker.submit({"input": job_input}).result()["code"]
+            refused.append(time.monotonic() - began)
+        for _round in range(3):
+            job = worker.submit(_job(inputs, "scan, 400 pages.pdf"))
+            eventually(lambda: worker.services.requests.in_use)
+            began = time.monotonic()
+            job.cancel()
+            eventually(
+                lambda: not worker.services.requests.in_use and not any(Path(tempfile.gettempdir()).glob("ocr-job-*"))
+            )
+            freed.append(time.monotonic() - began)
+    yield Row("a bad file is refused", [max(refused)], " s", "<= 1", "the slowest of four kinds")
+    yield Row("a cancelled job has freed its requests and files", freed, " s", "<= 1", "checked every 20 ms")
 
 
 def first_page(inputs: Inputs) -> Iterator[Row]:

@@ -20,6 +20,7 @@ from ocr_worker.settings import DEFAULT_MODEL
 
 # After one of these, every other document would fail the same way, and only slowly.
 _HOPELESS = frozenset({"endpoint_refused", "endpoint_unreachable"})
+_NOT_TRIED = "not tried, because the endpoint or the engine kept failing"
 _SERIOUS = frozenset({"page_failed", "region_failed", "region_truncated"})
 
 
@@ -28,7 +29,7 @@ class Outcome:
     name: str
     # Without its pages, unless it is to be printed.
     result: Json | None = None
-    error: str = "not tried, because of the error above"
+    error: str = _NOT_TRIED
     skipped: bool = False
 
 
@@ -54,7 +55,8 @@ class Batch:
                     return
                 try:
                     outcome.result, outcome.error = await self._one(document, outcome), ""
-                    self._engine_failures *= outcome.skipped
+                    if not outcome.skipped:
+                        self._engine_failures = 0
                 except JobFailed as error:
                     outcome.error = str(error)
                     self._engine_failures += error.code == "engine_unavailable"
@@ -75,7 +77,8 @@ class Batch:
         for outcome in self.outcomes:
             if outcome.result is None:
                 failed += 1
-                print(f"failed: {outcome.name}: {outcome.error}", file=sys.stderr)
+                if outcome.error != _NOT_TRIED:
+                    print(f"failed: {outcome.name}: {outcome.error}", file=sys.stderr)
                 continue
             whole, warnings = outcome.result["complete"], outcome.result["warnings"]
             incomplete, warned = incomplete + (not whole), warned + bool(warnings)
@@ -84,6 +87,8 @@ class Batch:
                 kind = "incomplete" if warning["code"] in _SERIOUS else "warning"
                 page = f", page {warning['page']}" if "page" in warning else ""
                 print(f"{kind}: {outcome.name}{page}: {warning['code']}: {warning['message']}", file=sys.stderr)
+        if untried := sum(each.error == _NOT_TRIED for each in self.outcomes):
+            print(f"failed: {untried} more were {_NOT_TRIED}.", file=sys.stderr)
         if self._output or csv:
             done, skipped = len(self.outcomes) - failed - incomplete, sum(each.skipped for each in self.outcomes)
             counts = f"{done} complete ({skipped} from an earlier run), {incomplete} incomplete, {failed} failed"

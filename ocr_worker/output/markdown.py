@@ -116,7 +116,11 @@ def _inline(text: str) -> str:
 
 def _tighten_formula(match: re.Match[str]) -> str:
     """Markdown takes `$ x $` for plain text. Two prices in one line must stay as they are."""
-    inner, before, after = (match[1].strip(), match.string[: match.start()][-3:], match.string[match.end() :][:3])
+    inner, before, after = (
+        match[1].strip(),
+        match.string[max(0, match.start() - 2) : match.start()],
+        match.string[match.end() : match.end() + 2],
+    )
     has_words = re.search(r"(?<![\\{a-zA-Z])[a-zA-Z]{3}|[^\x00-\x7f]", inner) and not re.search(r"[\\^_]", inner)
     beside_amount = re.search(r"\d ?$", before) or re.match(r" ?\d", after)
     if not inner or inner.endswith("\\") or has_words or (beside_amount and not re.search(r"[\\^_]", inner)):

@@ -48,6 +48,8 @@ def run_once(worker: Worker, handler: Handler, job: Json) -> None:
         runpod.serverless.start({"handler": keep})
     finally:
         worker.stop()
+        if worker.services.model.why:
+            print(f"\n{worker.services.model.why}", file=sys.stderr)
         for result in results:
             for warning in result.get("warnings", ()):
                 print(f"warning: {warning['code']}: {warning['message']}", file=sys.stderr)

@@ -1,13 +1,14 @@
 """The processes that do pixel work. PDFium is not thread-safe, and any decoder can crash or hang."""
 
 import asyncio
+import contextlib
 import importlib
 import os
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from ocr_worker.budget import Gate, Slot, cancel, together
-from ocr_worker.processes.child import Arguments, Child, R
+from ocr_worker.processes.child import Arguments, CallFailed, Child, R
 from ocr_worker.settings import Settings
 
 _MOST_BY_DEFAULT = 6
@@ -40,7 +41,9 @@ class Pool:
         self._calls: set[asyncio.Task[Any]] = set()
 
     async def warm_up(self, module: str) -> None:
-        await together(self.run(index, _preload, module) for index in range(self.size))
+        # Whatever is wrong will be reported by the first job that meets it.
+        with contextlib.suppress(CallFailed):
+            await together(self.run(index, _preload, module) for index in range(self.size))
 
     async def run(self, owner: Hashable, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
         """Raises what the function raised if that was a WorkerError, else CallFailed."""

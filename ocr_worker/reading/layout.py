@@ -85,16 +85,16 @@ class Layout:
                     log.warning("Restarting the layout model: %s", fault)
                     await child.kill()
                     child, restarted_at, self._failures = await self._load(), time.monotonic(), 0
-        except EngineDown as error:
-            self.failure = error
+        except Exception as error:
+            self.failure = error if isinstance(error, EngineDown) else EngineDown(f"the layout model failed: {error!r}")
             if not self._engine.failure:
-                log.error("%s", error)
+                log.error("%s", self.failure)
             self._settled.set()
             while not self._queue.empty():
                 batch.append(self._queue.get_nowait())
             for _, regions in batch:
                 if not regions.done():
-                    regions.set_exception(EngineDown(*error.args))
+                    regions.set_exception(EngineDown(*self.failure.args))
 
     async def _load(self) -> Child:
         began, limit = time.monotonic(), self._settings.startup_timeout_s
