@@ -62,7 +62,7 @@ class Endpoint:
             pause = 0.05
             while job["status"] in ("IN_QUEUE", "IN_PROGRESS"):
                 await asyncio.sleep(pause)
-                pause = min(2, pause * 1.3)
+                pause = min(2, pause * 1.15)
                 job = await self._call("GET", f"status/{job['id']}")
         except asyncio.CancelledError:
             with contextlib.suppress(JobFailed, _Lost, TimeoutError):

@@ -80,7 +80,7 @@ def check_truly_blank(source: Source, frame: int) -> None:
     """PDFium draws nothing, and reports nothing, for a scan that it cannot decode."""
     with opened_page(source, frame) as page:
         for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
-            picture.get_bitmap().close()
+            picture.get_bitmap()
 
 
 def _check_ending(path: Path) -> None:
