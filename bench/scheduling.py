@@ -136,7 +136,11 @@ def collector(_: Inputs) -> Iterator[Row]:
         await producer
         return time.process_time() - began, posts
 
-    growth = [asyncio.run(stream(100_000, 0, 0))[0] / asyncio.run(stream(10_000, 0, 0))[0] for _ in range(3)]
+    def cost(tokens: int, repeats: int) -> float:
+        return sum(asyncio.run(stream(tokens, 0, 0))[0] for _ in range(repeats)) / repeats
+
+    # The short stream is repeated, so that both are measured for as long.
+    growth = [cost(100_000, 1) / cost(10_000, 10) for _ in range(5)]
     yield Row("collector CPU at 10× the tokens", growth, "×", "<= 12", "10,000 and 100,000 tokens")
     merged = [1000 / asyncio.run(stream(1000, 0.002, 0.05))[1] for _ in range(3)]
     yield Row("tokens for each POST", merged, "", ">= 10", "2 ms a token, 50 ms a POST")

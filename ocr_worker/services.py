@@ -51,7 +51,7 @@ class Services:
         )
 
         # A CPU has no kernels to warm, and takes seconds for any image.
-        self.engine = Engine(launch, self._first_request() if self.gpus or settings.engine_url else None)
+        self.engine = Engine(launch, None if launch.on_cpu else self._first_request())
         self.client = EngineClient(self.engine)
         self.layout = Layout(settings, sdk.layout, device, self.engine) if has_detector else None
         self.documents = Documents(settings)

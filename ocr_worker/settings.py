@@ -71,7 +71,9 @@ class Settings(BaseModel):
     engine_api_key: SecretStr | None = _setting(None, "The bearer token that the engine asks for, if any.")
     startup_timeout_s: Amount = _setting(600, "How long the engine and the layout model may take to start.")
     request_timeout_s: Amount = _setting(600, "How long one engine request may take.")
-    engine_stall_s: Amount = _setting(60, "An engine that makes no token for twice this long is restarted.")
+    engine_stall_s: Amount | None = _setting(
+        None, "An engine that makes no token for twice this long is restarted.", "60; 300 on a CPU"
+    )
 
     use_glmocr_sdk: bool = _setting(
         True, "Find regions with the layout model, and route `messages` with images to parse."

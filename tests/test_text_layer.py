@@ -97,6 +97,11 @@ def test_tables_formulas_and_code_go_to_the_model(rig, label):
     assert read(rig, plain, label=label)["source"] == "model"
 
 
+def test_check_also_covers_regions_with_other_ink(rig):
+    rig.answers("costs 1,260.00")
+    assert codes(rig.parse(data_url(pdf(drawn_mark)), text_layer="check")) == ["number_mismatch"]
+
+
 def test_check_warns_where_a_number_differs(rig):
     source = data_url(pdf(lambda canvas: paragraph(canvas, [f"{sentence(1)} costs 1,250.00", "and -3 more"], 90)))
     rig.answers("<table><tr><td colspan='2'>costs 1,250.00</td><td>−3</td></tr></table>")

@@ -112,7 +112,8 @@ def _ranges(pages: Sequence[int], width: int) -> Iterator[list[int]]:
     start = 0
     while start < len(pages):
         # The open jobs hold about a third of what is left, because one worker may take half of them at once.
-        size = max(2, min(_MOST_PAGES, (len(pages) - start) // (3 * width - 2)))
+        left = len(pages) - start
+        size = 1 if left <= width < len(pages) // 4 else max(2, min(_MOST_PAGES, left // (3 * width - 2)))
         # A subset spans from its first page to its last, so a range stops at a wide gap.
         chosen = [page for page in pages[start : start + size] if page - pages[start] < 2 * _MOST_PAGES]
         start += len(chosen)

@@ -4,7 +4,7 @@ import ctypes
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class _Character:
 
 
 def read_layer(source: Source, frame: int, rotation: int, strip: Strip, boxes: Sequence[Box]) -> list[LayerText | None]:
-    """None for a region whose text is missing, hidden, unmapped, or not all that is printed there."""
+    """None for a region whose text is missing, hidden or unmapped."""
     with opened_page(source, frame) as page:
         characters, rectangles = _characters(page)
         pictures = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
@@ -54,10 +54,12 @@ def read_layer(source: Source, frame: int, rotation: int, strip: Strip, boxes: S
         # Text on or under a picture is, as a rule, a scanner's guess at that picture.
         doubtful = any(_centres_in(places[inside], picture).any() for picture in covered)
         doubtful = doubtful or any(each.unmapped or not each.run.seen for each in chosen)
-        if not chosen or doubtful or not _matches_ink(mask, box * scale, places[inside] * scale):
+        if not chosen or doubtful:
             texts.append(None)
-        else:
-            texts.append(_layer_text(chosen, places[inside] * scale))
+            continue
+        text = _layer_text(chosen, places[inside] * scale)
+        # Text that is not all of the ink cannot replace the model, but its numbers can still be checked.
+        texts.append(replace(text, plain=text.plain and _matches_ink(mask, box * scale, places[inside] * scale)))
     return texts
 
 

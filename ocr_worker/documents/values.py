@@ -101,7 +101,7 @@ class LayerText:
 
     text: str
     fonts: frozenset[str]
-    # Nothing in it needs the model: no formula, superscript, table or right-to-left script.
+    # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
     plain: bool
 
 

@@ -50,9 +50,17 @@ class Launch:
     layout_on_gpu: bool
 
     @property
+    def on_cpu(self) -> bool:
+        return not self.gpus and not self.settings.engine_url
+
+    @property
+    def stall_s(self) -> float:
+        # A CPU can work for minutes on a batch of images before its first token.
+        return self.settings.engine_stall_s or (300 if self.on_cpu else 60)
+
+    @property
     def sequences(self) -> int:
-        on_cpu = not self.gpus and not self.settings.engine_url
-        return self.settings.max_num_seqs or (_CPU_SEQUENCES if on_cpu else self.model.profile.max_num_seqs)
+        return self.settings.max_num_seqs or (_CPU_SEQUENCES if self.on_cpu else self.model.profile.max_num_seqs)
 
     @property
     def context_length(self) -> int:
@@ -69,7 +77,7 @@ class Launch:
         settings, profile = self.settings, self.model.profile
         speculate = default_speculation and self.speculates_by_default
         weights = find_weights(self.model.path, settings.model_dirs)
-        on_cpu = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
+        precision = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
         return build_vllm_command(
             executable=self._program(),
             model_path=weights,
@@ -83,7 +91,7 @@ class Launch:
             max_num_batched_tokens=str(settings.max_num_batched_tokens or profile.max_num_batched_tokens or ""),
             max_num_seqs=str(self.sequences),
             tensor_parallel_size=str(settings.tensor_parallel_size or self._gpus_to_split_over(weights) or ""),
-            extra_args=(*_FLAGS, *profile.flags, *on_cpu, *settings.vllm_extra_args),
+            extra_args=(*_FLAGS, *profile.flags, *precision, *settings.vllm_extra_args),
         )
 
     def environment(self) -> dict[str, str]:

@@ -185,7 +185,7 @@ class Engine:
             await cancel(checks)
 
     async def _check_until_broken(self) -> str:
-        connection, stall_s = self._connection, self._settings.engine_stall_s
+        connection, stall_s = self._connection, self._launch.stall_s
         assert connection
         ping = {"model": self._launch.model.name, "max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]}
         while True:

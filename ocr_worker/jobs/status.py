@@ -4,14 +4,15 @@ import contextlib
 import platform
 from importlib import metadata
 
+from ocr_worker import __version__
 from ocr_worker.output.wire import Json
 from ocr_worker.services import Services
 
 
 async def status(services: Services) -> Json:
     engine, layout, failure = services.engine, services.layout, services.failure
-    versions = {"python": platform.python_version(), "vllm": await engine.version()}
-    for package in ("glm-ocr-worker", "glmocr", "runpod", "pypdfium2", "pillow", "torch", "transformers"):
+    versions = {"glm-ocr-worker": __version__, "python": platform.python_version(), "vllm": await engine.version()}
+    for package in ("glmocr", "runpod", "pypdfium2", "pillow", "torch", "transformers"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return {
