@@ -6,6 +6,7 @@ pipeline:
     enabled: false
   layout:
     # Pages per forward pass on a GPU, across jobs. A CPU takes them one at a time.
+    # Each page takes 1 GiB of GPU memory away from vLLM.
     batch_size: 4
     label_task_mapping:
       # The SDK abandons the last five, and footnotes with them.

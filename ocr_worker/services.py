@@ -38,7 +38,8 @@ class Services:
         loader, has_detector = sdk.page_loader, profile.regions == "detector"
         device = sdk.layout.device or ("cuda" if self.gpus else "cpu")
         self._needs_layout = has_detector and settings.use_glmocr_sdk
-        launch = Launch(settings, self.model, self.gpus, layout_on_gpu=self._needs_layout and device != "cpu")
+        shares_gpu = self._needs_layout and device != "cpu"
+        launch = Launch(settings, self.model, self.gpus, layout_pages=sdk.layout.batch_size if shares_gpu else 0)
 
         self.prompts: dict[str, str] = profile.prompts or loader.task_prompt_mapping
         self.sampling = dict(profile.sampling or {name: getattr(loader, name) for name in _SDK_SAMPLING})

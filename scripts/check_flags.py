@@ -27,7 +27,7 @@ if __name__ == "__main__":
     gpus = (Gpu("any", 24_000),) * 2
     variants = (Settings(), Settings(quantization="fp8", enforce_eager=True, tensor_parallel_size=2))
     launches = [
-        Launch(settings, Model("name", "org/model", each), gpus, True) for each in PROFILES for settings in variants
+        Launch(settings, Model("name", "org/model", each), gpus, 4) for each in PROFILES for settings in variants
     ]
     commands = json.dumps([launch.command(8080)[1:] for launch in launches])
     environment = os.environ | launches[0].environment() | {"VLLM_TARGET_DEVICE": "cpu"}

@@ -19,7 +19,7 @@ from vllm_command import build_vllm_command, speculative_decoding_enabled
 L4 = Gpu("NVIDIA L4", 23034)
 
 
-def launch(gpus=(L4,), layout=True, **environment):
+def launch(gpus=(L4,), layout=4, **environment):
     settings = load_settings(environment)
     return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
 
@@ -65,8 +65,8 @@ def test_glm_ocr_defaults_on_a_gpu():
 
 
 def test_memory_is_left_for_the_layout_model_unless_the_user_decides():
-    assert flag(launch().command(1), "--gpu-memory-utilization") == "0.84"
-    assert flag(launch(layout=False).command(1), "--gpu-memory-utilization") == "0.95"
+    assert flag(launch().command(1), "--gpu-memory-utilization") == "0.76"
+    assert flag(launch(layout=0).command(1), "--gpu-memory-utilization") == "0.95"
     assert flag(launch(GPU_MEMORY_UTILIZATION="0.99").command(1), "--gpu-memory-utilization") == "0.99"
 
 

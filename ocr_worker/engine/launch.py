@@ -14,8 +14,8 @@ from ocr_worker.settings import Settings
 from vllm_command import build_vllm_command
 
 _VOLUME = Path("/runpod-volume")
-# The layout model's peak at a batch of 4, with its CUDA context and a margin: see docs/performance.md.
-_LAYOUT_MIB = 3584
+# For the layout model's CUDA context and weights, and for each page of its batch: see docs/performance.md.
+_LAYOUT_MIB, _LAYOUT_PAGE_MIB = 1280, 1024
 _CPU_SEQUENCES = 4
 _FLAGS = (
     # A log line for every crop costs the API server time.
@@ -47,7 +47,8 @@ class Launch:
     settings: Settings
     model: Model
     gpus: tuple[Gpu, ...]
-    layout_on_gpu: bool
+    # The layout model's batch size, or 0 if it is not on the GPU.
+    layout_pages: int
 
     @property
     def on_cpu(self) -> bool:
@@ -118,9 +119,10 @@ class Launch:
     def _memory_share(self) -> float | None:
         if not self.gpus:
             return None
-        if not self.layout_on_gpu:
+        if not self.layout_pages:
             return 0.95
-        return max(0.3, min(0.9, math.floor(100 * (1 - _LAYOUT_MIB / (self.gpus[0].memory_mib or 16384))) / 100))
+        layout_share = (_LAYOUT_MIB + _LAYOUT_PAGE_MIB * self.layout_pages) / (self.gpus[0].memory_mib or 16384)
+        return max(0.3, min(0.9, math.floor(100 * (1 - layout_share)) / 100))
 
     def _gpus_to_split_over(self, weights: str) -> int | None:
         """An OCR model is too small to gain by it: more workers serve it better."""
