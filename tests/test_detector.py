@@ -40,11 +40,14 @@ def test_random_weights(tiny_detector):
     assert all(found)
 
 
-@pytest.mark.parametrize("by_class", [None, {"text": 0.2, "table": 0.8}])
-def test_injected_outputs(tiny_detector, by_class):
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"threshold_by_class": {"text": 0.2, "table": 0.8}}, {"layout_unclip_ratio": 1.003, "layout_nms": False}],
+)
+def test_injected_outputs(tiny_detector, changes):
     from tests.support.injected import model_outputs
 
-    ours, theirs = detectors(tiny_detector, threshold=0.3, threshold_by_class=by_class)
+    ours, theirs = detectors(tiny_detector, threshold=0.3, **changes)
     polygons = 0
     for seed, count in enumerate([0, 1, 6, 30, 30, 90]):
         outputs = model_outputs(seed, count, len(PAGES))

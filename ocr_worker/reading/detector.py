@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from glmocr.layout.layout_detector import PPDocLayoutDetector
-from glmocr.utils.layout_postprocess_utils import apply_layout_postprocess
+from glmocr.utils.layout_postprocess_utils import apply_layout_postprocess, unclip_boxes
 
 from ocr_worker.documents.pixels import Pixels
 
@@ -70,17 +70,13 @@ class Detector(PPDocLayoutDetector):  # type: ignore[misc]
             size = torch.tensor([width, height], device=centres.device)
             boxes = (torch.cat([centres - 0.5 * extents, centres + 0.5 * extents], -1) * size.repeat(2)).cpu()
             masks = (outputs.out_masks[index][picks // classes].sigmoid() > threshold).cpu().numpy()
-            # As tensors and then float32, so that the mask is cut at the very pixels where the SDK cuts it.
-            ratios = [processor.size[side] / length for side, length in zip(("width", "height"), size, strict=True)]
-            polygons = processor._extract_polygon_points_by_masks(
-                boxes.numpy(), masks, [np.float32(ratio.item()) for ratio in ratios]
-            )
             found.append(
                 {
                     "scores": scores.cpu(),
                     "labels": (picks % classes).cpu(),
                     "boxes": boxes,
-                    "polygon_points": polygons,
+                    # Masks for now. Only the boxes that survive the overlap rules get their outlines traced.
+                    "polygon_points": list(masks),
                     "order_seq": order.cpu(),
                 }
             )
@@ -89,14 +85,14 @@ class Detector(PPDocLayoutDetector):  # type: ignore[misc]
     def _regions(self, found: dict[str, Any], size: tuple[int, int]) -> list[dict[str, Any]]:
         rules = self.layout_merge_bboxes_mode
         if isinstance(rules, dict):
-            # The SDK compares every pair of boxes once for each class, present or not.
-            present = set(found["labels"].tolist())
-            rules = {label: rule for label, rule in rules.items() if label in present}
+            # The SDK compares every pair of boxes once for each class. Only a class with a nested box can matter.
+            nested = set(found["labels"].numpy()[_nested(found["boxes"].numpy())].tolist())
+            rules = {label: rule for label, rule in rules.items() if label in nested}
         (kept,) = apply_layout_postprocess(
-            [found], self.id2label, [size], self.layout_nms, self.layout_unclip_ratio, rules
+            [found | {"polygon_points": []}], self.id2label, [size], self.layout_nms, self.layout_unclip_ratio, rules
         )
         regions: list[dict[str, Any]] = []
-        for item in kept:
+        for item, polygon in zip(kept, self._polygons(found, kept, size), strict=True):
             tasks = (task for task, labels in self.label_task_mapping.items() if item["label"] in (labels or ()))
             if (task := next(tasks, "abandon")) != "abandon":
                 regions.append(
@@ -105,11 +101,42 @@ class Detector(PPDocLayoutDetector):  # type: ignore[misc]
                         "label": item["label"],
                         "score": item["score"],
                         "bbox_2d": _per_mille(item["coordinate"], size).ravel().tolist(),
-                        "polygon": _per_mille(item["polygon_points"], size).tolist(),
+                        "polygon": _per_mille(polygon, size).tolist(),
                         "task_type": task,
                     }
                 )
         return regions
+
+    def _polygons(self, found: dict[str, Any], kept: list[dict[str, Any]], size: tuple[int, int]) -> list[Any]:
+        """As in the SDK, a kept box takes the outline of the first candidate within a pixel of it, if any."""
+        if not kept:
+            return []
+        processor, boxes, labels = self._image_processor, found["boxes"].numpy(), found["labels"].tolist()
+        # A candidate is one class of one query, and each query has its own place in the reading order.
+        candidates = {key: index for index, key in enumerate(zip(labels, found["order_seq"].tolist(), strict=True))}
+        rows = np.column_stack([labels, np.zeros(len(labels)), boxes])
+        rows = rows[[candidates[item["cls_id"], item["order"] or 0] for item in kept]]
+        ratio = self.layout_unclip_ratio or None
+        widened = unclip_boxes(rows, (ratio, ratio) if isinstance(ratio, float) else ratio)[:, 2:6]
+        near = np.isclose(boxes[None], widened[:, None], atol=1.0).all(axis=2)
+        twins = near.argmax(axis=1)
+        # Through float32 tensors, so that a mask is cut at the very pixels where the SDK cuts it.
+        sides = zip(("width", "height"), torch.tensor(size), strict=True)
+        scale = [np.float32((processor.size[side] / length).item()) for side, length in sides]
+        masks = np.stack([found["polygon_points"][twin] for twin in twins])
+        outlines = processor._extract_polygon_points_by_masks(boxes[twins], masks, scale)
+        return [
+            outline.astype(np.float32).clip(0, size) if has_twin and outline is not None else item["polygon_points"]
+            for item, outline, has_twin in zip(kept, outlines, near.any(axis=1), strict=True)
+        ]
+
+
+def _nested(boxes: Any) -> Any:
+    """Which boxes lie mostly inside another, or hold one. A little more generous than the SDK's 80%."""
+    sides = np.minimum(boxes[:, None, 2:], boxes[None, :, 2:]) - np.maximum(boxes[:, None, :2], boxes[None, :, :2])
+    inside = sides.clip(0).prod(axis=2) >= 0.79 * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)[:, None]
+    np.fill_diagonal(inside, False)
+    return inside.any(axis=0) | inside.any(axis=1)
 
 
 def _per_mille(points: Any, size: tuple[int, int]) -> Any:
