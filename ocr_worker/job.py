@@ -3,12 +3,13 @@
 import contextlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ocr_worker.bucket import Bucket
+from ocr_worker.budget import Slot
 
 # Pages done, and pages to do.
 Progress = Callable[[int, int], None]
@@ -45,6 +46,14 @@ class Job:
             self._busy[name] -= 1
             if not self._busy[name]:
                 self.seconds[name] += time.monotonic()
+
+    async def ask(self, slot: Slot, request: Callable[[], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+        """Make an engine request once its slot is granted, and count its time and tokens."""
+        async with slot:
+            with self.stage("engine"):
+                response = await request()
+        self.count_tokens(response)
+        return response
 
     def count_tokens(self, response: dict[str, Any]) -> None:
         usage = response.get("usage") or {}

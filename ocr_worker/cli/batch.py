@@ -97,10 +97,10 @@ class Batch:
 
     async def _one(self, document: Input, outcome: Outcome) -> Json:
         async with self._client.open(document.address, self._options) as parcel:
-            digest = await asyncio.to_thread(parcel.source.digest)
-            entry = (
-                Entry(self._output, document.name, self._task, digest, self._stored_options) if self._output else None
-            )
+            entry = None
+            if self._output:
+                digest = await asyncio.to_thread(parcel.source.digest)
+                entry = Entry(self._output, document.name, self._task, digest, self._stored_options)
             if entry and (result := await asyncio.to_thread(entry.finished)):
                 outcome.skipped = True
                 self._expect(0)

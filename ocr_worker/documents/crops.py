@@ -7,7 +7,7 @@ import numpy as np
 
 from ocr_worker.documents import ink, pixels
 from ocr_worker.documents.pixels import Pixels
-from ocr_worker.documents.values import Box, Crop, CropRules, Cut, Cutout, Strip
+from ocr_worker.documents.values import WHOLE, Box, Crop, CropRules, Cut, Cutout, Strip
 
 # GLM's processor refuses sides beyond 200 to 1.
 _THINNEST = 100
@@ -24,6 +24,12 @@ def cut_out(strip: Strip, cuts: Sequence[Cut], rules: CropRules, find_stray: boo
         crop = Crop(_for_model(region, rules)) if cut.for_model and has_ink else None
         cutouts.append(Cutout(has_ink, crop, pixels.encode(region) if cut.for_user and region.size else None))
     return cutouts, ink.stray_ink(page, (cut.box for cut in cuts)) if find_stray else None
+
+
+def whole_crop(strip: Strip, rules: CropRules) -> Crop | None:
+    """The strip as one crop, or None if it has no ink."""
+    (cutout,), _ = cut_out(strip, [Cut(WHOLE)], rules, find_stray=False)
+    return cutout.crop
 
 
 def split(crop: Crop, rules: CropRules) -> list[Crop]:

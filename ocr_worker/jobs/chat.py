@@ -22,11 +22,7 @@ async def chat(services: Services, job: Job, fields: Json) -> Json:
     body = await _body(services, job, fields)
     for name in ("stream", "stream_options"):
         body.pop(name, None)
-    async with services.requests.request(job):
-        with job.stage("engine"):
-            response = await services.client.complete(body)
-    job.count_tokens(response)
-    return response
+    return await job.ask(services.requests.request(job), lambda: services.client.complete(body))
 
 
 async def stream_chat(services: Services, job: Job, fields: Json, collector: Collector) -> None:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ocr_worker.budget import Slot, together
-from ocr_worker.documents.crops import cut_out
+from ocr_worker.documents.crops import whole_crop
 from ocr_worker.documents.rendering import render_page
-from ocr_worker.documents.values import WHOLE, Cut
 from ocr_worker.engine.client import answer_text
 from ocr_worker.errors import EngineDown, InvalidInput, UnusableAnswer, WorkerError, redact
 from ocr_worker.job import Job
@@ -116,11 +115,7 @@ async def _extract_pages(
     async def ask(image: str, page_schema: Json, slot: Slot) -> Any:
         body = {"model": services.model.name, **sampling}
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "extract", "schema": page_schema}}
-        async with slot:
-            with job.stage("engine"):
-                response = await services.client.ask_about(image, prompt, body)
-        job.count_tokens(response)
-        return _json_in(response)
+        return _json_in(await job.ask(slot, lambda: services.client.ask_about(image, prompt, body)))
 
     async def extract_page(number: int, page_slot: Slot) -> list[Any] | WorkerError:
         try:
@@ -129,9 +124,9 @@ async def _extract_pages(
                 options = documents.options(fields.rotate)
                 page = await documents.decode(job, render_page, *selection.page(number), options, job.new_path())
                 for strip in page.strips:
-                    (whole,), _ = await documents.decode(job, cut_out, strip, [Cut(WHOLE)], services.rules, False)
+                    whole = await documents.decode(job, whole_crop, strip, services.rules)
                     strip.path.unlink()
-                    images += [whole.crop.data_url] if whole.crop else []
+                    images += [whole.data_url] if whole else []
             alone = len(selection.numbers) == len(images) == 1
             page_schema = schema if alone else schemas.for_one_of_many_pages(schema)
             with services.requests.request_all(job, len(images), page_slot) as slots:

@@ -46,11 +46,8 @@ async def locate(services: Services, job: Job, fields: LocateFields) -> Json:
     system = fields.system or messages.text_of(conversation, "system") or _SYSTEM
     system = system.replace("{width}", str(width)).replace("{height}", str(height))
     question = [{"role": "system", "content": system}, image_question(image, description)]
-    async with services.requests.request(job):
-        with job.stage("engine"):
-            body = {"model": services.model.name, "messages": question, "temperature": 0, "max_tokens": 32}
-            response = await services.client.complete(body)
-    job.count_tokens(response)
+    body = {"model": services.model.name, "messages": question, "temperature": 0, "max_tokens": 32}
+    response = await job.ask(services.requests.request(job), lambda: services.client.complete(body))
     job.pages, answer = 1, answer_text(response)
     warnings = [notice.as_json() for notice in fields.notices()]
     return {"points": points_in(answer, width, height), "raw": answer, "warnings": warnings}

@@ -142,10 +142,11 @@ async def parse(services: Services, job: Job, fields: ParseFields) -> Json:
     async with contextlib.aclosing(run.pages()) as arriving:
         async for page in arriving:
             pages.append(page)
-            text_bytes += len(encode([page["markdown"], page["layout"]]))
-            # The pages after this one could not be returned, so nobody should pay for them.
-            if job.bucket is None and text_bytes > delivery.limit:
-                break
+            if job.bucket is None:
+                text_bytes += len(encode([page["markdown"], page["layout"]]))
+                # The pages after this one could not be returned, so nobody should pay for them.
+                if text_bytes > delivery.limit:
+                    break
     summary = run.summary() | (run.error.as_result() if run.error else {})
     return await delivery.parse_result(pages, summary, raw=fields.include_raw, figures=fields.figures)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ocr_worker.budget import Gate, Slot, together
-from ocr_worker.documents.crops import cut_out
+from ocr_worker.documents.crops import cut_out, whole_crop
 from ocr_worker.documents.document import Documents
 from ocr_worker.documents.rendering import render_page
 from ocr_worker.documents.text_layer import read_layer
@@ -96,8 +96,8 @@ class PageReader:
         return [*(each for each in found if each.label == "image"), _WHOLE_PAGE]
 
     async def _ask_for_regions(self, strip: Strip) -> list[Region]:
-        (whole,), _ = await self.documents.decode(self.job, cut_out, strip, [Cut(WHOLE)], self.rules, False)
-        answers = await self.regions.ask(_WHOLE_PAGE, whole.crop, self.regions.reserve()) if whole.crop else []
+        whole = await self.documents.decode(self.job, whole_crop, strip, self.rules)
+        answers = await self.regions.ask(_WHOLE_PAGE, whole, self.regions.reserve()) if whole else []
         if isinstance(answers, Region):
             return [answers]
         found = [region for answer in answers for region in doctags.regions_of(answer)]

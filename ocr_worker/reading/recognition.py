@@ -96,10 +96,8 @@ class Recognizer:
         body = {"model": self.model_name, **self.options.sampling, **changes}
         if self.options.confidence:
             body["logprobs"] = True
-        async with slot or self.requests.request(self.job):
-            with self.job.stage("engine"):
-                response = await self.engine.ask_about(crop.data_url, prompt, body)
-        self.job.count_tokens(response)
+        slot = slot or self.requests.request(self.job)
+        response = await self.job.ask(slot, lambda: self.engine.ask_about(crop.data_url, prompt, body))
         choice = response["choices"][0]
         tokens = tuple(
             (len(each["token"]), each["logprob"]) for each in (choice.get("logprobs") or {}).get("content") or ()
