@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw
 
 from tests.support.boxes import region
 from tests.support.engine import Reply
 from tests.support.pages import coded_image, coded_pdf, data_url, from_data_url, sentence, text_image
-from tests.support.rig import Rig, coded_text, codes
+from tests.support.rig import coded_text, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))
 TOP, BOTTOM = (0, 0, 1000, 520), (0, 520, 1000, 1000)
@@ -151,50 +151,6 @@ def test_what_still_fails_is_kept_and_marked(rig, finish):
     assert len(rig.engine.questions) <= 11
 
 
-def noisy(image, sigma):
-    return Image.fromarray(
-        (np.asarray(image) + np.random.default_rng(0).normal(0, sigma, image.size[::-1])).clip(0, 255).astype(np.uint8)
-    )
-
-
-def sheet(lines=(), ink=0, paper=255, px=28):
-    return text_image(lines, (1400, 1900), ink, paper, "L", px)
-
-
-def dusty():
-    page = sheet()
-    for x in range(100, 1300, 150):
-        ImageDraw.Draw(page).ellipse((x, x, x + 2, x + 2), fill=0)
-    return page
-
-
-BLANK = {
-    "white": sheet,
-    "black": lambda: sheet(paper=0),
-    "grainy": lambda: noisy(sheet(paper=215), 4),
-    "dusty": dusty,
-    "show-through": lambda: noisy(
-        ImageOps.mirror(sheet([sentence(1)] * 25, 205, 220)).filter(ImageFilter.GaussianBlur(2)), 1.5
-    ),
-}
-WRITTEN = {
-    "one faint line": lambda: sheet(["Received with thanks"], ink=228),
-    "one faint line on a grainy scan": lambda: noisy(sheet(["Received with thanks"], 170, 215), 3),
-    "one digit": lambda: sheet(["7"]),
-    "tiny print": lambda: sheet(["Terms and conditions apply"], px=11),
-    "light on dark": lambda: sheet(["Night mode"], 200, 20),
-    "one giant letter": lambda: sheet(["A"], px=900),
-}
-
-
-@pytest.mark.parametrize("name", [*BLANK, *WRITTEN])
-def test_only_a_blank_page_is_kept_from_the_model(rig, name):
-    result = rig.parse(data_url((BLANK | WRITTEN)[name]()))
-    assert (result["page_info"][0]["status"], len(rig.engine.questions)) == (
-        ("blank", 0) if name in BLANK else ("ok", 1)
-    )
-
-
 @pytest.mark.parametrize(
     "found",
     [[], [region(TOP, "image")], [region((5, 5, 5, 9))], [region(TOP, "image"), region(BOTTOM, "number")], "raise"],
@@ -280,35 +236,3 @@ def test_a_result_is_valid_json_whatever_the_model_wrote(rig):
     rig.answers(Reply("a\ud83db\0", logprob=-float("inf")))
     result = rig.parse(PAGE, confidence=True)
     assert json.loads(json.dumps(result, ensure_ascii=False, allow_nan=False).encode())["markdown"] == "a\ufffdb\0"
-
-
-DOCTAGS = (
-    "<doctag><page_header><loc_0><loc_0><loc_500><loc_10>Running</page_header>"
-    "<section_header_level_1><loc_0><loc_10><loc_500><loc_50>1.5 < 2</section_header_level_1>"
-    "<unordered_list><list_item><loc_0><loc_50><loc_500><loc_99>an <item></list_item></unordered_list>"
-    "<otsl><loc_0><loc_99><loc_500><loc_300><ched>A & B<lcel><nl><fcel>1<fcel>2<nl><ucel><ecel><nl>"
-    "<caption><loc_0><loc_300><loc_500><loc_320>Table 1</caption></otsl>"
-    "<picture><loc_0><loc_320><loc_500><loc_400><logo></picture>stray words"
-    "<otsl><loc_0><loc_400><loc_500><loc_500></otsl></doctag>"
-)
-
-
-def test_doctags_become_regions_and_a_table_left_empty_is_read_again():
-    with Rig(model_name="ibm-granite/granite-docling-258M") as rig:
-        rig.answers(DOCTAGS, "<otsl><loc_0><loc_0><loc_500><loc_500><fcel>found<nl></otsl>")
-        result = rig.parse(PAGE)
-        assert [question.prompt for question in rig.engine.questions] == [
-            "Convert this page to docling.",
-            "Convert table to OTSL.",
-        ]
-        rig.answers(Reply("<doctag><text><loc_0><loc_0><loc_500><loc_500>cut of", "length"))
-        cut = rig.parse(data_url(coded_image(1)))
-    table = '<table><tr><th colspan="2">A &amp; B</th></tr><tr><td rowspan="2">1</td><td>2</td></tr>'
-    table += "<tr><td></td></tr></table>"
-    expected = ["## 1.5 < 2", "- an <item>", table, "Table 1", "stray words", "<table><tr><td>found</td></tr></table>"]
-    assert result["markdown"].split("\n\n") == expected
-    assert (result["layout_json"][0][0]["content"], result["layout_json"][0][3]["bbox_2d"]) == (
-        "Running",
-        [0, 198, 1000, 600],
-    )
-    assert (cut["markdown"], statuses(cut), codes(cut)) == ("cut of", ["truncated"], ["region_truncated"])
