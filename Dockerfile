@@ -1,18 +1,22 @@
-FROM vllm/vllm-openai:v0.35.0
+# scripts/image/base.json records what this image holds. After a change, run `make record-base`.
+ARG BASE_IMAGE=vllm/vllm-openai:v0.34.0
+FROM $BASE_IMAGE
 
 ARG MODEL=zai-org/GLM-OCR
 ARG MODEL_REVISION=ca5d8b3e287e52589e37c28385d9655ee4372f9d
 ARG LAYOUT_REVISION=f6f3f2b438702c53e94cfd535c2ea05aafb7985f
 
-# Tesseract finds which way is up, for "rotate": "auto". Ubuntu drops old versions, so a pin would break the build.
+# Tesseract finds which way is up, for "rotate": "auto". The fonts draw PDFs that do not embed their own.
+# Ubuntu drops old versions, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends tesseract-ocr tesseract-ocr-osd \
+        fonts-noto-cjk fonts-liberation fonts-crosextra-carlito fonts-crosextra-caladea fonts-dejavu-core \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /app
-COPY requirements.txt scripts/image_venv.sh ./
-RUN UV_NO_CACHE=1 sh image_venv.sh /opt/worker requirements.txt
+COPY requirements.txt scripts/image/venv.sh ./
+RUN UV_NO_CACHE=1 sh venv.sh /opt/worker requirements.txt
 
 # Only what the download needs, so that a change to the code does not fetch the weights again.
 COPY ocr_worker/engine/weights.py /opt/weights.py

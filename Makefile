@@ -7,11 +7,11 @@ export RUNPOD_SKIP_GPU_CHECK := true
 export VLLM_NO_USAGE_STATS := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: run test test-quick lint engine bench soak fuzz verify-gpu check-flags requirements docs
+.PHONY: run test test-quick lint engine bench soak fuzz verify-gpu check-flags check-image record-base requirements docs
 
-# Read test_input.json, and print its Markdown.
+# Read test_input.json, and print its Markdown. ARGS=-v also shows vLLM's log.
 run: engine
-	RUNPOD_LOG_LEVEL=WARN $(BIN)/python handler.py
+	@$(BIN)/python handler.py $(ARGS)
 
 test: lint
 	$(BIN)/ocr-worker install-engine --device cpu
@@ -46,6 +46,14 @@ verify-gpu: engine
 check-flags: $(READY)
 	$(BIN)/python scripts/check_flags.py
 
+# Builds the Dockerfile on a stand-in base, and runs it. Needs root, buildah, debootstrap, micromamba and 20 GB.
+check-image: $(READY)
+	$(BIN)/python -m scripts.image.check
+
+# Run this whenever the Dockerfile's base image changes.
+record-base: $(READY)
+	$(BIN)/python -m scripts.image.record_base
+
 requirements: $(READY)
 	scripts/requirements.sh >requirements.txt
 
@@ -53,6 +61,7 @@ docs: $(READY)
 	$(BIN)/python scripts/settings_page.py >docs/settings.md
 
 $(READY): pyproject.toml uv.lock
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
-	$(BIN)/uv sync --locked --all-extras --compile-bytecode --python $(BIN)/python
-	touch $@
+	@echo 'Installing the Python packages in .venv.'
+	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	@$(BIN)/uv sync --quiet --locked --all-extras --compile-bytecode --python $(BIN)/python
+	@touch $@

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import boto3
 import pytest
@@ -41,6 +42,13 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def program():
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def fonts():
+    for name in ("NotoSansCJK-Regular.ttc", "LiberationSans-Regular.ttf"):
+        if not any(Path("/usr/share/fonts").rglob(name)):
+            pytest.skip(f"the font {name} is not installed")
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +97,7 @@ def s3(program, tmp_path_factory):
     ]
     flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", "-s3", f"-s3.config={folder}/s3.json"]
     flags += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    flags += ["-s3.domainName=s3.test"]
     with (folder / "log").open("w") as log:
         server = subprocess.Popen([program("weed"), "server", *flags], stdout=log, stderr=log, cwd=folder)
     url = f"http://127.0.0.1:{ports['s3']}"

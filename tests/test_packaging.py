@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from ocr_worker import errors, notices
-from ocr_worker.engine.install import VLLM_VERSION
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.jobs.fields import ExtractFields, ParseFields
 from ocr_worker.settings import Settings, load_settings, variables
@@ -53,14 +52,17 @@ def test_the_docs_name_every_code_and_field_and_have_no_dead_link():
 def test_the_hub_files_fit_the_settings_and_their_jobs_run(rig):
     hub, tests = (json.loads((ROOT / ".runpod" / name).read_text()) for name in ("hub.json", "tests.json"))
     offered = {each["key"]: each["input"] for each in hub["config"]["env"]}
-    assert offered.keys() <= set(variables())
+    assert offered.keys() <= {*variables(), "RUNPOD_INIT_TIMEOUT"}
     defaults = {key: str(each.get("default", "")) for key, each in offered.items()}
-    assert load_settings(defaults).model_dump() == Settings(model_name="zai-org/GLM-OCR").model_dump()
+    assert load_settings(defaults).model_dump() == Settings(job_deadline_s=540).model_dump()
     limits = [{key: each[end]} for key, each in offered.items() for end in ("min", "max") if end in each]
     tested = {each["key"]: each["value"] for each in tests["config"]["env"]}
     for values in (*(preset["defaults"] for preset in hub["config"]["presets"]), *limits, tested):
         assert values.keys() <= offered.keys()
         load_settings(defaults | {key: str(value) for key, value in values.items()})
+    for preset in (defaults | each["defaults"] for each in hub["config"]["presets"]):
+        downloads_its_model = bool(preset["MODEL_NAME"])
+        assert int(preset["RUNPOD_INIT_TIMEOUT"]) > int(preset["STARTUP_TIMEOUT_S"]) >= 1200 * downloads_its_model
     assert [rig.run(test["input"]).get("error") for test in tests["tests"]] == [None, None]
 
 
@@ -69,7 +71,6 @@ def test_the_workflows_pass_actionlint(program):
 
 
 def test_the_dockerfile_passes_hadolint_and_copies_what_is_there(program, monkeypatch):
-    assert DOCKERFILE.startswith(f"FROM vllm/vllm-openai:v{VLLM_VERSION}\n")
     copied = [name for line in re.findall(r"(?m)^COPY (.*) \S+$", DOCKERFILE) for name in line.split()]
     allowed = tuple(line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line[0] == "!")
     assert [name for name in copied if not (ROOT / name).exists() or not name.startswith(allowed)] == []
@@ -81,7 +82,7 @@ def test_the_dockerfile_passes_hadolint_and_copies_what_is_there(program, monkey
 def test_the_dockerfiles_steps_make_a_worker_that_borrows_vllms_torch(cpu_vllm, tmp_path, rig):
     """With the CPU engine's environment in the place of the base image."""
     path = f"{cpu_vllm.parent}:{BIN}:{os.environ['PATH']}"
-    output("sh", "scripts/image_venv.sh", tmp_path / "worker", "requirements.txt", env=os.environ | {"PATH": path})
+    output("sh", "scripts/image/venv.sh", tmp_path / "worker", "requirements.txt", env=os.environ | {"PATH": path})
     python = tmp_path / "worker/bin/python"
     torch, fastapi = output(python, "-c", "import torch, fastapi; print(torch.__file__, fastapi.__file__)").split()
     assert (Path(torch).is_relative_to(cpu_vllm.parents[1]), Path(fastapi).is_relative_to(tmp_path)) == (True, True)

@@ -7,7 +7,16 @@ import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.lib.utils import ImageReader
 
-from tests.support.pages import coded_pdf, damage_page, data_url, file_bytes, paragraph, pdf, text_image
+from tests.support.pages import (
+    coded_pdf,
+    damage_page,
+    data_url,
+    file_bytes,
+    paragraph,
+    pdf,
+    pdf_without_its_font,
+    text_image,
+)
 from tests.support.rig import coded_text, codes
 
 
@@ -66,6 +75,24 @@ def test_form_values_and_annotations_are_drawn(rig):
 )
 def test_pages_render_at_a_readable_size(rig, points, pixels):
     assert size(rig.parse(data_url(pdf(lambda canvas: canvas.drawString(10, 50, "Some text"), size=points)))) == pixels
+
+
+@pytest.mark.parametrize(
+    ("text", "font"),
+    [
+        ("会議は金曜日です", "HeiseiMin-W3"),
+        ("办公用纸合计", "STSong-Light"),
+        ("회의는금요일입니다", "HYSMyeongJo-Medium"),
+        *(("ИтогоΣύνολο", font) for font in ("ArialMT", "TimesNewRomanPS-BoldMT", "Calibri", "CourierNew", "Tahoma")),
+    ],
+)
+def test_a_font_that_is_not_embedded_is_drawn_with_the_systems(rig, fonts, text, font):
+    (page,) = rig.seen(data_url(pdf_without_its_font(text, font)))
+    columns = np.flatnonzero((np.asarray(page.convert("L")) < 128).any(axis=0))
+    gaps = np.diff(columns)
+    # Every character has ink: the line has its full length, and no gap as wide as a character.
+    character = page.width * (16 / 612 if font.endswith(("W3", "Light", "Medium")) else 9.8 / 420)
+    assert (columns[-1] - columns[0] > (len(text) - 0.8) * character, gaps.max() < character) == (True, True)
 
 
 def test_one_damaged_page_costs_only_that_page(rig):

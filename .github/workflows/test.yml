@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-24.04
     # Debian, because Ubuntu has Chromium only as a snap.
     container:
-      image: python:3.11-bookworm
+      image: python:3.12-bookworm
       options: --init --shm-size 2g
     timeout-minutes: 45
     steps:

@@ -11,6 +11,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from ocr_worker.documents.fonts import use_system_fonts
 from ocr_worker.documents.pixels import Pixels
 from ocr_worker.documents.sizing import pdf_scale
 from ocr_worker.documents.values import RenderOptions, Source
@@ -37,6 +38,7 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
 
 @contextlib.contextmanager
 def opened(path: Path, password: str | None) -> Iterator[Any]:
+    use_system_fonts()
     try:
         document = pdfium.PdfDocument(path, password=password)
     except pdfium.PdfiumError as error:

@@ -8,14 +8,17 @@ from pathlib import Path
 
 from ocr_worker.errors import EngineUnavailable
 
-VLLM_VERSION = "0.35.0"
+VLLM_VERSION = "0.34.0"
 _CPU_VERSION = "0.32.0+cpu"
 _CPU_PINS = Path(__file__).with_name("cpu-requirements.txt")
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ocr-worker"
+
+
 def engine_folder(*, gpu: bool) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "ocr-worker" / ("engine-gpu" if gpu else "engine-cpu")
+    return cache_folder() / ("engine-gpu" if gpu else "engine-cpu")
 
 
 def install_engine(*, gpu: bool) -> Path:
@@ -45,5 +48,5 @@ def _uv(*arguments: str) -> None:
     from uv import find_uv_bin
 
     # --no-config: the project's own constraints are not vLLM's.
-    if subprocess.run([find_uv_bin(), "--no-config", *arguments], stdout=sys.stderr).returncode:
+    if subprocess.run([find_uv_bin(), "--no-config", "--quiet", *arguments], stdout=sys.stderr).returncode:
         raise EngineUnavailable("vLLM could not be installed; the reason is above. It needs PyPI and 10 GB of disk.")

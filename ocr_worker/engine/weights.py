@@ -32,4 +32,6 @@ if __name__ == "__main__":
     # `weights.py MODEL REVISION FOLDER` puts a model where find_weights looks. The Dockerfile runs it alone.
     from huggingface_hub import snapshot_download
 
-    print(snapshot_download(sys.argv[1], revision=sys.argv[2], cache_dir=sys.argv[3]))
+    name, revision, cache = sys.argv[1:]
+    if Path(find_weights(name, [cache])).name != revision:
+        print(snapshot_download(name, revision=revision, cache_dir=cache))

@@ -8,6 +8,8 @@ import re
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfgen.canvas import Canvas
 
 WORDS = (  # noqa: SIM905
@@ -108,3 +110,46 @@ def damage_page(content, number):
     entry = list(re.finditer(rb"(\d+) 0 R", kids[1]))[number - 1]
     start = kids.start(1) + entry.start(1)
     return content[:start] + b"0" * len(entry[1]) + content[start + len(entry[1]) :]
+
+
+def raw_pdf(content, resources="", *objects, page="", catalog="", size=(420, 200)):
+    """One page, written by hand. The further objects are numbered from 5."""
+    bodies = [
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size[0]} {size[1]}] /Contents 4 0 R"
+        f" /Resources << {resources} >> {page} >>",
+        pdf_stream(content),
+        *objects,
+    ]
+    data, offsets = b"%PDF-1.7\n", []
+    for number, body in enumerate(bodies, 1):
+        offsets.append(len(data))
+        data += f"{number} 0 obj\n{body}\nendobj\n".encode("latin-1")
+    table = "".join(f"{offset:010} 00000 n \n" for offset in offsets)
+    count = len(bodies) + 1
+    ending = f"trailer\n<< /Size {count} /Root 1 0 R >>\nstartxref\n{len(data)}\n%%EOF\n"
+    return data + f"xref\n0 {count}\n0000000000 65535 f \n{table}{ending}".encode()
+
+
+def pdf_stream(content, keys=""):
+    return f"<< /Length {len(content)} {keys} >>\nstream\n{content}\nendstream"
+
+
+def pdf_without_its_font(text, font, before=""):
+    """One line in a font that the file only names: one of Adobe's CJK fonts, or any other. `before` is in Helvetica."""
+    if font in ("HeiseiMin-W3", "STSong-Light", "HYSMyeongJo-Medium"):
+        pdfmetrics.registerFont(UnicodeCIDFont(font))
+        return pdf(
+            lambda canvas: (paragraph(canvas, [before], 100, "Helvetica"), paragraph(canvas, [text], 140, font, 16))
+        )
+    letters = sorted(set(text))
+    names = " ".join(f"/uni{ord(letter):04X}" for letter in letters)
+    codes = bytes(65 + letters.index(letter) for letter in text).hex()
+    return raw_pdf(
+        f"BT /H 14 Tf 30 160 Td ({before}) Tj /F 14 Tf 0 -40 Td <{codes}> Tj ET",
+        "/Font << /F 5 0 R /H << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>",
+        f"<< /Type /Font /Subtype /TrueType /BaseFont /{font} /FirstChar 65 /LastChar {64 + len(letters)}"
+        f" /Widths [{'700 ' * len(letters)}] /Encoding << /BaseEncoding /WinAnsiEncoding /Differences [65 {names}] >>"
+        f" /FontDescriptor << /FontName /{font} /Flags 32 /StemV 80 /Ascent 900 /Descent -200 >> >>",
+    )

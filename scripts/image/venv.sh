@@ -1,5 +1,5 @@
 #!/bin/sh
-# image_venv.sh FOLDER REQUIREMENTS makes the worker's environment beside the vLLM of `python3`.
+# venv.sh FOLDER REQUIREMENTS makes the worker's environment beside the vLLM of `python3`.
 # Its own packages come first, and torch and transformers come from vLLM's. A .pth file does that
 # whether vLLM is in the system's Python or in a virtual environment, which --system-site-packages
 # would not see.
