@@ -32,10 +32,11 @@ def concurrency_modifier(current: int) -> int:
 
 
 def main() -> None:
-    log_to_stderr()
     runpod_loop.exit_on_signals()
     try:
-        test_job = runpod_local.local_job(deployed=_settings().deployed)
+        flags = runpod_local.read_flags()
+        log_to_stderr(engine_log=flags.verbose or _settings().logs_engine)
+        test_job = runpod_local.local_job(flags, deployed=_settings().deployed)
         worker = _worker()
     except WorkerError as error:
         sys.exit(f"error: {error}")

@@ -2,7 +2,6 @@
 
 import argparse
 import difflib
-import logging
 import os
 import re
 import sys
@@ -102,8 +101,7 @@ def main() -> bool:
     parser.add_argument("--score", type=Path, help="also score this folder, in olmOCR-bench's format")
     parser.add_argument("--dollars-per-hour", type=float, default=1.0)
     flags = parser.parse_args()
-    log_to_stderr()
-    logging.getLogger("vllm").setLevel(logging.WARNING)
+    log_to_stderr(engine_log=False)
     settings = load_settings().model_copy(update={"engine_port": (port := free_port())})
     with Worker(settings) as worker, tempfile.TemporaryDirectory() as folder:
         worker.wait_until_started()

@@ -24,6 +24,8 @@ class Job:
     bucket: Bucket | None = None
     task: str = "unknown"
     pages: int = 0
+    # The seconds after `began` at which the job must end, if any.
+    deadline_s: float | None = None
     began: float = field(default_factory=time.monotonic)
     tokens: Counter[str] = field(default_factory=Counter)
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -33,6 +35,9 @@ class Job:
     def new_path(self) -> Path:
         self._files += 1
         return self.folder / str(self._files)
+
+    def time_left(self) -> float | None:
+        return self.began + self.deadline_s - time.monotonic() if self.deadline_s else None
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:

@@ -3,11 +3,12 @@
 import logging
 
 
-def log_to_stderr() -> None:
+def log_to_stderr(*, engine_log: bool) -> None:
+    """Without `engine_log`, vLLM's own lines are shown only when it fails."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
     # Not the root logger, which the runpod SDK takes for itself on import.
-    for name in ("ocr_worker", "vllm"):
+    for name, level in (("ocr_worker", logging.INFO), ("vllm", logging.INFO if engine_log else logging.WARNING)):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
-        logger.setLevel(logging.INFO)
+        logger.setLevel(level)

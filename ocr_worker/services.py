@@ -21,6 +21,7 @@ from ocr_worker.errors import EngineDown
 from ocr_worker.job import Job
 from ocr_worker.profiles import choose_model
 from ocr_worker.reading.layout import Layout
+from ocr_worker.reading.recognition import warm_up_requests
 from ocr_worker.sdk_config import load_sdk_config
 from ocr_worker.settings import Settings
 
@@ -51,8 +52,9 @@ class Services:
             CropRules(28 * loader.patch_expand_factor, *limits, loader.image_format) if has_detector else CropRules()
         )
 
-        # A CPU has no kernels to warm, and takes seconds for any image.
-        self.engine = Engine(launch, None if launch.on_cpu else self._first_request())
+        # A CPU has no kernels to warm, and takes seconds for any image. MTP has to be proved anywhere.
+        warms_up = launch.speculates_by_default or not launch.on_cpu
+        self.engine = Engine(launch, self._warm_up_requests() if warms_up else ())
         self.client = EngineClient(self.engine)
         self.layout = Layout(settings, sdk.layout, device, self.engine) if has_detector else None
         self.documents = Documents(settings)
@@ -105,7 +107,7 @@ class Services:
         unused = ("top_k", "top_p") if chosen.get("temperature") else ()
         return {name: value for name, value in self.sampling.items() if name not in unused} | chosen
 
-    def _first_request(self) -> bytes:
-        image = pixels.encode(np.tile(np.arange(224, dtype=np.uint8), (112, 1)))
-        body = {"model": self.model.name, "max_tokens": 8, "messages": [image_question(image, self.prompts["text"])]}
-        return json.dumps(body | {"temperature": 0}).encode()
+    def _warm_up_requests(self) -> list[bytes]:
+        image = pixels.encode(np.tile(np.arange(224, dtype=np.uint8), (112, 1)), self.rules.format)
+        body = {"model": self.model.name, "messages": [image_question(image, self.prompts["text"])]}
+        return [json.dumps(body | fields).encode() for fields in warm_up_requests(self.sampling)]

@@ -14,6 +14,8 @@ from vllm_command import speculative_decoding_enabled
 
 DEFAULT_MODEL = "zai-org/GLM-OCR"
 MEGABYTE = 1_000_000
+# By default RunPod ends a job at 600 s, and with it the worker and all its other jobs.
+_RUNPOD_DEADLINE_S = 540
 ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
 
 Count = Annotated[int, Field(gt=0)]
@@ -37,7 +39,8 @@ class Settings(BaseModel):
     )
     model_dirs: tuple[str, ...] = _setting(
         ("/runpod-volume/huggingface-cache/hub", "/models"),
-        "Hugging Face cache folders that are searched for weights before any download.",
+        "Hugging Face cache folders that are searched, in order, for weights before any download. While this is unset, "
+        "`/models` comes first for a model that you have not named, so that the image's pinned revision wins.",
     )
     hf_token: SecretStr | None = _setting(None, "For gated or private models.")
 
@@ -69,6 +72,11 @@ class Settings(BaseModel):
         None, "Use this running OpenAI-compatible server, and start none.", pattern=r"^https?://[^/\s]+"
     )
     engine_api_key: SecretStr | None = _setting(None, "The bearer token that the engine asks for, if any.")
+    show_engine_log: bool | None = _setting(
+        None,
+        "Log all of vLLM's output, as `-v` does. Its last lines are always logged if it fails.",
+        "on when deployed",
+    )
     startup_timeout_s: Amount = _setting(600, "How long the engine and the layout model may take to start.")
     request_timeout_s: Amount = _setting(600, "How long one engine request may take.")
     engine_stall_s: Amount | None = _setting(
@@ -85,6 +93,11 @@ class Settings(BaseModel):
     glmocr_config: str | None = _setting(None, "A YAML file of SDK settings, merged over our `config.yaml`.")
 
     concurrency: Count = _setting(16, "Jobs that one worker takes at once.")
+    job_deadline_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = _setting(
+        None,
+        "`deadline_s` for a job that sends none. 0 is none. Raise it when you raise the endpoint's execution timeout.",
+        "540 on RunPod's queue, else none",
+    )
     max_image_side: int = _setting(1900, "Images shrink to this many pixels. 0 or less switches that off.")
     pdf_dpi: int = _setting(200, "The resolution that PDFs render at.", ge=36, le=1200)
     render_processes: Count | None = _setting(None, "Processes that decode pages.", "one per core, up to 6")
@@ -110,7 +123,9 @@ class Settings(BaseModel):
     )
     bucket_access_key_id: SecretStr | None = _setting(None, "Its access key.")
     bucket_secret_access_key: SecretStr | None = _setting(None, "Its secret key.")
-    bucket_name: str | None = _setting(None, "The bucket for results.", "month and year, as `12-26`, like RunPod's SDK")
+    bucket_name: str | None = _setting(
+        None, "The bucket for results.", "the one in the endpoint's name; else month and year, as `12-26`"
+    )
     bucket_region: str | None = _setting(None, "The region to sign for.", "from the endpoint's name, else `us-east-1`")
 
     @field_validator("model_dirs", "local_input_dirs", "trusted_hosts", mode="before")
@@ -132,6 +147,14 @@ class Settings(BaseModel):
             raise ValueError("expected a JSON object")
         return value
 
+    @property
+    def logs_engine(self) -> bool:
+        return self.deployed if self.show_engine_log is None else self.show_engine_log
+
+    def weight_folders(self, *, named: bool) -> tuple[str, ...]:
+        """Where to look for a model. RunPod's cache has its newest revision, and the image the one that we pinned."""
+        return self.model_dirs if named or "model_dirs" in self.model_fields_set else self.model_dirs[::-1]
+
     def public(self) -> dict[str, Any]:
         """The settings by variable name, with nothing that could be a secret."""
         shown = self.model_dump(mode="json", exclude={"deployed"})
@@ -152,6 +175,8 @@ def load_settings(environ: Mapping[str, str] = os.environ, *, deployed: bool | N
         given = (environ.get(name, "").strip() for name in (variable, *ALIASES.get(variable, ())))
         if value := next(filter(None, given), None):
             values[variable.lower()] = value
+    if deployed is None and values["deployed"]:
+        values.setdefault("job_deadline_s", _RUNPOD_DEADLINE_S)
     if "SPECULATIVE_CONFIG" in environ:
         values.setdefault("speculative_config", "")
     try:

@@ -152,3 +152,38 @@ def test_a_failed_job_raises_with_its_code(live, monkeypatch):
         platform.interfere = unauthorised
         with pytest.raises(JobFailed, match="RUNPOD_API_KEY"):
             client.run({"task": "status"})
+
+
+def test_a_state_that_the_client_does_not_know_is_not_a_lost_job(live):
+    platform, _ = live
+    polls, runs = [], []
+
+    async def running_at_first(request):
+        runs.extend([request] * request.path.endswith("/run"))
+        if "/status/" in request.path and len(polls) < 4:
+            polls.append(request)
+            return web.json_response({"id": request.match_info["job"], "status": "RUNNING"})
+        return None
+
+    platform.interfere = running_at_first
+    with Client(platform.url) as client:
+        assert client.parse(data_url(coded_image(5)))["markdown"] == "code 5"
+    assert (len(polls), len(runs)) == (4, 1)
+
+
+def test_the_client_goes_on_after_the_workers_deadline(platform):
+    slow = {"code 3"}
+
+    def slow_once(question):
+        text = read_bars(question)
+        delay = 3600 * (text in slow)
+        slow.discard(text)
+        return Reply(text, delay=delay)
+
+    with Server(ScriptedEngine(slow_once).application()) as engine:
+        platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off", JOB_DEADLINE_S=3)
+        jobs = sent_jobs(platform)
+        with Client(platform.url, jobs=1) as client:
+            result = client.parse(data_url(coded_pdf(range(1, 5))))
+    assert (result["markdown"], result["complete"], result["warnings"]) == (coded_text(range(1, 5)), True, [])
+    assert [job["input"]["pages"] for job in jobs] == ["1-4", "3-4"]

@@ -6,7 +6,7 @@ from ocr_worker.jobs.evidence import find_evidence
 from tests.support.boxes import region
 from tests.support.engine import Reply, read_bars
 from tests.support.pages import coded_pdf, data_url
-from tests.support.rig import codes
+from tests.support.rig import Rig, codes
 
 BOX = [0, 100, 1000, 900]
 SCHEMA = {
@@ -94,6 +94,26 @@ def test_a_bad_schema_costs_no_gpu_time_and_no_reference_is_fetched(rig, files):
     for schema in (*map(field, rules), {}, 5, "{", {"total": "number"}, {"type": "string"}):
         assert extract(rig, schema, ("x", {}))["code"] == "invalid_input", schema
     assert (rig.engine.questions, files.hits) == ([], [])
+
+
+def test_the_whole_schema_is_validated_though_the_engine_gets_less(rig):
+    rules = {"price": {"type": "number", "multipleOf": 0.01}, "tags": {"type": "array", "uniqueItems": True}}
+    schema = {"allOf": [{"type": "object", "properties": {name: rule}} for name, rule in rules.items()]}
+    for price in (19.99, 0.07, 1234567.89, 3):
+        assert extract(rig, schema, ("x", {"price": price}), evidence=False)["data"] == {"price": price}
+    sent = rig.engine.questions[0].body["response_format"]["json_schema"]["schema"]
+    assert sent == {"type": "object", "properties": {"price": {"type": "number"}, "tags": {"type": "array"}}}
+    for wrong in ({"price": 19.995}, {"tags": ["a", "a"]}):
+        assert extract(rig, schema, ("x", wrong), evidence=False)["code"] == "unusable_answer"
+
+
+def test_a_deadline_returns_the_data_so_far_and_fails_a_chat():
+    with Rig(job_deadline_s=3) as rig:
+        result = extract(rig, SCHEMA, ("pens", {"total": None, "items": ["pens"]}), ("5", Reply(delay=3600)))
+        assert (result["data"]["items"], result["next_page"], result["complete"]) == (["pens"], 2, False)
+        assert (codes(result), result["evidence"]["/items/0"]["page"]) == (["deadline"], 1)
+        rig.answers(Reply(delay=3600))
+        assert "JOB_DEADLINE_S" in rig.run({"messages": [{"role": "user", "content": "Hi"}]})["error"]
 
 
 def stands(value, text):

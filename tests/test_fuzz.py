@@ -14,6 +14,7 @@ from ocr_worker.errors import WorkerError
 from ocr_worker.jobs import schemas
 from ocr_worker.jobs.evidence import find_evidence, leaves
 from ocr_worker.jobs.fields import ParseFields
+from ocr_worker.jobs.grammar import for_grammar
 from ocr_worker.jobs.locate import points_in
 from ocr_worker.jobs.routing import route
 from ocr_worker.reading import doctags
@@ -92,7 +93,7 @@ def test_job_input(job_input):
 def test_schemas(wanted):
     with contextlib.suppress(WorkerError):
         schema = schemas.read_schema(wanted)
-        assert isinstance(schemas.template_of(schemas.for_one_of_many_pages(schema)), dict | list)
+        assert isinstance(schemas.template_of(schemas.for_one_of_many_pages(for_grammar(schema))), dict | list)
 
 
 @given(

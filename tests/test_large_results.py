@@ -1,8 +1,12 @@
 import json
+import socket
+from urllib.parse import urlsplit
 
 import pytest
 import requests
 
+from ocr_worker.bucket import Bucket
+from ocr_worker.errors import InvalidInput
 from tests.support.boxes import region
 from tests.support.engine import read_bars
 from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes
@@ -60,3 +64,41 @@ def test_a_deployed_worker_reaches_its_own_bucket_for_sources_and_results(s3):
     with Rig(deployed=True, max_result_mb=0.0005, **bucket) as rig:
         assert requests.get(rig.run("s3://results/in/a scan+1.png")["result_url"]).json()["markdown"] == "code 8"
         assert rig.run("s3://results/missing")["code"] == "source_unreachable"
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "name", "stored_at", "region"),
+    [
+        ("https://scans.s3.eu-west-1.amazonaws.com", None, "scans.s3.eu-west-1.amazonaws.com/k", "eu-west-1"),
+        ("https://scans.s3.amazonaws.com/", "scans", "scans.s3.amazonaws.com/k", "us-east-1"),
+        (
+            "https://bkt.s3.us-west-004.backblazeb2.com",
+            "ocr",
+            "bkt.s3.us-west-004.backblazeb2.com/ocr/k",
+            "us-west-004",
+        ),
+        ("https://scans.fra1.digitaloceanspaces.com", None, "scans.fra1.digitaloceanspaces.com/k", "fra1"),
+        ("https://s3.eu-west-1.amazonaws.com", "scans", "s3.eu-west-1.amazonaws.com/scans/k", "eu-west-1"),
+        ("https://minio.example.com", "minio", "minio.example.com/minio/k", "us-east-1"),
+        ("https://store.example.com/scans", "scans", "store.example.com/scans/k", "us-east-1"),
+    ],
+)
+def test_the_bucket_is_named_once_wherever_the_endpoint_has_it(endpoint, name, stored_at, region):
+    for url in Bucket(endpoint, name, "id", "secret").object_urls("k"):
+        assert (url.split("?")[0], f"%2F{region}%2F" in url) == (f"https://{stored_at}", True)
+
+
+def test_a_bucket_in_the_host_and_a_region_in_s3config_work_on_a_real_server(small, s3, monkeypatch):
+    config, client = s3
+    lookup = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **named: lookup("127.0.0.1", *rest, **named))
+    client.put_object(Bucket="results", Key="in.pdf", Body=coded_pdf(range(30)))
+    config = config | {"endpointUrl": config["endpointUrl"].replace("127.0.0.1", "results.s3.test"), "region": "mars"}
+    url = small.run("s3://results/in.pdf", s3Config=config)["result_url"]
+    assert "%2Fmars%2F" in url
+    assert json.load(client.get_object(Bucket="results", Key=urlsplit(url).path[1:])["Body"])["pages"] == 30
+
+
+def test_runpods_own_s3_is_refused_with_the_reason():
+    with pytest.raises(InvalidInput, match="no signed URLs"):
+        Bucket("https://s3api-eu-ro-1.runpod.io/", None, "id", "secret").source_url("s3://volume/a.pdf")

@@ -57,6 +57,36 @@ def test_our_default_request_is_accepted_and_a_loop_is_stopped_early(endpoint):
     assert output["usage"]["completion_tokens"] < 8192
 
 
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+# vLLM answers 400 to each of these, as a field's rule.
+REFUSED_RULES = [
+    NUMBER | {"multipleOf": 0.01},
+    {"type": "array", "items": TEXT, "uniqueItems": True},
+    {"type": "array", "contains": NUMBER, "minContains": 1},
+    TEXT | {"format": "iban"},
+    TEXT | {"format": "date", "maxLength": 10},
+    TEXT | {"pattern": "^[A-Z]+$", "minLength": 2},
+    TEXT | {"pattern": "^(a)\\1$"},
+    TEXT | {"pattern": "^\\bINV$"},
+    TEXT | {"pattern": "(?i)^inv$"},
+    {"allOf": [TEXT, {"enum": ["yes", "no"]}]},
+    {"type": "object", "properties": {"a": TEXT}, "patternProperties": {"^x": TEXT}},
+    {"type": "object", "properties": {"a": TEXT}, "propertyNames": {"pattern": "^[a-z]+$"}},
+    {"anyOf": [NUMBER | {"multipleOf": 5}, {"type": "null"}]},
+    TEXT | {"not": TEXT | {"format": "iban"}},
+]
+
+
+@pytest.mark.parametrize("rule", REFUSED_RULES, ids=json.dumps)
+def test_extract_takes_the_schemas_that_vllm_refuses(endpoint, rule):
+    schema = {"type": "object", "properties": {"value": rule}, "required": ["value"]}
+    as_it_is = {"type": "json_schema", "json_schema": {"name": "test", "schema": schema}}
+    chat = {"messages": [{"role": "user", "content": "hi"}], "response_format": as_it_is, "max_tokens": 2}
+    assert endpoint[0].run(chat)["output"]["code"] == "engine_rejected"
+    job = {"url": data_url(text_image(["A"], (100, 100))), "schema": schema, "max_tokens": 2, "evidence": False}
+    assert "the answer was cut off" in endpoint[0].run(job)["error"]
+
+
 def test_a_job_survives_the_death_of_the_engine_core(endpoint):
     platform, worker, _ = endpoint
     family = psutil.Process(worker.process.pid).children(recursive=True)

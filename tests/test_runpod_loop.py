@@ -192,6 +192,21 @@ def test_a_local_run_prints_its_markdown_or_its_error(tmp_path):
     assert bad.stderr.splitlines()[-1].startswith("error: source_unreachable: ")
 
 
+def test_a_local_run_shows_its_stages_and_vllms_log_only_on_request_or_after_a_failure(tmp_path):
+    def output(*flags):
+        command = [sys.executable, "handler.py", "--test_input", json.dumps({"input": IMAGE}), *flags]
+        run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        return run.stderr + run.stdout
+
+    environment = local_environment(tmp_path)
+    quiet = output()
+    assert ("engine=" in quiet, "total=" in quiet, "scripted vllm" in quiet) == (True, True, False)
+    assert len(quiet.splitlines()) < 8
+    assert "scripted vllm is loading" in output("-v")
+    ScriptedVllm(tmp_path, {"log": "a clue\nValueError: broken", "exit": 1})
+    assert "a clue" in output()
+
+
 def test_the_sdks_local_api_works(tmp_path):
     port = free_port()
     command = [sys.executable, "handler.py", "--rp_serve_api", "--rp_api_host", "127.0.0.1", "--rp_api_port", str(port)]

@@ -99,14 +99,6 @@ def test_vllm_never_reports_usage_or_listens_outside():
     )
 
 
-def test_compile_cache_is_kept_on_the_volume(tmp_path, monkeypatch):
-    monkeypatch.delenv("VLLM_CACHE_ROOT", raising=False)
-    monkeypatch.setattr("ocr_worker.engine.launch._VOLUME", tmp_path / "volume")
-    assert "VLLM_CACHE_ROOT" not in launch().environment()
-    (tmp_path / "volume").mkdir()
-    assert launch().environment()["VLLM_CACHE_ROOT"] == str(tmp_path / "volume" / "vllm-cache")
-
-
 def test_gpus_are_those_that_cuda_would_see(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text(
         "#!/bin/sh\necho '0, GPU-aa, NVIDIA L4, 23034'; echo '1, GPU-bb, Other, [N/A]'\n"
@@ -126,6 +118,20 @@ def test_weights_are_found_in_any_letter_case_once_they_are_whole(tmp_path):
     (snapshot / "model.safetensors").touch()
     command = launch(MODEL_DIRS=f"/nowhere,{tmp_path}").command(1)
     assert (command[2], flag(command, "--served-model-name")) == (str(snapshot), "zai-org/GLM-OCR")
+
+
+def test_the_images_revision_wins_over_runpods_cache_unless_the_user_decides():
+    runpod_first = ("/runpod-volume/huggingface-cache/hub", "/models")
+    assert load_settings({}).weight_folders(named=False) == runpod_first[::-1]
+    assert load_settings({}).weight_folders(named=True) == runpod_first
+    assert load_settings({"MODEL_DIRS": "/a,/b"}).weight_folders(named=False) == ("/a", "/b")
+
+
+def test_jobs_have_a_deadline_only_on_runpods_queue():
+    queue = {"RUNPOD_WEBHOOK_GET_JOB": "x"}
+    assert load_settings(queue).job_deadline_s == 540
+    assert load_settings(queue | {"JOB_DEADLINE_S": "0"}).job_deadline_s == 0
+    assert (load_settings({}).job_deadline_s, load_settings({}, deployed=True).job_deadline_s) == (None, None)
 
 
 def test_settings_as_people_type_them():

@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import logging
 import os
+import re
 import signal
 import time
+import zipfile
 
 import psutil
 import pytest
@@ -43,6 +46,42 @@ def test_our_own_mtp_is_dropped_after_an_early_exit(tmp_path):
         assert rig.parse(IMAGE)["markdown"] == "code 1"
         assert rig.run({"task": "status"})["engine"]["speculation_dropped"]
         assert "--speculative-config" not in vllm.starts[1]["arguments"]
+
+
+@pytest.mark.parametrize("field", ["top_k", "repetition_penalty", "repetition_detection"])
+def test_mtp_that_cannot_take_a_real_crops_fields_is_dropped_before_the_first_job(tmp_path, field):
+    with supervised(tmp_path, {"mtp_dies_on": field}) as (rig, vllm):
+        assert ["--speculative-config" in each["arguments"] for each in vllm.starts] == [True, False]
+        assert rig.parse(IMAGE)["markdown"] == "code 1"
+
+
+def test_our_own_mtp_is_dropped_at_the_first_restart(tmp_path):
+    with supervised(tmp_path, {"die_on": "code 1"}, {}) as (rig, vllm):
+        assert rig.parse(IMAGE)["markdown"] == "code 1"
+        assert ["--speculative-config" in each["arguments"] for each in vllm.starts] == [True, False]
+
+
+def test_workers_share_the_compile_cache_only_as_a_whole_archive(tmp_path, monkeypatch, caplog):
+    def start(name):
+        """What a worker with an empty disk finds compiled."""
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / name))
+        caplog.clear()
+        with supervised(tmp_path / name, vllm_bin=str(program), use_glmocr_sdk=False):
+            eventually(lambda: any(zipfile.is_zipfile(each) for each in volume.glob("vllm-cache/*.zip")))
+        return re.search(r"found compiled: (.*)", caplog.text)[1]
+
+    (volume := tmp_path / "volume").mkdir()
+    program = ScriptedVllm(tmp_path).program
+    monkeypatch.setattr("ocr_worker.engine.launch._VOLUME", volume)
+    monkeypatch.setattr(logging.getLogger("vllm"), "propagate", True)
+    caplog.set_level(logging.INFO, "vllm")
+    assert start("first") == "[]"
+    (archive,) = (path for path in volume.rglob("*") if path.is_file())
+    written = archive.stat().st_mtime_ns
+    assert (start("second"), archive.stat().st_mtime_ns) == ("['kernel']", written)
+    archive.write_bytes(archive.read_bytes()[:5000])
+    assert (start("after damage"), start("after repair")) == ("[]", "['kernel']")
 
 
 def test_the_users_mtp_is_never_dropped(tmp_path):

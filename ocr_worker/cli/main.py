@@ -37,7 +37,7 @@ _JOB_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
 
 def main() -> None:
     flags = _parser().parse_args()
-    log_to_stderr()
+    log_to_stderr(engine_log=flags.verbose)
     try:
         sys.exit(flags.command(flags))
     except WorkerError as error:
@@ -50,6 +50,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ocr-worker", description="Documents to Markdown and layout JSON.")
+    parser.set_defaults(verbose=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for task, about in (
         ("parse", "read documents into Markdown and JSON"),
@@ -80,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     serve = commands.add_parser("serve", help="a RunPod-like endpoint on loopback, for development only")
     serve.set_defaults(command=_serve)
     serve.add_argument("--port", type=int, default=8000)
+    serve.add_argument("-v", "--verbose", action="store_true", help="show vLLM's and the runpod SDK's logs")
 
     install = commands.add_parser("install-engine", help="install vLLM in an environment of its own")
     install.set_defaults(command=_install_engine)
@@ -110,8 +112,8 @@ def _batch(flags: argparse.Namespace) -> int:
         print(
             f"Passing over {len(passed_over)} files that are no documents, such as {passed_over[0]}.", file=sys.stderr
         )
-    for name in () if flags.verbose else ("vllm", "ocr_worker.jobs"):
-        logging.getLogger(name).setLevel(logging.WARNING)
+    if not flags.verbose:
+        logging.getLogger("ocr_worker.jobs").setLevel(logging.WARNING)
 
     async def run() -> bool:
         async with AsyncClient(flags.endpoint, jobs=flags.jobs) as client:
@@ -134,7 +136,7 @@ def _view(flags: argparse.Namespace) -> int:
 def _serve(flags: argparse.Namespace) -> int:
     from ocr_worker.cli.serve import serve
 
-    asyncio.run(serve(flags.port))
+    asyncio.run(serve(flags.port, verbose=flags.verbose))
     return 0
 
 

@@ -21,7 +21,7 @@ _HANDLER = Path(__file__).parents[2] / "handler.py"
 _DRAIN_S = 10
 
 
-async def serve(port: int) -> None:
+async def serve(port: int, *, verbose: bool) -> None:
     # The worker will count as deployed, and so would never choose the CPU model for itself.
     model = choose_model(load_settings(), has_gpu=bool(visible_gpus()))
     queue = JobQueue()
@@ -37,7 +37,11 @@ async def serve(port: int) -> None:
     print(f"Development endpoint, on loopback and with no authentication: {url}", flush=True)
     if model.why:
         print(model.why, flush=True)
-    working = asyncio.create_task(_keep_a_worker(queue, url, model.name))
+    settings = {"MODEL_NAME": model.name} if model.why else {}
+    if not verbose:
+        quiet = {"SHOW_ENGINE_LOG": "off", "RUNPOD_LOG_LEVEL": "WARN"}
+        settings |= {name: os.environ.get(name) or value for name, value in quiet.items()}
+    working = asyncio.create_task(_keep_a_worker(queue, url, settings))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, working.cancel)
     await asyncio.wait([working])
@@ -46,13 +50,13 @@ async def serve(port: int) -> None:
         working.result()
 
 
-async def _keep_a_worker(queue: JobQueue, url: str, model_name: str) -> None:
+async def _keep_a_worker(queue: JobQueue, url: str, settings: dict[str, str]) -> None:
     """Like RunPod, replace a worker that has ended once there is a job for it."""
     # A key in ~/.runpod would be sent along by the SDK, and it has no business here.
     with tempfile.TemporaryDirectory() as home:
         cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
         while True:
-            own = {"MODEL_NAME": model_name, "HOME": home, "XDG_CACHE_HOME": cache}
+            own = settings | {"HOME": home, "XDG_CACHE_HOME": cache}
             environment = os.environ | worker_environment(url, uuid.uuid4().hex[:8]) | own
             worker = await asyncio.create_subprocess_exec(sys.executable, _HANDLER, env=environment)
             try:

@@ -17,6 +17,7 @@ from ocr_worker.output.wire import Json, encode
 
 _DELIVERIES = 3
 _TRIES = 9
+_FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
 _FINAL_CODE = re.compile(r"([a-z_]+): ")
 
 
@@ -60,7 +61,7 @@ class Endpoint:
         try:
             job = await asyncio.shield(submission)
             pause = 0.05
-            while job["status"] in ("IN_QUEUE", "IN_PROGRESS"):
+            while job["status"] not in _FINAL_STATES:
                 await asyncio.sleep(pause)
                 pause = min(2, pause * 1.15)
                 job = await self._call("GET", f"status/{job['id']}")

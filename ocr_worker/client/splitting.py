@@ -13,8 +13,8 @@ from ocr_worker.output.wire import Json
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
-# These describe one job's trouble with its size limit, which following next_page has overcome.
-_OVERCOME = frozenset({"pages_dropped", "upload_failed", "figures_dropped"})
+# These describe one job's trouble with its size or time limit, which following next_page has overcome.
+_OVERCOME = frozenset({"deadline", "pages_dropped", "upload_failed", "figures_dropped"})
 
 
 class SplitParse:
@@ -103,6 +103,10 @@ class SplitParse:
             elif "error" in part:
                 # Only an error for the document if none of its other pages can be read either.
                 self._unreadable = JobFailed.from_result(part)
+            elif "next_page" in part and not part["pages"]:
+                if len(pages) == 1:
+                    raise JobFailed("limit_exceeded", f"page {pages[0]} was not read within JOB_DEADLINE_S. Raise it.")
+                queue += halves
             elif "next_page" in part:
                 queue.append(pages[pages.index(part["next_page"]) :])
 

@@ -46,7 +46,7 @@ def diagnose(log_lines: Iterable[str]) -> str:
     if cause.isidentifier() and (place := [line.strip() for line in lines].index(cause)):
         # A bare AssertionError says nothing without the line that raised it.
         cause += ": " + next((line.strip() for line in reversed(lines[:place]) if line.strip(" ^~")), "")
-    return f"{_sentence(cause)} The worker's log has vLLM's whole output."
+    return f"{_sentence(cause)} The worker's log has vLLM's own output."
 
 
 def _sentence(line: str) -> str:

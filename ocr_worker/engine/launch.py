@@ -6,8 +6,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from ocr_worker.engine.compile_cache import CompileCache
 from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
-from ocr_worker.engine.install import engine_folder
+from ocr_worker.engine.install import VLLM_VERSION, cache_folder, engine_folder
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.profiles import Model, model_config
 from ocr_worker.settings import Settings
@@ -71,13 +72,15 @@ class Launch:
     def speculates_by_default(self) -> bool:
         """Whether speculative decoding is on by our choice, and so ours to switch off."""
         in_extra_args = any(arg.startswith(("--spec", "-sc")) for arg in self.settings.vllm_extra_args)
-        chosen = self.settings.speculative_config is not None or in_extra_args
+        chosen = self.settings.speculative_config is not None or in_extra_args or self.settings.engine_url
         return bool(self.model.profile.speculative_config) and not chosen
 
     def command(self, port: int, *, default_speculation: bool = True) -> list[str]:
         settings, profile = self.settings, self.model.profile
         speculate = default_speculation and self.speculates_by_default
-        weights = find_weights(self.model.path, settings.model_dirs)
+        weights = find_weights(
+            self.model.path, settings.weight_folders(named=bool(settings.model_name or settings.model_path))
+        )
         precision = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
         return build_vllm_command(
             executable=self._program(),
@@ -97,8 +100,8 @@ class Launch:
 
     def environment(self) -> dict[str, str]:
         defaults = _QUIET if self.gpus else _QUIET | _CPU
-        if _VOLUME.is_dir() and os.access(_VOLUME, os.W_OK):
-            defaults = defaults | {"VLLM_CACHE_ROOT": str(_VOLUME / "vllm-cache")}
+        if self.compile_cache():
+            defaults = defaults | {"VLLM_CACHE_ROOT": str(cache_folder() / "compiled")}
         environment = defaults | {name: value for name, value in os.environ.items() if value}
         # These are ours, and vLLM warns about every VLLM_ name that it does not know. Without bytecode
         # files, every start compiles all of vLLM again.
@@ -111,6 +114,13 @@ class Launch:
         # vLLM's compilers look for ninja on PATH, and its environment is never activated.
         folders = (environment.get("PATH", os.defpath), os.path.dirname(self._program()))
         return environment | {"PATH": os.pathsep.join(filter(None, folders))}
+
+    def compile_cache(self) -> CompileCache | None:
+        """None where there is no network volume, or the user has chosen the cache's place."""
+        if self.settings.engine_url or os.environ.get("VLLM_CACHE_ROOT") or not os.access(_VOLUME, os.W_OK):
+            return None
+        identity = [VLLM_VERSION, *(gpu.name for gpu in self.gpus), *self.command(0)]
+        return CompileCache(cache_folder() / "compiled", _VOLUME, identity)
 
     def _program(self) -> str:
         installed = engine_folder(gpu=bool(self.gpus)) / "bin" / "vllm"

@@ -45,6 +45,11 @@ class EngineProcess:
                 os.killpg(self._process.pid, signal.SIGKILL)
             await asyncio.wait([self.ended], timeout=guardian.GRACE_S)
 
+    def show_last_lines(self) -> None:
+        """After a failure, for a log that has left vLLM's output out so far."""
+        if not log.isEnabledFor(logging.INFO):
+            log.warning("vLLM's last lines:\n%s", "\n".join(self.tail))
+
     async def _forward_log(self, on_line: Callable[[str], None]) -> None:
         """Ends when the guardian has emptied the process group, and so closed the pipe."""
         assert self._process.stdout

@@ -5,8 +5,9 @@ import json
 import logging
 import socket
 import time
+from collections.abc import Sequence
 
-from ocr_worker.budget import cancel
+from ocr_worker.budget import cancel, together
 from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.launch import Launch
@@ -22,12 +23,13 @@ _MEASURED = "KV cache size: "
 _EXTERNAL_RETURN_S = 30
 
 
-class _ExitedEarly(EngineDown):
-    pass
+class _FailedToStart(EngineDown):
+    """vLLM exited, or failed its warm-up. A start that only takes too long is not this."""
 
 
 class Engine:
-    def __init__(self, launch: Launch, warm_up: bytes | None) -> None:
+    def __init__(self, launch: Launch, warm_up: Sequence[bytes]) -> None:
+        """`warm_up` holds the requests that a new engine must answer, all at once, before it counts as ready."""
         self._launch, self._settings, self._warm_up = launch, launch.settings, warm_up
         self._process: EngineProcess | None = None
         self._connection: Connection | None = None
@@ -82,37 +84,48 @@ class Engine:
         return await self._connection.version() if self._connection else None
 
     async def _supervise(self) -> None:
-        restarted_at = -float("inf")
+        restarted_at, cache = -float("inf"), self._launch.compile_cache()
         try:
+            if cache:
+                await asyncio.to_thread(cache.restore)
             while True:
                 await self._boot()
                 self._settled.set()
+                if cache:
+                    asyncio.get_running_loop().run_in_executor(None, cache.publish)
                 trouble = await self._watch()
                 self._settled.clear()
                 self._give_verdict()
-                await self._end(gently=False)
+                await self._end_after_failure()
                 if time.monotonic() - restarted_at < RESTART_WINDOW_S:
                     raise EngineDown(f"the engine failed again after a restart: {trouble}")
                 log.warning("Restarting the engine: %s", trouble)
+                if self._speculates_by_default:
+                    log.warning("MTP may be the cause, so it is now off. Reading is slower without it.")
+                    self.speculation_dropped = True
                 self.restarts += 1
                 restarted_at = time.monotonic()
         except Exception as error:
             self.failure = EngineDown(str(error) if isinstance(error, EngineDown) else f"the engine failed: {error!r}")
+            await self._end_after_failure()
             log.error("%s", self.failure)
-            await self._end(gently=False)
             self.memory_measured.set()
             self._settled.set()
             self._give_verdict()
 
+    @property
+    def _speculates_by_default(self) -> bool:
+        return self._launch.speculates_by_default and not self.speculation_dropped
+
     async def _boot(self) -> None:
         try:
             await self._boot_once()
-        except _ExitedEarly as error:
-            if self.speculation_dropped or not self._launch.speculates_by_default:
+        except _FailedToStart as error:
+            if not self._speculates_by_default:
                 raise
+            await self._end_after_failure()
             log.warning("%s Trying once more without MTP, which reads more slowly.", error)
             self.speculation_dropped = True
-            await self._end(gently=False)
             await self._boot_once()
 
     async def _boot_once(self) -> None:
@@ -133,9 +146,10 @@ class Engine:
                     await self._fail_if_exited_within(0.05)
                 self.memory_measured.set()
                 self.seconds["engine"] = time.monotonic() - began
-                if self._warm_up and (fault := await self._try(connection, self._warm_up)):
+                faults = await together(self._try(connection, body) for body in self._warm_up)
+                if fault := next(filter(None, faults), None):
                     await self._fail_if_exited_within(5)
-                    raise EngineDown(f"the engine started, but failed its first request: {fault}")
+                    raise _FailedToStart(f"the engine started, but failed its first request: {fault}")
                 self.seconds["warm_up"] = time.monotonic() - began - self.seconds["engine"]
         except TimeoutError:
             if self._process is None:
@@ -150,7 +164,7 @@ class Engine:
         if self._process is None:
             await asyncio.sleep(min(seconds, 0.05))
         elif (await asyncio.wait([self._process.ended], timeout=seconds))[0]:
-            raise _ExitedEarly(f"vLLM failed to start. {diagnose(self._process.tail)}")
+            raise _FailedToStart(f"vLLM failed to start. {diagnose(self._process.tail)}")
 
     def _see_line(self, line: str) -> None:
         if _MEASURED in line:
@@ -227,6 +241,11 @@ class Engine:
         self._doubted.clear()
         self._verdict.set()
         self._verdict = asyncio.Event()
+
+    async def _end_after_failure(self) -> None:
+        if self._process:
+            self._process.show_last_lines()
+        await self._end(gently=False)
 
     async def _end(self, *, gently: bool) -> None:
         if self._connection:

@@ -1,5 +1,6 @@
 """The extract task: a document to JSON that fits a schema, with evidence for each value."""
 
+import asyncio
 import contextlib
 import json
 import math
@@ -11,12 +12,13 @@ from ocr_worker.budget import Slot, together
 from ocr_worker.documents.crops import whole_crop
 from ocr_worker.documents.rendering import render_page
 from ocr_worker.engine.client import answer_text
-from ocr_worker.errors import EngineDown, InvalidInput, UnusableAnswer, WorkerError, redact
+from ocr_worker.errors import EngineDown, InvalidInput, LimitExceeded, UnusableAnswer, WorkerError, redact
 from ocr_worker.job import Job
 from ocr_worker.jobs import schemas
 from ocr_worker.jobs.evidence import child_pointer, find_evidence, leaves, unsupported_values
 from ocr_worker.jobs.fields import ExtractFields, ParseFields
-from ocr_worker.jobs.parse import Parse
+from ocr_worker.jobs.grammar import for_grammar
+from ocr_worker.jobs.parse import DEADLINE, Parse
 from ocr_worker.jobs.selection import Selection, open_selection
 from ocr_worker.notices import Notice
 from ocr_worker.output.results import is_whole
@@ -65,27 +67,36 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
     schema = schemas.read_schema(fields.wanted)
     selection = await open_selection(services, job, fields)
     parsed: list[Json] = []
-    merged = _Merged()
+    answers: list[list[Any] | WorkerError] = []
     reading = [_parse(services, job, fields, selection, parsed)] if fields.evidence else []
-    await together([_extract_pages(services, job, fields, selection, schema, merged), *reading])
+    await together([_extract_pages(services, job, fields, selection, schema, answers), *reading])
+    # After a deadline, a page counts only if both of its readings have finished.
+    done = min(len(answers), len(parsed)) if fields.evidence else len(answers)
+    parsed, unread = parsed[:done], selection.numbers[done:]
+    if not done:
+        raise LimitExceeded('"deadline_s" passed before the first page was read. Allow more time.')
+    merged = _merge(selection.numbers, answers[:done])
     if merged.data is None:
         raise merged.failure or UnusableAnswer("every page is blank, so there is nothing to extract.")
     data, pool = _without_forbidden_nulls(merged.data, schema), services.documents.pool
     try:
-        violation = await pool.run(job, schemas.first_violation, data, schema)
+        violation = await pool.run(
+            job, schemas.first_violation, data, schemas.for_one_of_many_pages(schema) if unread else schema
+        )
     except CallFailed as error:
         raise InvalidInput(f'"schema" could not be applied: {error}. Simplify its patterns.') from None
     if violation:
         raise UnusableAnswer(f"the answer does not fit the schema: {violation}. Let missing values be null.")
     evidence = await pool.run(job, find_evidence, data, parsed, merged.origins) if fields.evidence else {}
-    notices = [*selection.notices, *merged.notices]
+    notices = [*selection.notices, *merged.notices, *([DEADLINE] if unread else [])]
     for pointer in unsupported_values(data, evidence):
         notices.append(Notice("no_evidence", f"The value at {pointer} stands nowhere in the parsed text."))
-    job.pages = len(selection.numbers)
+    job.pages = done
     return {
         "data": data,
         "evidence": evidence,
-        "complete": merged.failure is None and all(map(is_whole, parsed)),
+        "complete": merged.failure is None and not unread and all(map(is_whole, parsed)),
+        **({"next_page": unread[0]} if unread else {}),
         "warnings": [
             *(notice.as_json() for notice in notices),
             *(each for page in parsed for each in page["warnings"]),
@@ -105,10 +116,16 @@ async def _parse(services: Services, job: Job, fields: ExtractFields, selection:
 
 
 async def _extract_pages(
-    services: Services, job: Job, fields: ExtractFields, selection: Selection, schema: Json, merged: _Merged
+    services: Services,
+    job: Job,
+    fields: ExtractFields,
+    selection: Selection,
+    schema: Json,
+    answers: list[list[Any] | WorkerError],
 ) -> None:
-    documents = services.documents
-    template = json.dumps(schemas.template_of(schema), ensure_ascii=False, indent=4)
+    """Adds each page's answers, one for each of its strips, to `answers` until the deadline."""
+    documents, grammar = services.documents, for_grammar(schema)
+    template = json.dumps(schemas.template_of(grammar), ensure_ascii=False, indent=4)
     prompt = f"{services.model.profile.extract_prompt}\n{template}"
     sampling = services.sampling_with(fields.sampling()) | {"skip_special_tokens": True}
 
@@ -128,7 +145,7 @@ async def _extract_pages(
                     strip.path.unlink()
                     images += [whole.data_url] if whole else []
             alone = len(selection.numbers) == len(images) == 1
-            page_schema = schema if alone else schemas.for_one_of_many_pages(schema)
+            page_schema = grammar if alone else schemas.for_one_of_many_pages(grammar)
             with services.requests.request_all(job, len(images), page_slot) as slots:
                 return await together(ask(image, page_schema, slot) for image, slot in zip(images, slots, strict=True))
         except EngineDown:
@@ -136,15 +153,25 @@ async def _extract_pages(
         except WorkerError as error:
             return error
 
-    async with contextlib.aclosing(services.each_page(job, selection.numbers, extract_page)) as answers:
-        for number in selection.numbers:
-            outcome = await anext(answers)
-            if isinstance(outcome, WorkerError):
-                merged.failure = merged.failure or outcome
-                merged.notices.append(Notice("page_failed", redact(str(outcome)), number))
-                continue
-            for answer in outcome:
-                merged.data = merged.add(merged.data, answer, number)
+    with contextlib.suppress(TimeoutError):
+        async with (
+            contextlib.aclosing(services.each_page(job, selection.numbers, extract_page)) as arriving,
+            asyncio.timeout(job.time_left()),
+        ):
+            async for outcome in arriving:
+                answers.append(outcome)
+
+
+def _merge(numbers: list[int], answers: list[list[Any] | WorkerError]) -> _Merged:
+    merged = _Merged()
+    for number, outcome in zip(numbers, answers, strict=False):
+        if isinstance(outcome, WorkerError):
+            merged.failure = merged.failure or outcome
+            merged.notices.append(Notice("page_failed", redact(str(outcome)), number))
+            continue
+        for answer in outcome:
+            merged.data = merged.add(merged.data, answer, number)
+    return merged
 
 
 def _json_in(response: Json) -> Any:

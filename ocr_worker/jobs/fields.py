@@ -77,6 +77,7 @@ class DocumentFields(Fields):
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     repetition_penalty: Annotated[float, Field(gt=0)] | None = None
+    deadline_s: Annotated[float, Field(gt=0)] | None = None
 
     def sources(self) -> list[str]:
         given = [each for each in ([self.url], [self.image], self.urls) if any(each)]
@@ -99,7 +100,6 @@ class ParseFields(DocumentFields):
     text_layer: Annotated[Literal["off", "use", "check"], Word] = "off"
     confidence: Flag = False
     include_raw: Flag = True
-    deadline_s: Annotated[float, Field(gt=0)] | None = None
     stream: Flag = False
     progress: Flag = False
 

@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncGenerator
 
 from ocr_worker.budget import Slot
-from ocr_worker.errors import EngineDown, SourceUnreachable, WorkerError
+from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.job import Job
 from ocr_worker.jobs.collector import Collector
 from ocr_worker.jobs.delivery import Delivery
@@ -24,6 +23,8 @@ from ocr_worker.reading.regions import RegionReader
 from ocr_worker.reading.values import Page, ReadOptions
 from ocr_worker.services import Services
 
+DEADLINE = Notice("deadline", '"deadline_s" passed. Go on from next_page.')
+
 
 class Parse:
     """One run over a document. `pages()` reads, and `summary()` then says how far it got."""
@@ -38,11 +39,7 @@ class Parse:
 
     @staticmethod
     async def open(services: Services, job: Job, fields: ParseFields) -> "Parse":
-        try:
-            async with asyncio.timeout(_time_left(job, fields)):
-                return Parse(services, job, fields, await open_selection(services, job, fields))
-        except TimeoutError:
-            raise SourceUnreachable('"deadline_s" passed before the source was fetched. Allow more time.') from None
+        return Parse(services, job, fields, await open_selection(services, job, fields))
 
     @property
     def error(self) -> WorkerError | None:
@@ -59,10 +56,10 @@ class Parse:
             while self._done < len(numbers):
                 try:
                     # Around each wait, not the loop: a timeout must not fire in our consumer's code.
-                    async with asyncio.timeout(_time_left(self._job, fields)):
+                    async with asyncio.timeout(self._job.time_left()):
                         page = await anext(pages)
                 except TimeoutError:
-                    self.notices.append(Notice("deadline", '"deadline_s" passed. Go on from next_page.'))
+                    self.notices.append(DEADLINE)
                     return
                 except EngineDown as error:
                     self._engine_down = error
@@ -172,7 +169,3 @@ async def stream_parse(services: Services, job: Job, fields: ParseFields, collec
             **with_fewer_warnings(summary, min(collector.chunk_bytes, Delivery(services, job).limit) // 10),
         }
     )
-
-
-def _time_left(job: Job, fields: ParseFields) -> float | None:
-    return fields.deadline_s and job.began + fields.deadline_s - time.monotonic()

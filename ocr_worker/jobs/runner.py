@@ -6,11 +6,11 @@ import logging
 import shutil
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from ocr_worker.bucket import Bucket
-from ocr_worker.errors import EngineDown, WorkerError
+from ocr_worker.errors import EngineDown, LimitExceeded, WorkerError
 from ocr_worker.job import Job, Progress
 from ocr_worker.jobs.chat import chat, stream_chat
 from ocr_worker.jobs.collector import Collector
@@ -31,7 +31,9 @@ async def run_job(
     services: Services, payload: Json, progress: Progress | None, collector: Collector | None = None
 ) -> Json | None:
     """The result, which is an error object if the job failed. With a collector, a job that streams has none."""
-    job = Job(str(payload.get("id", "local")), Path(), progress, services.bucket)
+    job = Job(
+        str(payload.get("id", "local")), Path(), progress, services.bucket, deadline_s=services.settings.job_deadline_s
+    )
     try:
         with _scratch_folder() as job.folder:
             result = await _run(services, job, payload, collector)
@@ -62,7 +64,8 @@ async def _run(services: Services, job: Job, payload: Json, collector: Collector
         job.bucket = Bucket.from_job(payload["s3Config"])
     if collector and request.streams:
         if request.task == "chat":
-            await stream_chat(services, job, request.fields, collector)
+            async with _until_deadline(job):
+                await stream_chat(services, job, request.fields, collector)
         else:
             await stream_parse(services, job, ParseFields.read(request.fields), collector)
         return None
@@ -72,13 +75,24 @@ async def _run(services: Services, job: Job, payload: Json, collector: Collector
 
 
 async def _other_task(services: Services, job: Job, request: Request) -> Json:
-    if request.task == "chat":
-        return await chat(services, job, request.fields)
     if request.task == "extract":
         return await extract(services, job, ExtractFields.read(request.fields))
-    if request.task == "locate":
-        return await locate(services, job, LocateFields.read(request.fields))
-    return await services.client.models()
+    async with _until_deadline(job):
+        if request.task == "chat":
+            return await chat(services, job, request.fields)
+        if request.task == "locate":
+            return await locate(services, job, LocateFields.read(request.fields))
+        return await services.client.models()
+
+
+@contextlib.asynccontextmanager
+async def _until_deadline(job: Job) -> AsyncIterator[None]:
+    """For a task that has no finished pages to return."""
+    try:
+        async with asyncio.timeout(job.time_left()):
+            yield
+    except TimeoutError:
+        raise LimitExceeded(f"the job took over JOB_DEADLINE_S, {job.deadline_s:g} s. Ask for less.") from None
 
 
 @contextlib.contextmanager

@@ -1,15 +1,17 @@
 """What an extract job wants: a JSON Schema or a template, checked, and in the forms that the model needs."""
 
 import json
+from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 from urllib.parse import unquote
 
 from ocr_worker.errors import InvalidInput
+from ocr_worker.jobs.grammar import for_grammar
 from ocr_worker.output.wire import Json
 
 _MOST_NODES = 5000
 _MOST_DEPTH = 40
-_ALTERNATIVES = ("anyOf", "oneOf", "allOf")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Their values are data, in which a key named "$ref" means nothing.
 _LITERALS = ("const", "enum", "default", "examples")
@@ -39,7 +41,7 @@ def read_schema(wanted: Any) -> Json:
             f'"schema" is not a valid JSON Schema, at {error.json_path}: {error.message[:200]}.'
         ) from None
     schema: Json = _inlined(wanted, wanted, [_MOST_NODES], 0)
-    if not isinstance(schema, dict) or not isinstance(template_of(schema), dict | list):
+    if not isinstance(schema, dict) or not isinstance(template_of(for_grammar(schema)), dict | list):
         raise InvalidInput('"schema" must describe an object or a list. In a template, every value is "".')
     return schema
 
@@ -57,14 +59,14 @@ def refuse_remote_references(value: Any) -> None:
 
 
 def template_of(schema: Any) -> Any:
-    """The shape that the model was trained to fill in: every value an empty string."""
+    """The shape that the model was trained to fill in: every value an empty string. Takes `for_grammar`'s copy."""
     if not isinstance(schema, dict):
         return ""
     if "properties" in schema or schema.get("type") == "object":
         return {name: template_of(each) for name, each in schema.get("properties", {}).items()}
     if "items" in schema or schema.get("type") == "array":
         return [template_of(schema.get("items"))]
-    return next(filter(None, (template_of(each) for key in _ALTERNATIVES for each in schema.get(key, ()))), "")
+    return next(filter(None, (template_of(each) for each in schema.get("anyOf", ()))), "")
 
 
 def for_one_of_many_pages(schema: Any) -> Any:
@@ -81,9 +83,15 @@ def for_one_of_many_pages(schema: Any) -> Any:
 
 def first_violation(data: Any, schema: Json) -> str | None:
     """Runs in the pool, because a schema's pattern can take for ever."""
-    from jsonschema import Draft202012Validator, exceptions, validators
+    from jsonschema import Draft202012Validator, ValidationError, exceptions, validators
 
-    validator = validators.validator_for(schema, default=Draft202012Validator)(schema)
+    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
+        """In decimals, as written. In binary fractions 19.99 is no multiple of 0.01."""
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value} is not a multiple of {step}")
+
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    validator = validators.extend(dialect, {"multipleOf": multiple_of})(schema)  # type: ignore[no-untyped-call]
     error = exceptions.best_match(validator.iter_errors(data))
     return error and f"at {error.json_path}, {error.message[:200]}"
 

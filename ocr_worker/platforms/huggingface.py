@@ -34,7 +34,7 @@ class EndpointHandler:
             job: Json = {"id": uuid.uuid4().hex[:12], "input": _job_input(data)}
             with self._starting:
                 if self._worker is None:
-                    log_to_stderr()
+                    log_to_stderr(engine_log=self._settings.logs_engine)
                     self._worker = Worker(self._settings)
         except WorkerError as error:
             return error.as_result()

@@ -14,14 +14,18 @@ from ocr_worker.text_files import read_json
 from ocr_worker.worker import Worker
 
 
-def local_job(*, deployed: bool) -> Json | None:
-    """The one job that this run is for, if it is a test run. Read before the engine starts, to fail at once."""
+def read_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Runs the worker. Settings are in docs/settings.md.", allow_abbrev=False
     )
     parser.add_argument("--test_input", help='one job to run, as {"input": ...}; by default, test_input.json')
     parser.add_argument("--rp_serve_api", action="store_true", help="serve the runpod SDK's local API instead")
-    flags, _ = parser.parse_known_args()
+    parser.add_argument("-v", "--verbose", action="store_true", help="show vLLM's log")
+    return parser.parse_known_args()[0]
+
+
+def local_job(flags: argparse.Namespace, *, deployed: bool) -> Json | None:
+    """The one job that this run is for, if it is a test run. Read before the engine starts, to fail at once."""
     if flags.rp_serve_api or os.environ.get("RUNPOD_REALTIME_PORT") or (deployed and not flags.test_input):
         return None
     try:
@@ -35,6 +39,8 @@ def local_job(*, deployed: bool) -> Json | None:
 
 def run_once(worker: Worker, handler: Handler, job: Json) -> None:
     """Prints the result last, after the engine's own goodbyes, and exits as the SDK does."""
+    # In a test run the SDK would log the whole result, which is printed below.
+    os.environ.setdefault("RUNPOD_LOG_LEVEL", "NOTSET")
     runpod, results = import_runpod(), []
     worker.wait_until_started()
 
@@ -48,8 +54,6 @@ def run_once(worker: Worker, handler: Handler, job: Json) -> None:
         runpod.serverless.start({"handler": keep})
     finally:
         worker.stop()
-        if worker.services.model.why:
-            print(f"\n{worker.services.model.why}", file=sys.stderr)
         for result in results:
             for warning in result.get("warnings", ()):
                 print(f"warning: {warning['code']}: {warning['message']}", file=sys.stderr)

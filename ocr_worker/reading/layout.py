@@ -31,7 +31,8 @@ _Waiting = tuple[Strip, asyncio.Future[list[Region]]]
 class Layout:
     def __init__(self, settings: Settings, config: Any, device: str, engine: Engine) -> None:
         self._settings, self._engine, self.device = settings, engine, device
-        self._config = config.model_copy(update={"model_dir": find_weights(config.model_dir, settings.model_dirs)})
+        weights = find_weights(config.model_dir, settings.weight_folders(named=bool(settings.layout_model)))
+        self._config = config.model_copy(update={"model_dir": weights})
         self.batch_size = 1 if device == "cpu" else max(1, config.batch_size)
         self._gate = Gate(2 * self.batch_size)
         self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()

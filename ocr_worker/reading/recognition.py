@@ -23,6 +23,11 @@ _OTHER_SAMPLING = {"temperature": 0.2, "top_p": 0.9, "top_k": 0}
 _MOST_SPLITS = 2
 
 
+def warm_up_requests(sampling: dict[str, Any]) -> list[dict[str, Any]]:
+    """The fields of a crop's first try and of its retry, which an engine meets side by side."""
+    return [sampling | changes | {"max_tokens": 8} for changes in (_WARY, _PATIENT | _OTHER_SAMPLING)]
+
+
 @dataclass(frozen=True)
 class Answer:
     text: str

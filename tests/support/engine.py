@@ -46,6 +46,7 @@ class ScriptedEngine:
         self.questions = []
         self.open = self.most_open = self.requests = self.tokens = 0
         self.hung = False
+        self.on_check = lambda question: None
         self._slots = asyncio.Semaphore(slots)
         # When each request held a slot.
         self.busy = []
@@ -73,6 +74,7 @@ class ScriptedEngine:
                 await asyncio.sleep(3600)
             # The worker's own warm-up and its check that the engine lives.
             if question.body.get("max_tokens") in (1, 8):
+                self.on_check(question)
                 return await self._respond(request, question, Reply("ok"))
             if self._keep:
                 self.questions.append(question)

@@ -58,6 +58,10 @@ def _main(folder, arguments):
         print(json.dumps(start | {"hf_token": os.environ.get("HF_TOKEN")}), file=starts)
     print(script.get("log", "INFO scripted vllm is loading"), flush=True)
     time.sleep(script.get("boot_s", 0))
+    if cache := os.environ.get("VLLM_CACHE_ROOT"):
+        print(f"found compiled: {sorted(path.name for path in Path(cache).glob('*/*'))}", flush=True)
+        (compiled := Path(cache, "graphs", "kernel")).parent.mkdir(parents=True, exist_ok=True)
+        compiled.write_text("compiled" * 1000)
     if "exit" in script:
         os._exit(script["exit"])
     chance, answered = random.Random(script.get("seed", 0) + earlier), []
@@ -73,7 +77,12 @@ def _main(folder, arguments):
         delay = script.get("delays", {}).get(text, delay)
         return Reply(text, status=500 if fault == "500" else 200, reset=fault == "reset", delay=delay)
 
+    def on_check(question):
+        if script.get("mtp_dies_on") in question.body and "--speculative-config" in arguments:
+            os._exit(0)
+
     engine = ScriptedEngine(answer, keep=False)
+    engine.on_check = on_check
 
     async def control(request):
         script.update(await request.json())
