@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from stand_ins.pages import sentence, text_image
 
 from bench.measuring import Row, ratios
 from ocr_worker.sdk_config import load_sdk_config
 from ocr_worker.settings import Settings
-from tests.support.pages import sentence, text_image
 
 
 def detector(_: object = None) -> Iterator[Row]:
     import torch
     from glmocr.layout import PPDocLayoutDetector
+    from stand_ins.injected import model_outputs
+    from stand_ins.tiny_models import save_detector
 
     from ocr_worker.reading.detector import Detector
-    from tests.support.injected import model_outputs
-    from tests.support.tiny_models import save_detector
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.set_num_threads(2 if device == "cuda" else 1)

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import psutil
-
-from tests.support.platform import ROOT
+from stand_ins.platform import ROOT
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import requests
+from stand_ins.pages import coded_pdf, data_url
+from stand_ins.platform import WITH_BOXES, Platform
+from stand_ins.scripted_vllm import ScriptedVllm
+from stand_ins.servers import eventually, free_port
 
 from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import simulated_engine
 from ocr_worker.client import Client
-from tests.support.pages import coded_pdf, data_url
-from tests.support.platform import WITH_BOXES, Platform
-from tests.support.scripted_vllm import ScriptedVllm
-from tests.support.servers import eventually, free_port
 
 
 def loop_rate(inputs: Inputs) -> Iterator[Row]:
@@ -36,7 +36,7 @@ def loop_rate(inputs: Inputs) -> Iterator[Row]:
 
 
 def ready_after_healthy(_: Inputs) -> Iterator[Row]:
-    from tests.support.tiny_models import save_detector
+    from stand_ins.tiny_models import save_detector
 
     def healthy(port: int) -> bool:
         with contextlib.suppress(requests.ConnectionError):

@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import requests
 from PIL import Image
+from stand_ins.engine import ScriptedEngine
+from stand_ins.pages import sentence, text_image
+from stand_ins.servers import Server, free_port
 
 from bench.inputs import Inputs
 from bench.measuring import Row, ratios, side
 from ocr_worker.engine.install import install_engine
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
-from tests.support import boxes
-from tests.support.engine import ScriptedEngine
-from tests.support.pages import sentence, text_image
-from tests.support.servers import Server, free_port
+from stand_ins import boxes
 
 # It follows GLM-OCR's prompt on small crops, so both sides can do their usual work with it.
 _CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

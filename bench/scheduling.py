@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from stand_ins.pages import data_url
+from stand_ins.servers import eventually
+
 from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import busy_times, simulated_engine
@@ -16,9 +19,7 @@ from ocr_worker.jobs.collector import Collector
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
-from tests.support import boxes
-from tests.support.pages import data_url
-from tests.support.servers import eventually
+from stand_ins import boxes
 
 
 @contextlib.contextmanager

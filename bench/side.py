@@ -12,7 +12,7 @@ from typing import Any
 
 from PIL import Image
 
-from tests.support import boxes
+from stand_ins import boxes
 
 # Reads jobs, so many at once, and returns each one's Markdown.
 Reader = Callable[[list[dict[str, Any]], int], list[str]]
@@ -44,7 +44,7 @@ def ours() -> Reader:
 
 def baseline() -> Reader:
     """The plain way: resize to 1900 px with Pillow, write a file, and call GlmOcr.parse()."""
-    from tests.support.replay import sdk_parser
+    from stand_ins.replay import sdk_parser
 
     if REPLAYS:
         # The detector is set aside on both sides, and so is the memory that importing it takes.

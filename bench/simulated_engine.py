@@ -13,10 +13,9 @@ from typing import Any
 import requests
 from aiohttp import web
 from PIL import Image
-
-from tests.support.engine import Reply, ScriptedEngine
-from tests.support.platform import ROOT
-from tests.support.servers import free_port
+from stand_ins.engine import Reply, ScriptedEngine
+from stand_ins.platform import ROOT
+from stand_ins.servers import free_port
 
 
 @contextlib.contextmanager

@@ -10,9 +10,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hypothesis import HealthCheck, settings
 
 from ocr_worker.engine.install import engine_folder
-from tests.support.platform import Platform, clean_environment
-from tests.support.rig import SHARED, Rig
-from tests.support.servers import FileServer, eventually, free_port
+from stand_ins.platform import Platform, clean_environment
+from stand_ins.replay import SHARED
+from stand_ins.servers import FileServer, eventually, free_port
+from tests.rig import Rig
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -133,7 +134,7 @@ def s3(program, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_detector(tmp_path_factory):
     """The settings that load the SDK's real detector, tiny and random, and let its weak boxes through."""
-    from tests.support.tiny_models import save_detector
+    from stand_ins.tiny_models import save_detector
 
     save_detector(folder := tmp_path_factory.mktemp("detector"))
     (folder / "config.yaml").write_text("pipeline: {layout: {threshold: 0}}")

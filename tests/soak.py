@@ -11,13 +11,13 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
+from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes
+from stand_ins.platform import WITH_BOXES, Platform
+from stand_ins.scripted_vllm import ScriptedVllm, is_running
+from stand_ins.servers import FileServer, eventually
 
-from tests.support import boxes
-from tests.support.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes
-from tests.support.platform import WITH_BOXES, Platform
-from tests.support.rig import WHOLE
-from tests.support.scripted_vllm import ScriptedVllm, is_running
-from tests.support.servers import FileServer, eventually
+from stand_ins import boxes
+from tests.rig import WHOLE
 
 FAULTS = {"500": 0.03, "reset": 0.02, "slow": 0.02, "stall": 0.002}
 OPEN_JOBS = 40

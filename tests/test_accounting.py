@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from stand_ins.boxes import region
+from stand_ins.engine import Reply
+from stand_ins.pages import coded_image, coded_pdf, data_url, from_data_url, sentence, text_image
 
-from tests.support.boxes import region
-from tests.support.engine import Reply
-from tests.support.pages import coded_image, coded_pdf, data_url, from_data_url, sentence, text_image
-from tests.support.rig import coded_text, codes
+from tests.rig import coded_text, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))
 TOP, BOTTOM = (0, 0, 1000, 520), (0, 520, 1000, 1000)

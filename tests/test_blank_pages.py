@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
-
-from tests.support.pages import data_url, sentence, text_image
+from stand_ins.pages import data_url, sentence, text_image
 
 
 def noisy(image, sigma):

@@ -10,14 +10,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from stand_ins.engine import Reply, ScriptedEngine, read_bars
+from stand_ins.pages import coded_image, coded_pdf, file_bytes
+from stand_ins.platform import WITH_BOXES, Platform
+from stand_ins.scripted_vllm import ScriptedVllm
+from stand_ins.servers import Server, eventually, free_port
 
-from tests.support import boxes
-from tests.support.engine import Reply, ScriptedEngine, read_bars
-from tests.support.pages import coded_image, coded_pdf, file_bytes
-from tests.support.platform import WITH_BOXES, Platform
-from tests.support.rig import coded_text
-from tests.support.scripted_vllm import ScriptedVllm
-from tests.support.servers import Server, eventually, free_port
+from stand_ins import boxes
+from tests.rig import coded_text
 
 COMMAND = Path(sys.executable).with_name("ocr-worker")
 

@@ -5,14 +5,14 @@ import json
 
 import pytest
 from aiohttp import web
+from stand_ins.engine import Reply, ScriptedEngine, read_bars
+from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, pdf
+from stand_ins.platform import WITH_BOXES, Platform
+from stand_ins.servers import Server
 
 from ocr_worker.client import AsyncClient, Client, JobFailed
-from tests.support import boxes
-from tests.support.engine import Reply, ScriptedEngine, read_bars
-from tests.support.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, pdf
-from tests.support.platform import WITH_BOXES, Platform
-from tests.support.rig import coded_text, codes
-from tests.support.servers import Server
+from stand_ins import boxes
+from tests.rig import coded_text, codes
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from PIL import Image
+from stand_ins.pages import sentence, text_image
 
 from ocr_worker.sdk_config import load_sdk_config
 from ocr_worker.settings import load_settings
-from tests.support.pages import sentence, text_image
 
 pytestmark = pytest.mark.model
 LINES = [sentence(line) for line in range(20)]
@@ -45,7 +45,7 @@ def test_random_weights(tiny_detector):
     [{}, {"threshold_by_class": {"text": 0.2, "table": 0.8}}, {"layout_unclip_ratio": 1.003, "layout_nms": False}],
 )
 def test_injected_outputs(tiny_detector, changes):
-    from tests.support.injected import model_outputs
+    from stand_ins.injected import model_outputs
 
     ours, theirs = detectors(tiny_detector, threshold=0.3, **changes)
     polygons = 0

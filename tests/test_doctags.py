@@ -1,8 +1,9 @@
 """granite-docling's own layout, from scripted answers."""
 
-from tests.support.engine import Reply
-from tests.support.pages import coded_image, data_url, sentence, text_image
-from tests.support.rig import Rig, codes
+from stand_ins.engine import Reply
+from stand_ins.pages import coded_image, data_url, sentence, text_image
+
+from tests.rig import Rig, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))
 DOCTAGS = (

@@ -1,12 +1,12 @@
 import json
 
 import pytest
+from stand_ins.boxes import region
+from stand_ins.engine import Reply, read_bars
+from stand_ins.pages import coded_pdf, data_url
 
 from ocr_worker.jobs.evidence import find_evidence
-from tests.support.boxes import region
-from tests.support.engine import Reply, read_bars
-from tests.support.pages import coded_pdf, data_url
-from tests.support.rig import Rig, codes
+from tests.rig import Rig, codes
 
 BOX = [0, 100, 1000, 900]
 SCHEMA = {

@@ -8,11 +8,11 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
+from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, sentence, text_image
+from stand_ins.platform import ROOT
 
-from tests.support import boxes
-from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes, sentence, text_image
-from tests.support.platform import ROOT
-from tests.support.rig import coded_text, codes
+from stand_ins import boxes
+from tests.rig import coded_text, codes
 
 UPRIGHT = text_image(size=(840, 560))
 
@@ -179,7 +179,7 @@ def test_limits_are_checked_before_the_memory_is_spent(tmp_path):
     script = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (700_000_000,) * 2)
-from tests.support.rig import Rig
+from tests.rig import Rig
 with Rig(max_pages=10) as rig:
     for source in sys.argv[1:]:
         result = rig.run(source)

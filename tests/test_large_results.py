@@ -4,13 +4,13 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
+from stand_ins.boxes import region
+from stand_ins.engine import read_bars
+from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes
 
 from ocr_worker.bucket import Bucket
 from ocr_worker.errors import InvalidInput
-from tests.support.boxes import region
-from tests.support.engine import read_bars
-from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes
-from tests.support.rig import Rig, codes
+from tests.rig import Rig, codes
 
 LIMIT = 40_000
 

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from stand_ins.pages import data_url
 
 from ocr_worker.documents.pixels import patch_size
 from ocr_worker.jobs.locate import RULES
-from tests.support.pages import data_url
-from tests.support.rig import Rig
+from tests.rig import Rig
 
 SCREEN = data_url(Image.new("RGB", (560, 280), "white"))
 

@@ -9,13 +9,13 @@ import typing
 from pathlib import Path
 
 import pytest
+from stand_ins.pages import coded_pdf
+from stand_ins.platform import ROOT
 
 from ocr_worker import errors, notices
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.jobs.fields import ExtractFields, ParseFields
 from ocr_worker.settings import Settings, load_settings, variables
-from tests.support.pages import coded_pdf
-from tests.support.platform import ROOT
 
 BIN = Path(sys.executable).parent
 DOCKERFILE = (ROOT / "Dockerfile").read_text()

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from stand_ins.boxes import RecordedDetector
+from stand_ins.replay import NAMES, recorded, sdk_parser
 
-from tests.support.boxes import RecordedDetector
-from tests.support.replay import NAMES, recorded, sdk_parser
-from tests.support.rig import Rig
+from tests.rig import Rig
 
 pytestmark = pytest.mark.model
 

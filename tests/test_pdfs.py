@@ -6,8 +6,7 @@ import pypdfium2 as pdfium
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.lib.utils import ImageReader
-
-from tests.support.pages import (
+from stand_ins.pages import (
     coded_pdf,
     damage_page,
     data_url,
@@ -17,7 +16,8 @@ from tests.support.pages import (
     pdf_without_its_font,
     text_image,
 )
-from tests.support.rig import coded_text, codes
+
+from tests.rig import coded_text, codes
 
 
 def edited(content, change):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.rig import codes
+from tests.rig import codes
 
 LETTER, A4 = (612, 792), (595, 842)
 # Pages, and the upright size in pixels or the shape in points.

@@ -5,11 +5,10 @@ import json
 import psutil
 import pytest
 import requests
-
-from tests.support.pages import data_url, text_image
-from tests.support.platform import ROOT, Platform
-from tests.support.scripted_vllm import is_running
-from tests.support.servers import eventually, free_port
+from stand_ins.pages import data_url, text_image
+from stand_ins.platform import ROOT, Platform
+from stand_ins.scripted_vllm import is_running
+from stand_ins.servers import eventually, free_port
 
 pytestmark = pytest.mark.model
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
@@ -17,7 +16,7 @@ INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 
 @pytest.fixture(scope="module")
 def endpoint(cpu_vllm, tiny_detector, tmp_path_factory):
-    from tests.support.tiny_models import save_glm_ocr
+    from stand_ins.tiny_models import save_glm_ocr
 
     save_glm_ocr(model := tmp_path_factory.mktemp("model"))
     with Platform() as platform:

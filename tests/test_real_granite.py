@@ -4,9 +4,8 @@ import json
 
 import openai
 import pytest
-
-from tests.support.pages import data_url, text_image
-from tests.support.platform import ROOT, Platform
+from stand_ins.pages import data_url, text_image
+from stand_ins.platform import ROOT, Platform
 
 pytestmark = pytest.mark.model
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]

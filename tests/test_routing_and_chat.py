@@ -1,8 +1,8 @@
 import pytest
+from stand_ins.engine import Reply
+from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, from_data_url, read_code, text_image
 
-from tests.support.engine import Reply
-from tests.support.pages import coded_image, coded_pdf, data_url, file_bytes, from_data_url, read_code, text_image
-from tests.support.rig import Rig, coded_text, codes
+from tests.rig import Rig, coded_text, codes
 
 IMAGE = data_url(coded_image(1))
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from stand_ins.platform import ROOT
 
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.hardware import Gpu, visible_gpus
@@ -13,7 +14,6 @@ from ocr_worker.profiles import choose_model
 from ocr_worker.sdk_config import load_sdk_config
 from ocr_worker.settings import load_settings
 from ocr_worker.text_files import read_json
-from tests.support.platform import ROOT
 from vllm_command import build_vllm_command, speculative_decoding_enabled
 
 L4 = Gpu("NVIDIA L4", 23034)

@@ -6,11 +6,11 @@ from urllib.parse import quote_from_bytes
 
 import pytest
 from aiohttp import web
+from stand_ins.pages import coded_image, file_bytes
+from stand_ins.servers import FileServer, free_port
 
 from image_input import decode_data_url, is_public_address
-from tests.support.pages import coded_image, file_bytes
-from tests.support.rig import Rig
-from tests.support.servers import FileServer, free_port
+from tests.rig import Rig
 
 PNG, JPEG = file_bytes(coded_image(77)), file_bytes(coded_image(77), "JPEG")
 BASE64 = base64.b64encode(JPEG).decode()

@@ -5,14 +5,14 @@ import asyncio
 import openai
 import pytest
 import requests
+from stand_ins.engine import Reply, ScriptedEngine, read_bars
+from stand_ins.pages import coded_image, coded_pdf, data_url
+from stand_ins.platform import Platform
+from stand_ins.scripted_vllm import ScriptedVllm
+from stand_ins.servers import Server, eventually
 
 from ocr_worker.output.pieces import join_pieces
-from tests.support.engine import Reply, ScriptedEngine, read_bars
-from tests.support.pages import coded_image, coded_pdf, data_url
-from tests.support.platform import Platform
-from tests.support.rig import coded_text, codes
-from tests.support.scripted_vllm import ScriptedVllm
-from tests.support.servers import Server, eventually
+from tests.rig import coded_text, codes
 
 HELLO = [{"role": "user", "content": "hi"}]
 

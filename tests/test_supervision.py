@@ -11,18 +11,18 @@ import zipfile
 
 import psutil
 import pytest
+from stand_ins.engine import Reply
+from stand_ins.pages import coded_image, coded_pdf, data_url
+from stand_ins.scripted_vllm import ScriptedVllm
+from stand_ins.servers import eventually, free_port
 
 from ocr_worker.engine.hardware import Gpu
 from ocr_worker.processes.child import ChildLost
 from ocr_worker.processes.pool import Pool
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
-from tests.support import boxes
-from tests.support.engine import Reply
-from tests.support.pages import coded_image, coded_pdf, data_url
-from tests.support.rig import WHOLE, Rig, coded_text, codes
-from tests.support.scripted_vllm import ScriptedVllm
-from tests.support.servers import eventually, free_port
+from stand_ins import boxes
+from tests.rig import WHOLE, Rig, coded_text, codes
 
 IMAGE = data_url(coded_image(1))
 

@@ -4,10 +4,10 @@ import math
 import pypdfium2 as pdfium
 import pytest
 from reportlab.lib.utils import ImageReader
+from stand_ins.boxes import region
+from stand_ins.pages import data_url, paragraph, pdf, sentence, text_image
 
-from tests.support.boxes import region
-from tests.support.pages import data_url, paragraph, pdf, sentence, text_image
-from tests.support.rig import codes
+from tests.rig import codes
 
 PROOF = ["The first paragraph lets the model prove the font."]
 LINES = ["The total of 1,250.00 is owed under the inter-", "national rules of a well-known body of trade."]

@@ -12,9 +12,10 @@ from PIL import Image
 
 from scripts.image.record_base import ROOT
 from scripts.image.stand_in import TINY_LAYOUT_REVISION, buildah, download_settings, stand_in_base
-from tests.support.pages import pdf_without_its_font, text_image
+from stand_ins.pages import pdf_without_its_font, text_image
 
 IMAGE = "localhost/ocr-worker-check"
+_BASE = "localhost/ocr-worker-check-base"
 # Mounted in the container at /files, and left here afterwards so that you can look at the pictures.
 FILES = ROOT / "build/image"
 _SHARED = ROOT.parent / "shared"
@@ -32,15 +33,19 @@ for path in map(Path, sys.argv[1:]):
 
 
 def build() -> None:
+    # The Dockerfile's steps take their environment from the base.
+    base = buildah("from", "--pull-never", stand_in_base())
+    buildah("config", *download_settings(), base)
+    buildah("commit", "--quiet", "--rm", base, _BASE)
     arguments = {
-        "BASE_IMAGE": stand_in_base(),
+        "BASE_IMAGE": _BASE,
         "MODEL": "ibm-granite/granite-docling-258M",
         "MODEL_REVISION": "main",
         "LAYOUT_REVISION": TINY_LAYOUT_REVISION,
     }
     print(f"Building the Dockerfile as {IMAGE}.", flush=True)
     flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
-    buildah("build", "--platform", "linux/amd64", "--pull-never", *flags, *download_settings(), "-t", IMAGE, ROOT)
+    buildah("build", "--platform", "linux/amd64", "--pull-never", *flags, "-t", IMAGE, ROOT)
 
 
 def run(container: str, command: Sequence[str], **settings: str) -> str:
@@ -105,7 +110,7 @@ def main() -> bool:
         outcomes = list(checks(container))
     finally:
         buildah("rm", container)
-        buildah("rmi", IMAGE)
+        buildah("rmi", IMAGE, _BASE)
     for name, passed in outcomes:
         print("pass" if passed else "FAIL", name)
     return all(passed for _, passed in outcomes)

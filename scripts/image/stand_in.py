@@ -50,7 +50,7 @@ def stand_in_base() -> str:
 
 
 def _fill(container: str, root: Path) -> None:
-    from tests.support.tiny_models import save_detector
+    from stand_ins.tiny_models import save_detector
 
     # As in the official image, there is a compiler: torch builds kernels with it.
     packages = "--include=ca-certificates,g++,libnuma1"

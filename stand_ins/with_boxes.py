@@ -2,7 +2,7 @@
 
 import handler
 from ocr_worker.reading import layout
-from tests.support import boxes
+from stand_ins import boxes
 
 if __name__ == "__main__":
     layout.DETECTOR_CLASS = boxes.CLASS

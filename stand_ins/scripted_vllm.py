@@ -12,9 +12,9 @@ import psutil
 import requests
 from aiohttp import web
 
-from tests.support.engine import Reply, ScriptedEngine, read_bars
+from stand_ins.engine import Reply, ScriptedEngine, read_bars
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 class ScriptedVllm:

@@ -1,13 +1,15 @@
 """The six pages in ../shared/replay, and the SDK set up to read them."""
 
 import json
+from pathlib import Path
 from unittest import mock
 from urllib.parse import urlsplit
 
 from PIL import Image
 
-from tests.support import boxes
+from stand_ins import boxes
 
+SHARED = Path(__file__).parents[2] / "shared"
 NAMES = ("code", "handwritten", "page", "paper", "seal", "table")
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from aiohttp import web
 
-from tests.support.pages import from_data_url, read_code
+from stand_ins.pages import from_data_url, read_code
 
 
 @dataclass

@@ -6,14 +6,14 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+from stand_ins.engine import ScriptedEngine, read_bars
+from stand_ins.servers import Server
+
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
-from tests.support import boxes
-from tests.support.engine import ScriptedEngine, read_bars
-from tests.support.servers import Server
+from stand_ins import boxes
 
-SHARED = Path(__file__).parents[3] / "shared"
 WHOLE = [boxes.region((0, 0, 1000, 1000))]
 
 

@@ -15,10 +15,10 @@ from aiohttp import web
 from ocr_worker.devserver.queue import JobQueue
 from ocr_worker.devserver.routes import Routes, worker_environment
 from ocr_worker.settings import ALIASES, variables
-from tests.support.servers import Server, eventually, free_port
+from stand_ins.servers import Server, eventually, free_port
 
-ROOT = Path(__file__).parents[2]
-WITH_BOXES = ("-m", "tests.support.with_boxes")
+ROOT = Path(__file__).parents[1]
+WITH_BOXES = ("-m", "stand_ins.with_boxes")
 
 
 def clean_environment():

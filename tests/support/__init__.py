@@ -1,1 +1,0 @@
-"""Stand-ins and generated inputs, for the tests and the benchmark."""

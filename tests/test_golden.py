@@ -1,0 +1,31 @@
+"""The released answers still hold. A commit that changes a file in tests/golden names the wrong result it corrects."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from stand_ins.platform import ROOT
+from tests.golden.scenarios import SCENARIOS, answers
+
+
+def as_json(value):
+    """In Python, True equals 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def without_new_keys(now, released):
+    if isinstance(now, dict) and isinstance(released, dict):
+        return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
+    if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
+        return list(map(without_new_keys, now, released))
+    return now
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_answers_differ_from_the_released_ones_only_by_new_keys(scenario):
+    released = json.loads((Path(__file__).with_name("golden") / f"{scenario}.json").read_text())
+    now = without_new_keys(answers(scenario, ROOT), released)
+    changed = [name for name in released if as_json(now.get(name)) != as_json(released[name])]
+    assert {name: now.get(name) for name in changed} == {name: released[name] for name in changed}
+    assert changed == []
