@@ -25,6 +25,7 @@ lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 engine: $(READY)
 	@test -n "$$ENGINE_URL$$VLLM_BIN" || command -v vllm || $(BIN)/ocr-worker install-engine

@@ -5,9 +5,10 @@ import sys
 from typing import Any
 
 from ocr_worker.errors import WorkerError
-from ocr_worker.logs import log_to_stderr
-from ocr_worker.platforms import runpod_local, runpod_loop
 from ocr_worker.platforms.huggingface import EndpointHandler
+from ocr_worker.platforms.runpod import local, loop
+from ocr_worker.platforms.size_limit import SizeLimit
+from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
 
@@ -19,11 +20,11 @@ _settings = functools.cache(load_settings)
 @functools.cache
 def _worker() -> Worker:
     """Started on first use, so that importing this module starts nothing."""
-    return Worker(_settings())
+    return Worker(_settings(), SizeLimit(_settings()))
 
 
 async def handler(job: dict[str, Any]) -> dict[str, Any]:
-    return await runpod_loop.answer(_worker(), job)
+    return await loop.answer(_worker(), job)
 
 
 def concurrency_modifier(current: int) -> int:
@@ -32,19 +33,19 @@ def concurrency_modifier(current: int) -> int:
 
 
 def main() -> None:
-    runpod_loop.exit_on_signals()
+    loop.exit_on_signals()
     try:
-        flags = runpod_local.read_flags()
+        flags = local.read_flags()
         log_to_stderr(engine_log=flags.verbose or _settings().logs_engine)
-        test_job = runpod_local.local_job(flags, deployed=_settings().deployed)
+        test_job = local.local_job(flags, deployed=_settings().deployed)
         worker = _worker()
     except WorkerError as error:
         sys.exit(f"error: {error}")
     with worker:
         if test_job:
-            runpod_local.run_once(worker, handler, test_job)
+            local.run_once(worker, handler, test_job)
         else:
-            runpod_loop.serve(worker, handler, concurrency_modifier)
+            loop.serve(worker, handler, concurrency_modifier)
 
 
 if __name__ == "__main__":

@@ -7,20 +7,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from stand_ins.pages import sentence, text_image
 
 from bench.measuring import Row, ratios
-from ocr_worker.sdk_config import load_sdk_config
+from ocr_worker.profiles.glm_ocr import PROFILE
+from ocr_worker.reading.sdk_config import load_sdk_config
 from ocr_worker.settings import Settings
+from stand_ins.pages import sentence, text_image
 
 
 def detector(_: object = None) -> Iterator[Row]:
     import torch
     from glmocr.layout import PPDocLayoutDetector
+
+    from ocr_worker.reading.detector import Detector, sdk_layout_config
     from stand_ins.injected import model_outputs
     from stand_ins.tiny_models import save_detector
-
-    from ocr_worker.reading.detector import Detector
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.set_num_threads(2 if device == "cuda" else 1)
@@ -28,8 +29,8 @@ def detector(_: object = None) -> Iterator[Row]:
     array = np.array(page)
     with tempfile.TemporaryDirectory() as folder:
         save_detector(folder, full_size=device == "cuda")
-        config = load_sdk_config(Settings(layout_model=folder, glmocr_layout_device=device)).pipeline.layout
-        ours, theirs, began = Detector(config), PPDocLayoutDetector(config), time.monotonic()
+        config = load_sdk_config(Settings(layout_model=folder, glmocr_layout_device=device), PROFILE).layout
+        ours, theirs, began = Detector(config), PPDocLayoutDetector(sdk_layout_config(config)), time.monotonic()
         ours.move_to(device, config.batch_size)
         if device == "cuda":
             free, total = torch.cuda.mem_get_info()

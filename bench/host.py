@@ -9,8 +9,9 @@ from PIL import Image
 from bench.inputs import Inputs
 from bench.measuring import Row, ratios, side
 from bench.simulated_engine import simulated_engine
-from ocr_worker.documents import pixels, rendering
-from ocr_worker.documents.values import RenderOptions
+from ocr_worker.rendering import pixels
+from ocr_worker.rendering.pages import inspect, render_page
+from ocr_worker.rendering.values import RenderOptions
 
 
 def cpu_and_memory(inputs: Inputs) -> Iterator[Row]:
@@ -76,10 +77,8 @@ def jobs_per_second(inputs: Inputs) -> Iterator[Row]:
 def resampling(inputs: Inputs) -> Iterator[Row]:
     for name in sorted(inputs.documents.keys() & {"paper.png", "12 MP photo.jpg"}):
         path = inputs.documents[name].path
-        source = rendering.inspect(path, None, 250, path)
-        (strip,) = rendering.render_page(
-            source, 0, RenderOptions(200, 1900, 250), inputs.boxes.with_name("page")
-        ).strips
+        source = inspect(path, None, 250, path)
+        (strip,) = render_page(source, 0, RenderOptions(200, 1900, 250), inputs.boxes.with_name("page")).strips
         ours = pixels.grey(pixels.load(strip))
         exact = Image.open(path).convert("RGB").resize(ours.shape[::-1], Image.Resampling.LANCZOS).convert("L")
         difference = np.abs(np.asarray(exact, float) - ours)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pypdfium2 as pdfium
 from PIL import Image
+
+from ocr_worker.rendering.pixels import patch_size
+from ocr_worker.rendering.values import CropRules
+from stand_ins import boxes, replay
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence
 from stand_ins.replay import SHARED
-
-from ocr_worker.documents.pixels import patch_size
-from ocr_worker.documents.values import CropRules
-from stand_ins import boxes, replay
 
 _RULES = CropRules(28, 6272, 1 << 40)
 # A paper's page: each region's label, lines and font.

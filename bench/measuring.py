@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import psutil
+
 from stand_ins.platform import ROOT
 
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import requests
-from stand_ins.pages import coded_pdf, data_url
-from stand_ins.platform import WITH_BOXES, Platform
-from stand_ins.scripted_vllm import ScriptedVllm
-from stand_ins.servers import eventually, free_port
 
 from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import simulated_engine
 from ocr_worker.client import Client
+from stand_ins.pages import coded_pdf, data_url
+from stand_ins.platform import WITH_BOXES, Platform
+from stand_ins.scripted_vllm import ScriptedVllm
+from stand_ins.servers import eventually, free_port
 
 
 def loop_rate(inputs: Inputs) -> Iterator[Row]:

@@ -8,9 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import requests
 from PIL import Image
-from stand_ins.engine import ScriptedEngine
-from stand_ins.pages import sentence, text_image
-from stand_ins.servers import Server, free_port
 
 from bench.inputs import Inputs
 from bench.measuring import Row, ratios, side
@@ -18,6 +15,9 @@ from ocr_worker.engine.install import install_engine
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
 from stand_ins import boxes
+from stand_ins.engine import ScriptedEngine
+from stand_ins.pages import sentence, text_image
+from stand_ins.servers import Server, free_port
 
 # It follows GLM-OCR's prompt on small crops, so both sides can do their usual work with it.
 _CPU_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

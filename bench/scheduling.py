@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from stand_ins.pages import data_url
-from stand_ins.servers import eventually
-
 from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import busy_times, simulated_engine
-from ocr_worker.jobs.collector import Collector
+from ocr_worker.platforms.collector import Collector
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
 from stand_ins import boxes
+from stand_ins.pages import data_url
+from stand_ins.servers import eventually
 
 
 @contextlib.contextmanager
@@ -76,11 +75,13 @@ def reactions(inputs: Inputs) -> Iterator[Row]:
             refused.append(time.monotonic() - began)
         for _round in range(3):
             job = worker.submit(_job(inputs, "scan, 400 pages.pdf"))
-            eventually(lambda: worker.services.requests.in_use)
+            eventually(lambda: worker.services.request_gate.in_use)
             began = time.monotonic()
             job.cancel()
             eventually(
-                lambda: not worker.services.requests.in_use and not any(Path(tempfile.gettempdir()).glob("ocr-job-*"))
+                lambda: (
+                    not worker.services.request_gate.in_use and not any(Path(tempfile.gettempdir()).glob("ocr-job-*"))
+                )
             )
             freed.append(time.monotonic() - began)
     yield Row("a bad file is refused", [max(refused)], " s", "<= 1", "the slowest of four kinds")
@@ -91,7 +92,7 @@ def first_page(inputs: Inputs) -> Iterator[Row]:
     async def seconds(worker: Worker, name: str) -> float:
         await asyncio.sleep(0.5)
         began = time.monotonic()
-        async with contextlib.aclosing(worker.stream(_job(inputs, name, stream=True))) as chunks:
+        async with contextlib.aclosing(worker.stream(_job(inputs, name, stream=True), Collector())) as chunks:
             assert (await anext(chunks))["type"] == "pages"
             return time.monotonic() - began
 

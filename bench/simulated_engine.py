@@ -13,6 +13,7 @@ from typing import Any
 import requests
 from aiohttp import web
 from PIL import Image
+
 from stand_ins.engine import Reply, ScriptedEngine
 from stand_ins.platform import ROOT
 from stand_ins.servers import free_port

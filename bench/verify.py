@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import pypdfium2 as pdfium
-from stand_ins.pages import paragraph, pdf
-from stand_ins.servers import free_port
 
 from bench.inputs import make_inputs
 from bench.measuring import side
 from bench.olmocr_checks import score_folder
 from bench.real_engine import at_a_url
-from ocr_worker.logs import log_to_stderr
+from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
 from scripts.make_test_input import invoice
+from stand_ins.pages import paragraph, pdf
+from stand_ins.servers import free_port
 
 PROSE = [
     "On 25.12.2026 the company paid 1.250,00 EUR for 3.14 tonnes of steel.",

@@ -4,10 +4,20 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    AliasGenerator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ocr_worker.errors import BadSetting, redact
 from vllm_command import speculative_decoding_enabled
@@ -15,7 +25,7 @@ from vllm_command import speculative_decoding_enabled
 DEFAULT_MODEL = "zai-org/GLM-OCR"
 MEGABYTE = 1_000_000
 # By default RunPod ends a job at 600 s, and with it the worker and all its other jobs.
-_RUNPOD_DEADLINE_S = 540
+_RUNPOD_DEADLINE_S = 540.0
 ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
 
 Count = Annotated[int, Field(gt=0)]
@@ -34,7 +44,7 @@ class Settings(BaseModel):
 
     model_name: str | None = _setting(None, "The model, and the name that it is served under.", f"`{DEFAULT_MODEL}`")
     model_path: str | None = _setting(None, "A folder or repository to load it from.", "`MODEL_NAME`")
-    model_profile: Literal["glm-ocr", "granite-docling", "gta1", "plain"] | None = _setting(
+    model_profile: str | None = _setting(
         None, "`glm-ocr`, `granite-docling`, `gta1` or `plain`.", "from the model's name or `config.json`"
     )
     model_dirs: tuple[str, ...] = _setting(
@@ -169,18 +179,39 @@ def variables() -> list[str]:
     return [name.upper() for name in Settings.model_fields if name != "deployed"]
 
 
-def load_settings(environ: Mapping[str, str] = os.environ, *, deployed: bool | None = None) -> Settings:
-    values: dict[str, Any] = {"deployed": bool(environ.get("RUNPOD_WEBHOOK_GET_JOB")) if deployed is None else deployed}
-    for variable in variables():
-        given = (environ.get(name, "").strip() for name in (variable, *ALIASES.get(variable, ())))
-        if value := next(filter(None, given), None):
-            values[variable.lower()] = value
-    if deployed is None and values["deployed"]:
-        values.setdefault("job_deadline_s", _RUNPOD_DEADLINE_S)
-    if "SPECULATIVE_CONFIG" in environ:
-        values.setdefault("speculative_config", "")
+def _variable_names(field: str) -> AliasChoices:
+    return AliasChoices(field.upper(), *ALIASES.get(field.upper(), ()))
+
+
+class _Environment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        alias_generator=AliasGenerator(validation_alias=_variable_names),
+        case_sensitive=True,
+        env_ignore_empty=True,
+        enable_decoding=False,
+        extra="ignore",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, values: dict[str, Any]) -> dict[str, Any]:
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in values.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
+
+
+def load_settings(*, deployed: bool | None = None) -> Settings:
+    """From the environment. By default, a worker is deployed if it works for RunPod's queue."""
+    on_queue = deployed is None and bool(os.environ.get("RUNPOD_WEBHOOK_GET_JOB"))
+    given: dict[str, Any] = {"DEPLOYED": on_queue or bool(deployed)}
     try:
-        return Settings.model_validate(values)
+        settings = _Environment(**given)
     except ValidationError as error:
         faults = (f"{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         raise BadSetting("bad setting. " + "; ".join(faults)) from None
+    changes: dict[str, Any] = {}
+    if on_queue and settings.job_deadline_s is None:
+        changes["job_deadline_s"] = _RUNPOD_DEADLINE_S
+    if "SPECULATIVE_CONFIG" in os.environ and settings.speculative_config is None:
+        # The one variable for which an empty value does not mean unset.
+        changes["speculative_config"] = ""
+    return settings.model_copy(update=changes)

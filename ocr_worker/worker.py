@@ -7,21 +7,21 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from ocr_worker.errors import LimitExceeded
-from ocr_worker.job import Progress
-from ocr_worker.jobs.collector import CHUNK_BYTES, Collector
-from ocr_worker.jobs.runner import run_job
-from ocr_worker.loop_thread import LoopThread
-from ocr_worker.output.wire import Json
-from ocr_worker.services import Services
+from ocr_worker.export.wire import Json
+from ocr_worker.runtime.job import Progress
+from ocr_worker.runtime.loop_thread import LoopThread
 from ocr_worker.settings import Settings
+from ocr_worker.tasks.delivery import ChunkQueue, Delivery
+from ocr_worker.tasks.runner import run_job
+from ocr_worker.tasks.services import Services
 
 
 class Worker:
     """Has an event loop of its own, so that the engine is watched whether or not a caller's loop is running."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, delivery: Delivery | None = None) -> None:
         """Starts the engine and returns at once."""
-        self.services = Services(settings)
+        self.services, self._delivery = Services(settings), delivery or Delivery()
         # Downloads block a thread each, and a stalled one must not keep another job's waiting.
         self._thread = LoopThread("worker", blocking_calls=4 * settings.concurrency + 8)
         self._started = self._thread.submit(self.services.start())
@@ -48,22 +48,21 @@ class Worker:
     async def run(self, job: Json, progress: Progress | None = None) -> Json:
         return await asyncio.wrap_future(self.submit(job, progress))
 
-    async def stream(self, job: Json, chunk_bytes: int = CHUNK_BYTES) -> AsyncGenerator[Json]:
+    async def stream(self, job: Json, chunks: ChunkQueue) -> AsyncGenerator[Json]:
         """A job's chunks. A failure is the last of them; a task that cannot stream gives its result as one."""
-        collector = Collector(chunk_bytes)
 
         async def produce() -> None:
             try:
-                if result := await self._run(job, None, collector):
-                    await collector.put(result)
+                if result := await self._run(job, None, chunks):
+                    await chunks.put(result)
             except LimitExceeded as error:
-                await collector.put(error.as_result())
+                await chunks.put(error.as_result())
             finally:
-                collector.close()
+                chunks.close()
 
         producer = self._thread.submit(produce())
         try:
-            while (chunk := await asyncio.wrap_future(self._thread.submit(collector.take()))) is not None:
+            while (chunk := await asyncio.wrap_future(self._thread.submit(chunks.take()))) is not None:
                 yield chunk
             await asyncio.wrap_future(producer)
         finally:
@@ -78,7 +77,7 @@ class Worker:
         atexit.unregister(self.stop)
         self._thread.close(self.services.stop())
 
-    async def _run(self, job: Json, progress: Progress | None, collector: Collector | None) -> Json:
+    async def _run(self, job: Json, progress: Progress | None, chunks: ChunkQueue | None) -> Json:
         if not self._started.done():
             await asyncio.shield(asyncio.wrap_future(self._started))
-        return await run_job(self.services, job, progress, collector) or {}
+        return await run_job(self.services, self._delivery, job, progress, chunks) or {}

@@ -8,7 +8,7 @@ import sys
 from ocr_worker.engine.hardware import Gpu
 from ocr_worker.engine.install import install_engine
 from ocr_worker.engine.launch import Launch
-from ocr_worker.profiles import PROFILES, Model
+from ocr_worker.profiles.choice import Model, all_profiles
 from ocr_worker.settings import Settings
 
 PARSE = """
@@ -27,7 +27,9 @@ if __name__ == "__main__":
     gpus = (Gpu("any", 24_000),) * 2
     variants = (Settings(), Settings(quantization="fp8", enforce_eager=True, tensor_parallel_size=2))
     launches = [
-        Launch(settings, Model("name", "org/model", each), gpus, 4) for each in PROFILES for settings in variants
+        Launch(settings, Model("name", "org/model", each), gpus, 4)
+        for each in all_profiles().values()
+        for settings in variants
     ]
     commands = json.dumps([launch.command(8080)[1:] for launch in launches])
     environment = os.environ | launches[0].environment() | {"VLLM_TARGET_DEVICE": "cpu"}

@@ -11,5 +11,6 @@ cat <<'HEADER'
 # Nor is the layout model's torch stack, which the image takes from vLLM. Elsewhere, add it with:
 #   pip install -r requirements.txt ".[layout]"
 HEADER
-"$(dirname "$0")/../.venv/bin/uv" export --quiet --frozen --no-dev --no-emit-project --no-hashes --no-header --no-annotate |
+"$(dirname "$0")/../.venv/bin/uv" export --quiet --frozen --no-dev --extra layout --prune torch --prune torchvision --prune transformers \
+    --no-emit-project --no-hashes --no-header --no-annotate |
     sed "s/ ; sys_platform == 'darwin' or sys_platform == 'linux'\$//"

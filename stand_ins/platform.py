@@ -12,8 +12,8 @@ from pathlib import Path
 import requests
 from aiohttp import web
 
-from ocr_worker.devserver.queue import JobQueue
-from ocr_worker.devserver.routes import Routes, worker_environment
+from ocr_worker.platforms.runpod.dev_queue import JobQueue
+from ocr_worker.platforms.runpod.dev_routes import Routes, worker_environment
 from ocr_worker.settings import ALIASES, variables
 from stand_ins.servers import Server, eventually, free_port
 

@@ -5,7 +5,7 @@ import time
 
 from aiohttp import web
 
-from ocr_worker.loop_thread import LoopThread
+from ocr_worker.runtime.loop_thread import LoopThread
 
 
 class Server:

@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from stand_ins.engine import ScriptedEngine, read_bars
-from stand_ins.servers import Server
-
+from ocr_worker.platforms.collector import Collector
+from ocr_worker.platforms.size_limit import SizeLimit
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
 from stand_ins import boxes
+from stand_ins.engine import ScriptedEngine, read_bars
+from stand_ins.servers import Server
 
 WHOLE = [boxes.region((0, 0, 1000, 1000))]
 
@@ -26,7 +27,8 @@ class Rig(contextlib.ExitStack):
         self.url = self.enter_context(Server(self.engine.application())).url
         self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
         own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
-        self.worker = self.enter_context(Worker(Settings(**(own | settings))))
+        chosen = Settings(**(own | settings))
+        self.worker = self.enter_context(Worker(chosen, SizeLimit(chosen)))
         self.worker.wait_until_started()
 
     def reset(self):
@@ -58,7 +60,7 @@ class Rig(contextlib.ExitStack):
 
     def stream(self, job_input):
         async def collect():
-            return [chunk async for chunk in self.worker.stream({"input": job_input})]
+            return [chunk async for chunk in self.worker.stream({"input": job_input}, Collector())]
 
         return asyncio.run(collect())
 

@@ -11,12 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
+
+from stand_ins import boxes
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm, is_running
 from stand_ins.servers import FileServer, eventually
-
-from stand_ins import boxes
 from tests.rig import WHOLE
 
 FAULTS = {"500": 0.03, "reset": 0.02, "slow": 0.02, "stall": 0.002}

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url, from_data_url, sentence, text_image
-
 from tests.rig import coded_text, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from stand_ins.pages import coded_image
 
 from bench.measuring import side
 from bench.olmocr_checks import passes, score_folder
+from stand_ins.pages import coded_image
 
 PAGE = "# Title\n\nIt was **“fine”** —\nreally. The end"
 

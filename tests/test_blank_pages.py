@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
+
 from stand_ins.pages import data_url, sentence, text_image
 
 

@@ -1,5 +1,6 @@
 """The ocr-worker command, as a subprocess."""
 
+import asyncio
 import csv
 import json
 import os
@@ -10,13 +11,13 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from stand_ins import boxes
 from stand_ins.engine import Reply, ScriptedEngine, read_bars
 from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import Server, eventually, free_port
-
-from stand_ins import boxes
 from tests.rig import coded_text
 
 COMMAND = Path(sys.executable).with_name("ocr-worker")
@@ -167,8 +168,19 @@ def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs
 
     engine.answer = lambda _: Reply(delay=3600)
     write("book.pdf", coded_pdf(range(20)))
+    delays = iter([0, 0.3, 0.6])
+
+    async def cancel_slowly(request):
+        """The first cancellation to be answered must not make the client give up on the others."""
+        await asyncio.sleep(next(delays, 1) if "/cancel/" in request.path else 0)
+
+    platform.interfere = cancel_slowly
     with subprocess.Popen(
-        [COMMAND, "parse", "book.pdf", "--endpoint", platform.url], stderr=subprocess.PIPE, text=True
+        [COMMAND, "parse", "book.pdf", "--endpoint", platform.url],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts a background job with SIGINT ignored, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as client:
         eventually(lambda: engine.open)
         client.send_signal(signal.SIGINT)

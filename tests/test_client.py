@@ -5,13 +5,13 @@ import json
 
 import pytest
 from aiohttp import web
+
+from ocr_worker.client import AsyncClient, Client, JobFailed
+from stand_ins import boxes
 from stand_ins.engine import Reply, ScriptedEngine, read_bars
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, pdf
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.servers import Server
-
-from ocr_worker.client import AsyncClient, Client, JobFailed
-from stand_ins import boxes
 from tests.rig import coded_text, codes
 
 
@@ -187,3 +187,23 @@ def test_the_client_goes_on_after_the_workers_deadline(platform):
             result = client.parse(data_url(coded_pdf(range(1, 5))))
     assert (result["markdown"], result["complete"], result["warnings"]) == (coded_text(range(1, 5)), True, [])
     assert [job["input"]["pages"] for job in jobs] == ["1-4", "3-4"]
+
+
+def test_an_endpoint_that_sends_no_page_data_gives_the_same_result(live):
+    platform, engine = live
+    engine.answer = lambda question: f"• {read_bars(question)}"
+
+    async def as_the_first_release(request):
+        if request.path.endswith("/run"):
+            job = json.loads((await request.read()).replace(b'"include_page_data": true', b'"include_page_data": null'))
+            return web.json_response(platform.queue.submit(job).view())
+        if "/status/" in request.path and (job := platform.queue.jobs[request.match_info["job"]]).ended:
+            assert "role" not in job.output["layout_json"][0][0]
+            job.output["warnings"].append({"code": "unknown_field", "message": '"include_page_data" was ignored.'})
+        return None
+
+    with Client(platform.url) as client:
+        new = client.parse(data_url(coded_pdf(range(4))), figures=True)
+        platform.interfere = as_the_first_release
+        old = client.parse(data_url(coded_pdf(range(4))), figures=True)
+    assert (old | {"timings": {}}, old["markdown"][:8]) == (new | {"timings": {}}, "- code 0")

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins.pages import sentence, text_image
 
-from ocr_worker.sdk_config import load_sdk_config
-from ocr_worker.settings import load_settings
+from ocr_worker.profiles.glm_ocr import PROFILE
+from ocr_worker.reading.sdk_config import load_sdk_config
+from stand_ins.pages import sentence, text_image
+from tests.test_settings import load_settings
 
 pytestmark = pytest.mark.model
 LINES = [sentence(line) for line in range(20)]
@@ -20,10 +21,10 @@ PAGES = [
 def detectors(environment, **changes):
     from glmocr.layout import PPDocLayoutDetector
 
-    from ocr_worker.reading.detector import Detector
+    from ocr_worker.reading.detector import Detector, sdk_layout_config
 
-    config = load_sdk_config(load_settings(environment)).pipeline.layout.model_copy(update=changes)
-    (theirs := PPDocLayoutDetector(config)).start()
+    config = load_sdk_config(load_settings(environment), PROFILE).layout.model_copy(update=changes)
+    (theirs := PPDocLayoutDetector(sdk_layout_config(config))).start()
     return Detector(config), theirs
 
 

@@ -2,7 +2,6 @@
 
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, data_url, sentence, text_image
-
 from tests.rig import Rig, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))

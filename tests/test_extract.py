@@ -1,12 +1,14 @@
 import json
 
 import pytest
+
+from ocr_worker.model.page import Page
+from ocr_worker.tasks.extract.evidence import find_evidence
 from stand_ins.boxes import region
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf, data_url
-
-from ocr_worker.jobs.evidence import find_evidence
 from tests.rig import Rig, codes
+from tests.test_markdown import region as read
 
 BOX = [0, 100, 1000, 900]
 SCHEMA = {
@@ -117,7 +119,7 @@ def test_a_deadline_returns_the_data_so_far_and_fails_a_chat():
 
 
 def stands(value, text):
-    return find_evidence([value], [{"page": 1, "layout": [{"bbox_2d": BOX, "content": text}]}], {})["/0"] is not None
+    return find_evidence([value], [Page(1, regions=(read("text", text),))], {})["/0"] is not None
 
 
 @pytest.mark.parametrize(

@@ -2,24 +2,27 @@
 
 import base64
 import contextlib
+import math
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from image_input import Policy, Transfer, decode_data_url, fetch
-from ocr_worker.documents.formats import identify
-from ocr_worker.documents.page_ranges import choose_pages, format_ranges, parse_ranges
 from ocr_worker.errors import WorkerError
-from ocr_worker.jobs import schemas
-from ocr_worker.jobs.evidence import find_evidence, leaves
-from ocr_worker.jobs.fields import ParseFields
-from ocr_worker.jobs.grammar import for_grammar
-from ocr_worker.jobs.locate import points_in
-from ocr_worker.jobs.routing import route
-from ocr_worker.reading import doctags
-from ocr_worker.reading.recognition import Answer
+from ocr_worker.model.answer import Answer
+from ocr_worker.model.page import Page
+from ocr_worker.model.page_ranges import choose_pages, format_ranges, parse_ranges
+from ocr_worker.profiles import granite_docling, gta1
+from ocr_worker.rendering.formats import identify
+from ocr_worker.tasks.extract import schemas
+from ocr_worker.tasks.extract.evidence import find_evidence, leaves
+from ocr_worker.tasks.extract.grammar import for_grammar
+from ocr_worker.tasks.fields import ParseFields
+from ocr_worker.tasks.routing import route
 from ocr_worker.viewer.content import content_html
+from tests.test_markdown import region
 
 
 def mixture(words):
@@ -59,8 +62,14 @@ def test_sources(tmp_path_factory, source):
 def test_base64_comes_back_whole(data, encode, padded):
     text = encode(data).decode()
     assert decode_data_url("data:;base64," + (text if padded else text.rstrip("=\n"))) == data
-    with contextlib.suppress(WorkerError):
-        assert identify(data).isupper()
+
+
+@given(st.sampled_from([(b"\xff\xd8\xff", "JPEG"), (b"GIF89a", "GIF"), (b"%PDF-1.7", "PDF")]), st.binary())
+def test_a_format_is_known_by_its_first_bytes_and_other_bytes_get_one_of_our_errors(known, rest):
+    start, name = known
+    assert identify(start + rest) == name
+    with pytest.raises(WorkerError):
+        identify(b"\1" * 12 + rest.replace(b"%PDF", b""))
 
 
 @given(mixture("1 2 30 0 - , ; – .. ² ٣ 9999999999") | json_of("a", "1-2"))
@@ -104,15 +113,16 @@ def test_schemas(wanted):
     st.booleans(),
 )
 def test_doctags_lose_no_text(text, whole):
-    regions = doctags.regions_of(Answer(text, "stop" if whole else "length", (), 0, 1))
-    assert re.findall("[甲乙]", "".join(region.text for region in regions)) == re.findall("[甲乙]", text)
-    assert all(0 <= edge <= 1000 for region in regions for edge in region.box)
+    regions = granite_docling.PROFILE.parse_regions(Answer(text, "stop" if whole else "length", (), 0, 1))
+    assert re.findall("[甲乙]", "".join(each.text for each in regions)) == re.findall("[甲乙]", text)
+    assert all(0 <= edge <= 1000 for each in regions for edge in each.box)
 
 
 @given(mixture("( ) [ ] , 12 -3 4.5 1e999 ٣"))
 def test_points(answer):
-    with contextlib.suppress(WorkerError):
-        assert all(0 <= point["x"] <= 1 and 0 <= point["y"] <= 1 for point in points_in(answer, 100, 50))
+    points = gta1.PROFILE.locator.parse_points(f"{answer} (3, 4)")
+    assert points[-1] == (3, 4)
+    assert all(math.isfinite(x + y) for x, y in points)
 
 
 SPELLINGS = mixture("1 12 2026 0 . , ' - / $ ( ) jan März 年 月 ٣ ² <td>")
@@ -120,10 +130,7 @@ SPELLINGS = mixture("1 12 2026 0 . , ' - / $ ( ) jan März 年 月 ٣ ² <td>")
 
 @given(st.lists(SPELLINGS | st.integers() | st.floats(allow_nan=False, allow_infinity=False), max_size=3), SPELLINGS)
 def test_evidence(data, text):
-    assert (
-        find_evidence(data, [{"page": 1, "layout": [{"bbox_2d": [], "content": text}]}], {}).keys()
-        == dict(leaves(data)).keys()
-    )
+    assert find_evidence(data, [Page(1, regions=(region("text", text),))], {}).keys() == dict(leaves(data)).keys()
 
 
 @given(mixture("<table> </table> <td <script> <img onerror=x > $ $$ \\text{ } \\href{ \\frac ``` ]( [ \n"))

@@ -4,12 +4,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from handler import EndpointHandler
 from stand_ins.pages import coded_image, data_url, file_bytes
 from stand_ins.platform import ROOT
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import free_port
-
-from handler import EndpointHandler
 
 IMAGE = coded_image(3)
 URL = data_url(IMAGE)

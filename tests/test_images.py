@@ -8,10 +8,10 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
-from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, sentence, text_image
-from stand_ins.platform import ROOT
 
 from stand_ins import boxes
+from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, sentence, text_image
+from stand_ins.platform import ROOT
 from tests.rig import coded_text, codes
 
 UPRIGHT = text_image(size=(840, 560))

@@ -4,12 +4,12 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.sources.bucket import Bucket
 from stand_ins.boxes import region
 from stand_ins.engine import read_bars
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes
-
-from ocr_worker.bucket import Bucket
-from ocr_worker.errors import InvalidInput
 from tests.rig import Rig, codes
 
 LIMIT = 40_000

@@ -3,11 +3,13 @@ import random
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from stand_ins.pages import data_url
 
-from ocr_worker.documents.pixels import patch_size
-from ocr_worker.jobs.locate import RULES
+from ocr_worker.profiles.gta1 import PROFILE
+from ocr_worker.rendering.pixels import patch_size
+from stand_ins.pages import data_url
 from tests.rig import Rig
+
+RULES = PROFILE.locator.crop_rules
 
 SCREEN = data_url(Image.new("RGB", (560, 280), "white"))
 

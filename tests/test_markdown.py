@@ -4,16 +4,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocr_worker.output.pages import page_json
-from ocr_worker.reading.values import Page, Region
+from ocr_worker.export.result import result_json
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import OutputOptions, Reading, Summary
+from ocr_worker.model.region import Region
+from ocr_worker.profiles.choice import role_of_any_label
+
+
+def region(label, text):
+    kind, outline = {"display_formula": "formula", "table": "table"}.get(label, "text"), ((0, 0), (9, 0), (9, 9))
+    return Region(kind, role_of_any_label(label), label, (0, 0, 9, 9), outline, status="ok", text=text)
 
 
 def markdown(*regions):
     """Each region is its text, or its native label and its text."""
-    pairs = [each if isinstance(each, tuple) else ("text", each) for each in regions]
-    labels = {"display_formula": "formula", "table": "table"}
-    read = (Region(labels.get(label, "text"), label, (0, 0, 9, 9), status="ok", text=text) for label, text in pairs)
-    return page_json(Page(1, regions=tuple(read)))["markdown"]
+    page = Page(
+        1, regions=tuple(region(*each) if isinstance(each, tuple) else region("text", each) for each in regions)
+    )
+    return result_json(Reading((page,), Summary(1, "model")), OutputOptions())["markdown"]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,15 @@ import typing
 from pathlib import Path
 
 import pytest
+
+from ocr_worker import errors
+from ocr_worker.engine.weights import find_weights
+from ocr_worker.model import warnings
+from ocr_worker.settings import Settings, variables
+from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import ROOT
-
-from ocr_worker import errors, notices
-from ocr_worker.engine.weights import find_weights
-from ocr_worker.jobs.fields import ExtractFields, ParseFields
-from ocr_worker.settings import Settings, load_settings, variables
+from tests.test_settings import load_settings
 
 BIN = Path(sys.executable).parent
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -38,7 +40,7 @@ def test_the_settings_page_is_that_of_the_code():
 
 
 def test_the_docs_name_every_code_and_field_and_have_no_dead_link():
-    codes = [*typing.get_args(notices.Code), *(each.code for each in errors.WorkerError.__subclasses__())]
+    codes = [*typing.get_args(warnings.Code), *(each.code for each in errors.WorkerError.__subclasses__())]
     assert [code for code in codes if f"`{code}`" not in (ROOT / "docs/errors.md").read_text()] == []
     fields = [
         field.alias or name for model in (ParseFields, ExtractFields) for name, field in model.model_fields.items()
@@ -64,6 +66,11 @@ def test_the_hub_files_fit_the_settings_and_their_jobs_run(rig):
         downloads_its_model = bool(preset["MODEL_NAME"])
         assert int(preset["RUNPOD_INIT_TIMEOUT"]) > int(preset["STARTUP_TIMEOUT_S"]) >= 1200 * downloads_its_model
     assert [rig.run(test["input"]).get("error") for test in tests["tests"]] == [None, None]
+
+
+def test_importing_the_client_loads_no_heavy_package():
+    heavy = {"cv2", "numpy", "pypdfium2", "PIL", "glmocr", "runpod", "boto3", "torch"}
+    assert heavy.isdisjoint(output(sys.executable, "-c", "import sys, ocr_worker.client; print(*sys.modules)").split())
 
 
 def test_the_workflows_pass_actionlint(program):
@@ -115,7 +122,11 @@ def test_an_install_outside_the_checkout_parses_and_views_without_torch(source, 
     output(python.with_name("ocr-worker"), "parse", "a.pdf", "-o", "out", **elsewhere)
     output(python.with_name("ocr-worker"), "view", "out", **elsewhere)
     assert "<p>code 7</p>" in (tmp_path / "out/a.pdf.html").read_text()
-    assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    assert not (packages / "torch").exists()
+    licences = [line for each in packages.glob("*/METADATA") for line in each.read_text().split("\n\n")[0].splitlines()]
+    # requirements.txt is for a worker, and has the SDK.
+    assert any(re.search("Licen.*(AGPL|Affero)", line, re.IGNORECASE) for line in licences) == (source == "wheel")
     with_layout = elsewhere["env"] | {"USE_GLMOCR_SDK": "on"}
     run = subprocess.run(
         [python.with_name("ocr-worker"), "parse", "a.pdf"],

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
-from stand_ins.boxes import RecordedDetector
-from stand_ins.replay import NAMES, recorded, sdk_parser
+from PIL import Image, ImageDraw, ImageFont
 
+from stand_ins.boxes import RecordedDetector, region
+from stand_ins.pages import sentence
+from stand_ins.replay import NAMES, recorded, sdk_parser
 from tests.rig import Rig
 
 pytestmark = pytest.mark.model
@@ -30,11 +31,40 @@ def mended(markdown):
     return re.sub(r"(?m)^(\d)\. (?=\d\.\d)", r"\1.", markdown)
 
 
+def generated(path, size, scale):
+    """A page of six regions with different shapes, and what the model answers for each."""
+    answers = {
+        "doc_title": "Harbour traffic",
+        "paragraph_title": "Scope",
+        "text": "Goods came under a deal, where $ Q = x_1 $ holds.",
+        "table": "<table><tr><td>Port</td><td>12</td></tr></table>",
+        "display_formula": "$$a^2 + b^2$$",
+        "reference_content": "A second paragraph.",
+    }
+    page, regions = Image.new("RGB", size, "white"), []
+    for index, (label, text) in enumerate(answers.items()):
+        box = (30, 20 + 160 * index, 400 + 110 * index, 60 + 180 * index)
+        left, top = box[0] * size[0] // 1000, box[1] * size[1] // 1000
+        lines = "\n".join(sentence(index + line, 2 + index) for line in range(1 + index))
+        ImageDraw.Draw(page).text((left + 5, top + 5), lines, fill="black", font=ImageFont.load_default(scale))
+        regions.append((region(box, label), text))
+    page.save(path)
+    return regions
+
+
+@pytest.mark.parametrize(("size", "scale"), [((1240, 1754), 26), ((413, 590), 9)])
+def test_generated_pages_get_the_sdks_boxes_order_prompts_crops_and_markdown(rig, tmp_path, size, scale):
+    compare(rig, tmp_path / "page.png", generated(tmp_path / "page.png", size, scale))
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_the_same_boxes_order_prompts_crops_and_markdown(rig, shared, name):
+def test_recorded_pages_get_the_sdks_boxes_order_prompts_crops_and_markdown(rig, shared, name):
+    compare(rig, shared / "replay" / f"{name}.png", recorded(shared / "replay", name)[1])
+
+
+def compare(rig, path, regions):
     from glmocr.utils.image_utils import crop_image_region
 
-    path, (_, regions) = shared / "replay" / f"{name}.png", recorded(shared / "replay", name)
     crops = [crop_image_region(Image.open(path).convert("RGB"), each["bbox_2d"]) for each, _ in regions]
     looks = list(map(thumbnail, crops))
     asked = {}

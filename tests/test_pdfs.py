@@ -6,6 +6,7 @@ import pypdfium2 as pdfium
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.lib.utils import ImageReader
+
 from stand_ins.pages import (
     coded_pdf,
     damage_page,
@@ -16,7 +17,6 @@ from stand_ins.pages import (
     pdf_without_its_font,
     text_image,
 )
-
 from tests.rig import coded_text, codes
 
 

@@ -5,6 +5,7 @@ import json
 import psutil
 import pytest
 import requests
+
 from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
 from stand_ins.scripted_vllm import is_running
@@ -67,7 +68,6 @@ REFUSED_RULES = [
     TEXT | {"pattern": "^[A-Z]+$", "minLength": 2},
     TEXT | {"pattern": "^(a)\\1$"},
     TEXT | {"pattern": "^\\bINV$"},
-    TEXT | {"pattern": "(?i)^inv$"},
     {"allOf": [TEXT, {"enum": ["yes", "no"]}]},
     {"type": "object", "properties": {"a": TEXT}, "patternProperties": {"^x": TEXT}},
     {"type": "object", "properties": {"a": TEXT}, "propertyNames": {"pattern": "^[a-z]+$"}},

@@ -4,6 +4,7 @@ import json
 
 import openai
 import pytest
+
 from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
 

@@ -1,7 +1,7 @@
 import pytest
+
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, from_data_url, read_code, text_image
-
 from tests.rig import Rig, coded_text, codes
 
 IMAGE = data_url(coded_image(1))

@@ -10,11 +10,11 @@ import sys
 import psutil
 import pytest
 import requests
+
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes
 from stand_ins.platform import ROOT, Platform
 from stand_ins.scripted_vllm import ScriptedVllm, is_running
 from stand_ins.servers import eventually, free_port
-
 from tests.rig import coded_text, codes
 
 IMAGE = data_url(coded_image(1))

@@ -1,22 +1,34 @@
 import json
+import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
-from stand_ins.platform import ROOT
 
+from ocr_worker import settings as worker_settings
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.hardware import Gpu, visible_gpus
 from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.weights import find_weights
-from ocr_worker.errors import BadSetting
-from ocr_worker.profiles import choose_model
-from ocr_worker.sdk_config import load_sdk_config
-from ocr_worker.settings import load_settings
-from ocr_worker.text_files import read_json
+from ocr_worker.errors import BadSetting, WorkerError
+from ocr_worker.profiles.choice import choose_model
+from ocr_worker.profiles.glm_ocr import PROFILE as GLM_OCR
+from ocr_worker.reading.sdk_config import load_sdk_config
+from ocr_worker.runtime.files import read_json
+from stand_ins.platform import ROOT
 from vllm_command import build_vllm_command, speculative_decoding_enabled
 
 L4 = Gpu("NVIDIA L4", 23034)
+
+
+def load_settings(environment, **options):
+    with mock.patch.dict(os.environ, environment):
+        return worker_settings.load_settings(**options)
+
+
+def sdk_config(path):
+    return load_sdk_config(load_settings({"GLMOCR_CONFIG": str(path)}), GLM_OCR)
 
 
 def launch(gpus=(L4,), layout=4, **environment):
@@ -135,7 +147,19 @@ def test_jobs_have_a_deadline_only_on_runpods_queue():
 
 
 def test_settings_as_people_type_them():
-    settings = load_settings({"ENFORCE_EAGER": " Yes ", "USE_GLMOCR_SDK": "OFF", "CONCURRENCY": "", "MODEL_ID": "a/b"})
+    settings = load_settings(
+        {
+            "ENFORCE_EAGER": " Yes ",
+            "USE_GLMOCR_SDK": "OFF",
+            "CONCURRENCY": "",
+            "MODEL_NAME": "",
+            "MODEL_ID": "a/b",
+            "pdf_dpi": "x",
+            "MAX_PAGES": " ",
+            "DEPLOYED": "1",
+        }
+    )
+    assert not settings.deployed
     assert (settings.enforce_eager, settings.use_glmocr_sdk, settings.concurrency, settings.model_name) == (
         True,
         False,
@@ -168,24 +192,38 @@ def test_a_bad_value_stops_start_up_without_a_traceback(monkeypatch):
     assert run.stderr.startswith("error: bad setting. MAX_IMAGE_SIDE")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_windows_saves_them_are_merged_over_the_sdks_settings(tmp_path, encoding):
-    (tmp_path / "config.yaml").write_bytes(
-        "# größer\r\npipeline:\r\n  layout:\r\n    threshold: 0.5\r\n".encode(encoding)
-    )
-    pipeline = load_sdk_config(load_settings({"GLMOCR_CONFIG": str(tmp_path / "config.yaml")})).pipeline
-    assert (pipeline.layout.threshold, pipeline.maas.enabled) == (0.5, False)
-    assert pipeline.page_loader.task_prompt_mapping["table"] == "Table Recognition:"
-    assert "footnote" in pipeline.layout.label_task_mapping["text"]
+    text = "# größer\npipeline:\n  layout:\n    threshold: 0.5\n  page_loader: {task_prompt_mapping: {text: Lies}}\n"
+    (tmp_path / "config.yaml").write_text(text, encoding, newline="\r\n")
+    config = sdk_config(tmp_path / "config.yaml")
+    assert (config.layout.threshold, "footnote" in config.layout.label_task_mapping["text"]) == (0.5, True)
+    assert (config.profile.prompts["text"], config.profile.prompts["table"]) == ("Lies", "Table Recognition:")
     (tmp_path / "job.json").write_bytes('{\r\n"input": "größer.pdf"}'.encode(encoding))
     assert read_json(tmp_path / "job.json") == {"input": "größer.pdf"}
 
 
-@pytest.mark.parametrize("text", ["pipeline: [", "threshold: 1", "pipeline: {layout: {threshold: high}}"])
+@pytest.mark.parametrize("read", [read_json, sdk_config])
+def test_a_file_in_a_legacy_encoding_is_named_and_not_guessed_at(tmp_path, read):
+    (tmp_path / "mine").write_text('{"pipeline": {"größer": 1}}', "cp1252")
+    with pytest.raises(WorkerError, match="mine is not UTF-8 text"):
+        read(tmp_path / "mine")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pipeline: [",
+        "threshold: 1",
+        "pipeline: {layout: {threshold: high}}",
+        "pipeline: {page_loader: {top_k: x}}",
+        "pipeline: 1",
+    ],
+)
 def test_a_bad_config_file_is_named(tmp_path, text):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(BadSetting, match=r"mine\.yaml"):
-        load_sdk_config(load_settings({"GLMOCR_CONFIG": str(tmp_path / "mine.yaml")}))
+        sdk_config(tmp_path / "mine.yaml")
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from urllib.parse import quote_from_bytes
 
 import pytest
 from aiohttp import web
+
+from image_input import decode_data_url
+from ocr_worker.sources.transfer import is_public_address
 from stand_ins.pages import coded_image, file_bytes
 from stand_ins.servers import FileServer, free_port
-
-from image_input import decode_data_url, is_public_address
 from tests.rig import Rig
 
 PNG, JPEG = file_bytes(coded_image(77)), file_bytes(coded_image(77), "JPEG")

@@ -5,13 +5,13 @@ import asyncio
 import openai
 import pytest
 import requests
+
+from ocr_worker.output.pieces import join_pieces
 from stand_ins.engine import Reply, ScriptedEngine, read_bars
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.platform import Platform
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import Server, eventually
-
-from ocr_worker.output.pieces import join_pieces
 from tests.rig import coded_text, codes
 
 HELLO = [{"role": "user", "content": "hi"}]

@@ -11,17 +11,17 @@ import zipfile
 
 import psutil
 import pytest
+
+from ocr_worker.engine.hardware import Gpu
+from ocr_worker.runtime.child import ChildLost
+from ocr_worker.runtime.pool import Pool
+from ocr_worker.settings import Settings
+from ocr_worker.worker import Worker
+from stand_ins import boxes
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-
-from ocr_worker.engine.hardware import Gpu
-from ocr_worker.processes.child import ChildLost
-from ocr_worker.processes.pool import Pool
-from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
-from stand_ins import boxes
 from tests.rig import WHOLE, Rig, coded_text, codes
 
 IMAGE = data_url(coded_image(1))
@@ -153,7 +153,7 @@ def test_a_layout_process_that_crashes_is_replaced_once():
 
 
 def test_the_layout_model_stays_off_the_gpu_until_vllm_has_measured_it_and_batches_across_jobs(tmp_path, monkeypatch):
-    monkeypatch.setattr("ocr_worker.services.visible_gpus", lambda: (Gpu("any", 24000),))
+    monkeypatch.setattr("ocr_worker.tasks.services.visible_gpus", lambda: (Gpu("any", 24000),))
     boxes.record(script := tmp_path / "boxes", WHOLE, diary=str(diary := tmp_path / "diary"), delay=0.4)
     began = time.time()
     with supervised(tmp_path, {"boot_s": 3}, layout_model=str(script), glmocr_layout_device=None) as (rig, _):
@@ -189,7 +189,7 @@ def test_killed_decoders_fail_pages_but_not_the_worker():
             decoder.send_signal(signal.SIGSEGV)
         result = job.result()
         failed = {warning["page"] for warning in result["warnings"]}
-        assert len(failed) <= 2 * rig.worker.services.documents.pool.size
+        assert len(failed) <= 2 * rig.worker.services.renderer.pool.size
         assert result["markdown"] == coded_text(code for code in range(200) if code + 1 not in failed)
         assert rig.parse(IMAGE)["complete"]
 

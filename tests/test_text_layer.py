@@ -4,9 +4,9 @@ import math
 import pypdfium2 as pdfium
 import pytest
 from reportlab.lib.utils import ImageReader
+
 from stand_ins.boxes import region
 from stand_ins.pages import data_url, paragraph, pdf, sentence, text_image
-
 from tests.rig import codes
 
 PROOF = ["The first paragraph lets the model prove the font."]

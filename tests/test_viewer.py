@@ -4,10 +4,10 @@ import json
 
 import pytest
 from playwright.sync_api import sync_playwright
+
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import file_bytes, sentence, text_image
-
 from tests.test_cli import run
 
 HOSTILE = "<script>window.ran = 1</script> <img src=x onerror='window.ran = 1'> [a](javascript:window.ran=1)"

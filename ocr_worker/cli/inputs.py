@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from ocr_worker.documents.formats import identify
 from ocr_worker.errors import InvalidInput, WorkerError
+from ocr_worker.rendering.formats import identify
 
 # A file with one of these endings is meant as a document, so it gets an error if it cannot be read.
 _DOCUMENT = re.compile(

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.logs import log_to_stderr
-from ocr_worker.text_files import read_json
+from ocr_worker.runtime.files import read_json
+from ocr_worker.runtime.logs import log_to_stderr
 
 _SWITCH = argparse.BooleanOptionalAction
 _DOCUMENT_FLAGS: dict[str, dict[str, Any]] = {
@@ -92,9 +92,10 @@ def _parser() -> argparse.ArgumentParser:
 def _batch(flags: argparse.Namespace) -> int:
     from ocr_worker.cli.batch import Batch
     from ocr_worker.cli.inputs import find_inputs
-    from ocr_worker.client import AsyncClient, JobFailed
-    from ocr_worker.jobs.fields import ParseFields
-    from ocr_worker.jobs.schemas import read_schema
+    from ocr_worker.client import JobFailed
+    from ocr_worker.client.session import Session
+    from ocr_worker.tasks.extract.schemas import read_schema
+    from ocr_worker.tasks.fields import ParseFields
 
     options = {name: value for name in _JOB_FLAGS[flags.task] if (value := getattr(flags, name)) is not None}
     ParseFields.read(options)
@@ -113,11 +114,11 @@ def _batch(flags: argparse.Namespace) -> int:
             f"Passing over {len(passed_over)} files that are no documents, such as {passed_over[0]}.", file=sys.stderr
         )
     if not flags.verbose:
-        logging.getLogger("ocr_worker.jobs").setLevel(logging.WARNING)
+        logging.getLogger("ocr_worker.tasks").setLevel(logging.WARNING)
 
     async def run() -> bool:
-        async with AsyncClient(flags.endpoint, jobs=flags.jobs) as client:
-            batch = Batch(client, flags.task, options, flags.output, inputs)
+        async with Session(flags.endpoint, None, flags.jobs) as session:
+            batch = Batch(session, flags.task, options, flags.output, inputs)
             await batch.run()
         return batch.report(flags.csv)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ocr_worker.devserver.queue import JobQueue
-from ocr_worker.devserver.routes import Routes, worker_environment
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.errors import InvalidInput
-from ocr_worker.profiles import choose_model
+from ocr_worker.platforms.runpod.dev_queue import JobQueue
+from ocr_worker.platforms.runpod.dev_routes import Routes, worker_environment
+from ocr_worker.profiles.choice import choose_model
 from ocr_worker.settings import load_settings
 
 _HANDLER = Path(__file__).parents[2] / "handler.py"

@@ -6,28 +6,18 @@ import json
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.output.pages import rename_figures
-from ocr_worker.output.results import BULKY, assemble, pages_of
-from ocr_worker.output.wire import Json, encode
+from ocr_worker.export.result import result_json
+from ocr_worker.export.wire import Json, encode
+from ocr_worker.model.reading import OutputOptions, Reading
+from ocr_worker.runtime.files import write_atomically
 
 # Of result files and of the state. Every later release must open what an earlier one wrote.
 FORMAT_VERSION = 1
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_version(stored: Json, path: Path) -> Json:
@@ -65,13 +55,20 @@ class Entry:
             self._state / self._key / f"{uuid.uuid4().hex}.json", encode(part | {"format_version": FORMAT_VERSION})
         )
 
-    def save(self, result: Json, source: str) -> None:
-        files = {}
-        if "markdown" in result:
-            result = self._with_own_figures(result)
-            for name, image in result.pop("images").items():
-                files[str(PurePosixPath(self._name).parent / name)] = base64.b64decode(image.partition(",")[2])
-            files[f"{self._name}.md"] = (result["markdown"] + "\n").encode()
+    def save_reading(self, reading: Reading, options: OutputOptions, source: str) -> Json:
+        """Returns the result as it was stored."""
+        name = PurePosixPath(self._name)
+        options = replace(options, figures=True, figure_folder=f"{name.name}.figures", raw=False, page_data=True)
+        result = result_json(reading, options)
+        files = {
+            str(name.parent / path): base64.b64decode(image.partition(",")[2])
+            for path, image in result.pop("images").items()
+        }
+        self.save(result, source, files | {f"{name}.md": (result["markdown"] + "\n").encode(errors="replace")})
+        return result
+
+    def save(self, result: Json, source: str, other_files: Mapping[str, bytes] | None = None) -> None:
+        files = dict(other_files or {})
         about = {"format_version": FORMAT_VERSION, "source": source, "sha256": self._digest, "options": self._options}
         files[self._result_name] = encode(about | result)
         record = self._state / "record.json"
@@ -89,13 +86,6 @@ class Entry:
         for parts in self._state.iterdir():
             if parts.is_dir() and (result["complete"] or parts.name != self._key):
                 shutil.rmtree(parts)
-
-    def _with_own_figures(self, result: Json) -> Json:
-        folder = f"{PurePosixPath(self._name).name}.figures"
-        pages = [rename_figures(page, lambda name: f"{folder}/{PurePosixPath(name).name}") for page in pages_of(result)]
-        summary = {key: value for key, value in result.items() if key not in BULKY}
-        summary["warnings"] = [warning for warning in result["warnings"] if "page" not in warning]
-        return assemble(pages, summary, raw=False, figures=True)
 
     @staticmethod
     def _read(path: Path) -> Json:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ocr_worker.jobs.evidence import unsupported_values
-from ocr_worker.output.wire import Json
+from ocr_worker.export.wire import Json
+from ocr_worker.tasks.extract.evidence import unsupported_values
 
 _OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
 _NEGATIVE_NUMBER = re.compile(r"-\d[\d.,]*")

@@ -5,16 +5,16 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ocr_worker.bucket import Bucket
-from ocr_worker.budget import together
-from ocr_worker.cli.store import check_version, write_atomically
-from ocr_worker.documents.document import Documents
-from ocr_worker.documents.rendering import render_preview
+from ocr_worker.cli.store import check_version
 from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.job import Job
-from ocr_worker.output.wire import Json
+from ocr_worker.export.wire import Json
+from ocr_worker.rendering.pages import render_preview
+from ocr_worker.rendering.renderer import Renderer
+from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.runtime.files import read_json, write_atomically
+from ocr_worker.runtime.job import Job
 from ocr_worker.settings import load_settings
-from ocr_worker.text_files import read_json
+from ocr_worker.sources.bucket import Bucket
 from ocr_worker.viewer.page import result_html
 
 
@@ -23,14 +23,14 @@ async def view(arguments: Sequence[Path], source: str | None, password: str | No
     if len(results) > 1 and (source or output):
         raise InvalidInput("--source and -o are for a single result.")
     settings = load_settings(deployed=False)
-    documents, exit_code = Documents(settings), 0
+    renderer, exit_code = Renderer(settings), 0
     try:
         for path in results:
             result = _read(path)
             try:
                 with tempfile.TemporaryDirectory() as folder:
                     job = Job("view", Path(folder), bucket=Bucket.from_settings(settings))
-                    pictures = await _pictures(documents, job, result, source, password)
+                    pictures = await _pictures(renderer, job, result, source, password)
             except WorkerError as error:
                 print(f"warning: {path} is shown without its pages: {error}", file=sys.stderr)
                 pictures, exit_code = {}, 1
@@ -38,7 +38,7 @@ async def view(arguments: Sequence[Path], source: str | None, password: str | No
             write_atomically(target, result_html(path.stem, result, pictures).encode(errors="replace"))
             print(target)
     finally:
-        await documents.pool.close()
+        await renderer.pool.close()
     return exit_code
 
 
@@ -60,12 +60,12 @@ def _read(path: Path) -> Json:
 
 
 async def _pictures(
-    documents: Documents, job: Job, result: Json, source: str | None, password: str | None
+    renderer: Renderer, job: Job, result: Json, source: str | None, password: str | None
 ) -> dict[int, str]:
     if not (address := source or result.get("source")):
         raise InvalidInput("the result does not name its document. Give it with --source.")
-    document = await documents.open(job, [address], password)
-    if not source and result.get("sha256") != document.sources[0].digest():
+    document = await renderer.open(job, [address], password)
+    if not source and result.get("sha256") != document.files[0].digest():
         raise InvalidInput("the document has changed since it was read. Parse it again, or insist with --source.")
     pages = {
         info["page"]: info for info in result["page_info"] if info["width"] and info["page"] <= len(document.pages)
@@ -73,6 +73,6 @@ async def _pictures(
 
     async def preview(number: int) -> str:
         source, frame = document.pages[number - 1]
-        return await documents.decode(job, render_preview, source, frame, documents.options(pages[number]["rotation"]))
+        return await renderer.decode(job, render_preview, source, frame, renderer.options(pages[number]["rotation"]))
 
-    return dict(zip(pages, await together(map(preview, pages)), strict=True))
+    return dict(zip(pages, await gather_all(map(preview, pages)), strict=True))

@@ -13,7 +13,7 @@ from typing import Any
 import aiohttp
 
 from ocr_worker.client.types import JobFailed
-from ocr_worker.output.wire import Json, encode
+from ocr_worker.export.wire import Json, encode
 
 _DELIVERIES = 3
 _TRIES = 9

@@ -1,82 +1,84 @@
-"""One document as many jobs, joined into the result that one job would give."""
+"""One document as many jobs, joined into the pages that one job would give."""
 
 import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
-from ocr_worker.budget import together
-from ocr_worker.client.parcels import Parcel, TooLarge
+from ocr_worker.client.documents import OpenDocument, TooLarge
 from ocr_worker.client.types import JobFailed
-from ocr_worker.output.results import assemble, is_whole, pages_of
-from ocr_worker.output.wire import Json
+from ocr_worker.export.rebuild import rebuild
+from ocr_worker.export.wire import Json
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import Reading, Summary
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.runtime.concurrency import gather_all
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
-# These describe one job's trouble with its size or time limit, which following next_page has overcome.
-_OVERCOME = frozenset({"deadline", "pages_dropped", "upload_failed", "figures_dropped"})
+# These say that one job hit its size or time limit. The client gets the rest with further jobs.
+_JOB_LIMIT_WARNINGS = frozenset({"deadline", "pages_dropped", "upload_failed", "figures_dropped"})
 
 
 class SplitParse:
     def __init__(
         self,
-        parcel: Parcel,
+        document: OpenDocument,
         options: Json,
         run: Callable[[Json], Awaitable[Json]],
         slots: asyncio.Semaphore,
         on_part: Callable[[Json], None],
     ) -> None:
         """`slots` bounds the open jobs of the whole client. `on_part` gets each job's result as it arrives."""
-        self._parcel, self._options, self._run, self._slots, self._on_part = parcel, options, run, slots, on_part
-        self._pages: dict[int, Json] = {}
-        self._warnings: list[Json] = []
+        self._document, self._run, self._slots, self._on_part = document, run, slots, on_part
+        self._options = options | {"include_raw": False, "include_page_data": True}
+        self._pages: dict[int, Page] = {}
+        self._warnings: list[JobWarning] = []
         self._usage: Counter[str] = Counter()
         self._seconds: dict[str, float] = {}
         self._model, self._began = "", time.monotonic()
         self._unreadable: JobFailed | None = None
 
     def add(self, part: Json) -> None:
-        """Take in a job's result, from this run or an earlier one. A whole page is never replaced."""
-        for page in pages_of(part):
-            if page["page"] not in self._pages or not is_whole(self._pages[page["page"]]):
-                self._pages[page["page"]] = page
-        for warning in part["warnings"]:
-            if "page" not in warning and warning["code"] not in _OVERCOME and warning not in self._warnings:
+        """Take in a job's result, from this run or an earlier one. A complete page is never replaced."""
+        reading = rebuild(part)
+        for page in reading.pages:
+            if self.missing([page.number]):
+                self._pages[page.number] = page
+        for warning in reading.summary.warnings:
+            if _concerns_the_user(warning) and warning not in self._warnings:
                 self._warnings.append(warning)
-        self._model = part["model"]
-        self._usage.update(part["usage"])
-        self._seconds |= {stage: self._seconds.get(stage, 0) + value for stage, value in part["timings"].items()}
+        self._model = reading.summary.model
+        self._usage.update(reading.summary.usage)
+        for stage, seconds in reading.summary.timings.items():
+            self._seconds[stage] = self._seconds.get(stage, 0) + seconds
 
     def missing(self, wanted: Sequence[int]) -> list[int]:
-        return [page for page in wanted if page not in self._pages or not is_whole(self._pages[page])]
+        return [page for page in wanted if page not in self._pages or not self._pages[page].complete]
 
-    async def read(self, pages: Sequence[int], width: int) -> None:
-        """`width` is how many jobs may be open at once."""
-        ranges = _ranges(pages, width)
+    async def read(self, pages: Sequence[int], open_jobs: int) -> None:
+        ranges = _ranges(pages, open_jobs)
 
-        async def take_turns() -> None:
+        async def read_ranges() -> None:
             for chosen in ranges:
                 async with self._slots:
                     await self._read_range(chosen)
 
-        await together(take_turns() for _ in range(min(width, len(pages))))
+        await gather_all(read_ranges() for _ in range(min(open_jobs, len(pages))))
 
-    def result(self, wanted: Sequence[int], warnings: Sequence[Json]) -> Json:
-        pages = [self._pages[page] for page in wanted]
-        if self._unreadable and all(page["status"] == "failed" for page in pages):
+    def reading(self, wanted: Sequence[int], warnings: Sequence[JobWarning]) -> Reading:
+        pages = tuple(self._pages[page] for page in wanted)
+        if self._unreadable and all(page.status == "failed" for page in pages):
             raise self._unreadable
         seconds = self._seconds | {"total": time.monotonic() - self._began}
-        summary = {
-            "total_pages": len(self._parcel.source.frames),
-            "complete": all(map(is_whole, pages)),
-            "warnings": [*self._warnings, *warnings],
-            "model": self._model,
-            "usage": dict(self._usage),
-            "timings": {stage: round(value, 3) for stage, value in seconds.items()},
-        }
-        return assemble(
-            pages, summary, raw=bool(self._options.get("include_raw")), figures=bool(self._options.get("figures"))
+        summary = Summary(
+            total_pages=len(self._document.source.frames),
+            model=self._model,
+            usage=self._usage,
+            timings={stage: round(value, 3) for stage, value in seconds.items()},
+            warnings=(*self._warnings, *warnings),
         )
+        return Reading(pages, summary)
 
     async def _read_range(self, chosen: list[int]) -> None:
         queue, attempts = deque([chosen]), 0
@@ -84,11 +86,11 @@ class SplitParse:
             pages = queue.popleft()
             halves = [pages[: len(pages) // 2], pages[len(pages) // 2 :]]
             try:
-                fields = await self._parcel.fields(pages, divisible=True)
+                fields = await self._document.fields(pages, divisible=True)
             except TooLarge:
                 queue += halves
                 continue
-            part = await self._run(self._options | fields | {"include_raw": False})
+            part = await self._run(self._options | fields)
             if len(pages) > 1 and any(each["code"] == "figures_dropped" for each in part.get("warnings", ())):
                 queue += halves
                 continue
@@ -111,14 +113,29 @@ class SplitParse:
                 queue.append(pages[pages.index(part["next_page"]) :])
 
 
-def _ranges(pages: Sequence[int], width: int) -> Iterator[list[int]]:
-    """Ranges shrink towards the end, so that no worker is left alone with a long one."""
+def _concerns_the_user(warning: JobWarning) -> bool:
+    # A worker of the first release does not know this field, and its pages are rebuilt without it.
+    about_our_own_field = warning.code == "unknown_field" and warning.message.startswith('"include_page_data"')
+    return warning.code not in _JOB_LIMIT_WARNINGS and not about_our_own_field
+
+
+def _ranges(pages: Sequence[int], open_jobs: int) -> Iterator[list[int]]:
     start = 0
     while start < len(pages):
-        # The open jobs hold about a third of what is left, because one worker may take half of them at once.
-        left = len(pages) - start
-        size = 1 if left <= width < len(pages) // 4 else max(2, min(_MOST_PAGES, left // (3 * width - 2)))
+        size = _range_size(len(pages) - start, len(pages), open_jobs)
         # A subset spans from its first page to its last, so a range stops at a wide gap.
         chosen = [page for page in pages[start : start + size] if page - pages[start] < 2 * _MOST_PAGES]
         start += len(chosen)
         yield chosen
+
+
+def _range_size(pages_left: int, page_count: int, open_jobs: int) -> int:
+    """Ranges shrink towards the end, so that no worker is left alone with a long one.
+
+    The open jobs hold about a third of what is left, because one worker may take half of them at once.
+    The last pages of a long document go one by one.
+    """
+    is_long = page_count // 4 > open_jobs
+    if is_long and pages_left <= open_jobs:
+        return 1
+    return max(2, min(_MOST_PAGES, pages_left // (3 * open_jobs - 2)))

@@ -1,10 +1,13 @@
 """The client's options, results and error. docs/api.md describes each key."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from ocr_worker.errors import WorkerError
-from ocr_worker.output.wire import Json
+from ocr_worker.export.wire import Json
+
+Source = str | os.PathLike[str]
 
 
 class JobFailed(Exception):
@@ -45,6 +48,7 @@ class ParseOptions(DocumentOptions, total=False):
     text_layer: Literal["off", "use", "check"]
     confidence: bool
     include_raw: bool
+    include_page_data: bool
 
 
 class _Result(TypedDict):
@@ -68,3 +72,4 @@ class ParseResult(_Result):
 class ExtractResult(_Result):
     data: Any
     evidence: dict[str, Json | None]
+    next_page: NotRequired[int]

@@ -32,11 +32,6 @@ class EngineClient:
     async def complete(self, body: dict[str, Any]) -> dict[str, Any]:
         return await self._ask(CHAT, json.dumps(body).encode())
 
-    async def ask_about(self, data_url: str, prompt: str, fields: dict[str, Any]) -> dict[str, Any]:
-        """As `complete`, for one image that we encoded. Base64 needs no escapes, so JSON is spared the scan."""
-        body = json.dumps({"messages": [image_question("", prompt)], **fields})
-        return await self._ask(CHAT, body.replace('"url": ""', f'"url": "{data_url}"', 1).encode())
-
     async def models(self) -> dict[str, Any]:
         return await self._ask("/v1/models", None)
 
@@ -72,7 +67,7 @@ class EngineClient:
         if failures < _TRIES:
             await asyncio.sleep(0.1 * failures)
         else:
-            await self._engine.examine(connection)
+            await self._engine.check(connection)
         if not self._engine.is_current(connection):
             return 0
         if failures >= _TRIES:

@@ -71,22 +71,22 @@ class Connection:
             raise RequestLost("its stream broke off")
 
     async def healthy(self) -> bool:
-        status, _ = await self._look("/health")
+        status, _ = await self._get("/health")
         if status == 404:
-            status, _ = await self._look("/v1/models")
+            status, _ = await self._get("/v1/models")
         # A refusal is a sign of life too, and the first request will report it.
         return status in (200, 401, 403)
 
     async def version(self) -> str | None:
-        _, text = await self._look("/version")
+        _, text = await self._get("/version")
         return match[1] if (match := re.search(r'"version": ?"([^"]+)"', text)) else None
 
-    async def tokens_seen(self) -> tuple[str, ...]:
+    async def token_counters(self) -> tuple[str, ...]:
         """vLLM's token counters, which move while it works on requests that have no answer yet."""
-        _, text = await self._look("/metrics")
+        _, text = await self._get("/metrics")
         return tuple(line for line in text.splitlines() if line.startswith(_TOKEN_COUNTERS))
 
-    async def _look(self, path: str) -> tuple[int, str]:
+    async def _get(self, path: str) -> tuple[int, str]:
         if self._session.closed:
             return 0, ""
         try:

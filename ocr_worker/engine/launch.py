@@ -10,7 +10,7 @@ from ocr_worker.engine.compile_cache import CompileCache
 from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
 from ocr_worker.engine.install import VLLM_VERSION, cache_folder, engine_folder
 from ocr_worker.engine.weights import find_weights
-from ocr_worker.profiles import Model, model_config
+from ocr_worker.profiles.choice import Model, model_config
 from ocr_worker.settings import Settings
 from vllm_command import build_vllm_command
 
@@ -135,11 +135,7 @@ class Launch:
         return max(0.3, min(0.9, math.floor(100 * (1 - layout_share)) / 100))
 
     def _gpus_to_split_over(self, weights: str) -> int | None:
-        """An OCR model is too small to gain by it: more workers serve it better."""
-        if not self.model.profile.locates or len(self.gpus) < 2:
+        if self.model.profile.divisible_heads is None or len(self.gpus) < 2:
             return None
-        config = model_config(weights)
-        # Every size of Qwen2.5-VL has a multiple of 4 heads, and 16 in its vision tower.
-        heads = config.get("text_config", config).get("num_attention_heads", 4)
-        shared = math.gcd(heads, config.get("vision_config", {}).get("num_heads", 16))
-        return max(count for count in range(1, len(self.gpus) + 1) if shared % count == 0)
+        heads = self.model.profile.divisible_heads(model_config(weights))
+        return max(count for count in range(1, len(self.gpus) + 1) if heads % count == 0)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from ocr_worker.errors import redact
-from ocr_worker.processes import guardian
+from ocr_worker.runtime import guardian
 
 log = logging.getLogger("vllm")
 

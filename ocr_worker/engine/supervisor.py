@@ -7,12 +7,12 @@ import socket
 import time
 from collections.abc import Sequence
 
-from ocr_worker.budget import cancel, together
 from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.process import EngineProcess
 from ocr_worker.errors import EngineDown, EngineRejected
+from ocr_worker.runtime.concurrency import cancel, gather_all
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,9 @@ class Engine:
         self._process: EngineProcess | None = None
         self._connection: Connection | None = None
         self._task: asyncio.Task[None] | None = None
-        self._settled = asyncio.Event()
-        self._doubted = asyncio.Event()
-        self._verdict = asyncio.Event()
+        self._ready_or_failed = asyncio.Event()
+        self._check_requested = asyncio.Event()
+        self._check_finished = asyncio.Event()
         # Set when other processes may take GPU memory without spoiling vLLM's measurement.
         self.memory_measured = asyncio.Event()
         self.failure: EngineDown | None = None
@@ -52,31 +52,31 @@ class Engine:
             await cancel(self._task)
         await self._end(gently=reason is None)
         self.failure = self.failure or reason or EngineDown("the worker is shutting down. Send the job again.")
-        self._settled.set()
-        self._give_verdict()
+        self._ready_or_failed.set()
+        self._finish_check()
 
     async def ready(self) -> Connection:
         """The connection of the present run. Waits out a start or a restart."""
-        while not self._settled.is_set():
-            await self._settled.wait()
+        while not self._ready_or_failed.is_set():
+            await self._ready_or_failed.wait()
         if self.failure:
             raise EngineDown(*self.failure.args)
         assert self._connection
         return self._connection
 
     def is_current(self, connection: Connection) -> bool:
-        return connection is self._connection and self._settled.is_set()
+        return connection is self._connection and self._ready_or_failed.is_set()
 
-    async def examine(self, connection: Connection) -> None:
+    async def check(self, connection: Connection) -> None:
         """Wait until the engine has either proved that it works or been taken down."""
         if self.is_current(connection):
-            self._doubted.set()
-            await self._verdict.wait()
+            self._check_requested.set()
+            await self._check_finished.wait()
 
     async def health(self) -> str:
         if self.failure:
             return "failed"
-        if not self._settled.is_set() or not self._connection:
+        if not self._ready_or_failed.is_set() or not self._connection:
             return "restarting" if self.restarts else "starting"
         return "healthy" if await self._connection.healthy() else "unresponsive"
 
@@ -90,12 +90,12 @@ class Engine:
                 await asyncio.to_thread(cache.restore)
             while True:
                 await self._boot()
-                self._settled.set()
+                self._ready_or_failed.set()
                 if cache:
                     asyncio.get_running_loop().run_in_executor(None, cache.publish)
                 trouble = await self._watch()
-                self._settled.clear()
-                self._give_verdict()
+                self._ready_or_failed.clear()
+                self._finish_check()
                 await self._end_after_failure()
                 if time.monotonic() - restarted_at < RESTART_WINDOW_S:
                     raise EngineDown(f"the engine failed again after a restart: {trouble}")
@@ -110,8 +110,8 @@ class Engine:
             await self._end_after_failure()
             log.error("%s", self.failure)
             self.memory_measured.set()
-            self._settled.set()
-            self._give_verdict()
+            self._ready_or_failed.set()
+            self._finish_check()
 
     @property
     def _speculates_by_default(self) -> bool:
@@ -135,7 +135,7 @@ class Engine:
             command = self._launch.command(port, default_speculation=not self.speculation_dropped)
             log.info("Starting vLLM with %s", command[2])
             self.memory_measured.clear()
-            self._process = await EngineProcess.start(command, self._launch.environment(), self._see_line)
+            self._process = await EngineProcess.start(command, self._launch.environment(), self._on_log_line)
             url = f"http://127.0.0.1:{port}"
         elif self.restarts:
             limit = min(limit, _EXTERNAL_RETURN_S)
@@ -146,7 +146,7 @@ class Engine:
                     await self._fail_if_exited_within(0.05)
                 self.memory_measured.set()
                 self.seconds["engine"] = time.monotonic() - began
-                faults = await together(self._try(connection, body) for body in self._warm_up)
+                faults = await gather_all(self._try(connection, body) for body in self._warm_up)
                 if fault := next(filter(None, faults), None):
                     await self._fail_if_exited_within(5)
                     raise _FailedToStart(f"the engine started, but failed its first request: {fault}")
@@ -166,7 +166,7 @@ class Engine:
         elif (await asyncio.wait([self._process.ended], timeout=seconds))[0]:
             raise _FailedToStart(f"vLLM failed to start. {diagnose(self._process.tail)}")
 
-    def _see_line(self, line: str) -> None:
+    def _on_log_line(self, line: str) -> None:
         if _MEASURED in line:
             self.memory_measured.set()
 
@@ -204,21 +204,21 @@ class Engine:
         ping = {"model": self._launch.model.name, "max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]}
         while True:
             try:
-                await asyncio.wait_for(self._doubted.wait(), stall_s / 4)
+                await asyncio.wait_for(self._check_requested.wait(), stall_s / 4)
             except TimeoutError:
                 if not connection.open_requests or time.monotonic() - connection.last_progress < stall_s:
                     continue
-            began, tokens = time.monotonic(), await connection.tokens_seen()
+            began, tokens = time.monotonic(), await connection.token_counters()
             try:
                 fault = await asyncio.wait_for(self._try(connection, json.dumps(ping).encode()), stall_s)
             except TimeoutError:
                 # A full engine keeps our question queued, but it still makes tokens.
-                moved = connection.last_progress > began or await connection.tokens_seen() not in (tokens, ())
+                moved = connection.last_progress > began or await connection.token_counters() not in (tokens, ())
                 fault = None if moved else "it hangs"
             if isinstance(fault, RequestLost | str):
                 return f"it stopped answering ({fault})."
             connection.last_progress = time.monotonic()
-            self._give_verdict()
+            self._finish_check()
 
     async def _try(self, connection: Connection, body: bytes) -> RequestLost | EngineRejected | str | None:
         """What is wrong, if three tries at a request all fail."""
@@ -237,10 +237,10 @@ class Engine:
                 return None
         return fault
 
-    def _give_verdict(self) -> None:
-        self._doubted.clear()
-        self._verdict.set()
-        self._verdict = asyncio.Event()
+    def _finish_check(self) -> None:
+        self._check_requested.clear()
+        self._check_finished.set()
+        self._check_finished = asyncio.Event()
 
     async def _end_after_failure(self) -> None:
         if self._process:

@@ -1,1 +1,1 @@
-"""Regions to Markdown and JSON that fit their limits."""
+"""Kept for one released name: `ocr_worker.output.pieces.join_pieces`."""

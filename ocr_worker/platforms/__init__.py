@@ -1,1 +1,1 @@
-"""The only code that knows RunPod or Hugging Face."""
+"""The only code that knows a host: its protocol, and its limits on results and streams."""

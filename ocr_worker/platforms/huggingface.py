@@ -4,7 +4,6 @@ import base64
 import codecs
 import io
 import json
-import os
 import threading
 import uuid
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.logs import log_to_stderr
-from ocr_worker.output.wire import Json
+from ocr_worker.export.wire import Json
+from ocr_worker.platforms.size_limit import SizeLimit
+from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
 
@@ -22,7 +22,7 @@ from ocr_worker.worker import Worker
 class EndpointHandler:
     def __init__(self, path: str = "") -> None:
         """`path` is the endpoint's repository. If it holds a model and none is named, that model is served."""
-        settings = load_settings(os.environ, deployed=True)
+        settings = load_settings(deployed=True)
         if path and not (settings.model_name or settings.model_path) and (Path(path) / "config.json").is_file():
             settings = settings.model_copy(update={"model_path": path, "model_name": Path(path).resolve().name})
         self._settings = settings
@@ -35,7 +35,7 @@ class EndpointHandler:
             with self._starting:
                 if self._worker is None:
                     log_to_stderr(engine_log=self._settings.logs_engine)
-                    self._worker = Worker(self._settings)
+                    self._worker = Worker(self._settings, SizeLimit(self._settings))
         except WorkerError as error:
             return error.as_result()
         if isinstance(data, dict):

@@ -1,22 +1,33 @@
 """The SDK's layout detector with a quicker way in and out. Only the layout process imports this."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import yaml
+from glmocr.config import GlmOcrConfig
 from glmocr.layout.layout_detector import PPDocLayoutDetector
 from glmocr.utils.layout_postprocess_utils import apply_layout_postprocess, unclip_boxes
 
-from ocr_worker.documents.pixels import Pixels
+from ocr_worker.reading.sdk_config import LayoutConfig, merge_settings
+from ocr_worker.rendering.pixels import Pixels
+
+
+def sdk_layout_config(changes: LayoutConfig) -> Any:
+    """The SDK's own loader would replace its packaged settings with ours, and so lose its labels and merge rules."""
+    packaged = yaml.safe_load(Path(GlmOcrConfig.default_path()).read_bytes())
+    merged = merge_settings(packaged, {"pipeline": {"layout": changes.model_dump(exclude_unset=True)}})
+    return GlmOcrConfig.model_validate(merged).pipeline.layout
 
 
 class Detector(PPDocLayoutDetector):  # type: ignore[misc]
     """`detect` gives what `process` gives, and raises where `process` would return an empty page."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, changes: LayoutConfig) -> None:
         # Loaded on the CPU, because vLLM may be measuring the GPU's free memory just then.
-        super().__init__(config.model_copy(update={"device": "cpu"}))
+        super().__init__(sdk_layout_config(changes).model_copy(update={"device": "cpu"}))
         self.start()
 
     def move_to(self, device: str, batch_size: int) -> None:

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Mapping
 
-from ocr_worker.budget import Gate, cancel
-from ocr_worker.documents.values import Strip
 from ocr_worker.engine.supervisor import RESTART_WINDOW_S, Engine
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.errors import EngineDown
-from ocr_worker.processes.child import CallFailed, Child
+from ocr_worker.model.labels import Role
+from ocr_worker.model.region import Region
 from ocr_worker.reading import layout_process
-from ocr_worker.reading.values import Region
+from ocr_worker.reading.sdk_config import LayoutConfig
+from ocr_worker.rendering.values import Strip
+from ocr_worker.runtime.child import CallFailed, Child
+from ocr_worker.runtime.concurrency import cancel
+from ocr_worker.runtime.gates import Gate
 from ocr_worker.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -29,16 +31,19 @@ _Waiting = tuple[Strip, asyncio.Future[list[Region]]]
 
 
 class Layout:
-    def __init__(self, settings: Settings, config: Any, device: str, engine: Engine) -> None:
+    def __init__(
+        self, settings: Settings, config: LayoutConfig, labels: Mapping[str, Role], device: str, engine: Engine
+    ) -> None:
         self._settings, self._engine, self.device = settings, engine, device
         weights = find_weights(config.model_dir, settings.weight_folders(named=bool(settings.layout_model)))
         self._config = config.model_copy(update={"model_dir": weights})
+        self._labels, self.use_polygon = dict(labels), config.use_polygon
         self.batch_size = 1 if device == "cpu" else max(1, config.batch_size)
         self._gate = Gate(2 * self.batch_size)
         self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()
         self._child: Child | None = None
         self._task: asyncio.Task[None] | None = None
-        self._settled = asyncio.Event()
+        self._ready_or_failed = asyncio.Event()
         self._failures = 0
         self.failure: EngineDown | None = None
         self.seconds: dict[str, float] = {}
@@ -54,7 +59,7 @@ class Layout:
 
     async def ready(self) -> None:
         self.start()
-        await self._settled.wait()
+        await self._ready_or_failed.wait()
         if self.failure:
             raise EngineDown(*self.failure.args)
 
@@ -71,7 +76,7 @@ class Layout:
         restarted_at = -float("inf")
         try:
             child = await self._load()
-            self._settled.set()
+            self._ready_or_failed.set()
             while True:
                 batch = batch or [await self._queue.get()]
                 while len(batch) < self.batch_size and not self._queue.empty():
@@ -90,7 +95,7 @@ class Layout:
             self.failure = error if isinstance(error, EngineDown) else EngineDown(f"the layout model failed: {error!r}")
             if not self._engine.failure:
                 log.error("%s", self.failure)
-            self._settled.set()
+            self._ready_or_failed.set()
             while not self._queue.empty():
                 batch.append(self._queue.get_nowait())
             for _, regions in batch:
@@ -103,7 +108,7 @@ class Layout:
         threads = {} if self.device == "cpu" else {"OMP_NUM_THREADS": "2"}
         self._child = child = await Child.start(_ENVIRONMENT | threads)
         try:
-            await child.call(limit, layout_process.load, DETECTOR_CLASS, self._config)
+            await child.call(limit, layout_process.load, DETECTOR_CLASS, self._config, self._labels)
             self.seconds["layout_load"] = time.monotonic() - began
             if self.device != "cpu":
                 await self._engine.memory_measured.wait()
@@ -143,4 +148,4 @@ def _remedy(cause: str) -> str:
         return "Install this package with its [layout] extra, or set USE_GLMOCR_SDK=false."
     if "out of memory" in cause:
         return "Lower GPU_MEMORY_UTILIZATION, or set GLMOCR_LAYOUT_DEVICE=cpu."
-    return "Check LAYOUT_MODEL and GLMOCR_LAYOUT_DEVICE, or set USE_GLMOCR_SDK=false."
+    return "Check LAYOUT_MODEL, GLMOCR_CONFIG and GLMOCR_LAYOUT_DEVICE, or set USE_GLMOCR_SDK=false."

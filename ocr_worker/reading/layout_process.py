@@ -4,16 +4,21 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
-from ocr_worker.documents import pixels
-from ocr_worker.documents.values import Strip
-from ocr_worker.reading.values import Label, Region
+from ocr_worker.model.labels import Kind, Role
+from ocr_worker.model.region import Region
+from ocr_worker.reading.sdk_config import LayoutConfig
+from ocr_worker.rendering import pixels
+from ocr_worker.rendering.values import Strip
 
-_LABELS: dict[str, Label] = {"table": "table", "formula": "formula", "skip": "image"}
+# By the SDK's task type.
+_KINDS: dict[str, Kind] = {"table": "table", "formula": "formula", "skip": "image"}
 _detector: Any = None
+_roles: dict[str, Role] = {}
 
 
-def load(detector_class: str, config: Any) -> None:
+def load(detector_class: str, config: LayoutConfig, roles: dict[str, Role]) -> None:
     global _detector
+    _roles.update(roles)
     _detector = pkgutil.resolve_name(detector_class)(config)
 
 
@@ -27,5 +32,5 @@ def detect(strips: Sequence[Strip]) -> list[list[Region]]:
 
 def _region(found: dict[str, Any]) -> Region:
     polygon = tuple((x, y) for x, y in found["polygon"])
-    label = _LABELS.get(found["task_type"], "text")
-    return Region(label, found["label"], tuple(found["bbox_2d"]), polygon, round(found["score"], 4))
+    kind, role = _KINDS.get(found["task_type"], "text"), _roles.get(found["label"], "other")
+    return Region(kind, role, found["label"], tuple(found["bbox_2d"]), polygon, round(found["score"], 4))

@@ -1,0 +1,84 @@
+"""How a document, or some of its pages, travels to the worker."""
+
+import asyncio
+import base64
+import contextlib
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ocr_worker.errors import CorruptDocument, LimitExceeded
+from ocr_worker.export.wire import Json
+from ocr_worker.model.page_ranges import format_ranges
+from ocr_worker.rendering.renderer import Renderer
+from ocr_worker.rendering.subsets import subset
+from ocr_worker.rendering.values import SourceFile
+from ocr_worker.runtime.job import Job
+from ocr_worker.sources.bucket import Bucket
+
+# /run takes 10 MB, and base64 adds a third.
+_MOST_BYTES = 7_200_000
+# A file this small costs less to send whole than to cut.
+_WORTH_CUTTING = 200_000
+
+
+class TooLarge(Exception):
+    """These pages do not fit one job, but fewer might."""
+
+
+@dataclass
+class OpenDocument:
+    """A document that the client has at hand."""
+
+    address: str
+    source: SourceFile
+    job: Job
+    renderer: Renderer
+    remote: bool
+    _uploaded: asyncio.Future[str] | None = None
+
+    @staticmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        address: str, password: str | None, renderer: Renderer, bucket: Bucket | None, *, remote: bool
+    ) -> AsyncIterator["OpenDocument"]:
+        with tempfile.TemporaryDirectory(prefix="ocr-client-") as folder:
+            job = Job("client", Path(folder), bucket=bucket)
+            (source,) = (await renderer.open(job, [address], password)).files
+            yield OpenDocument(address, source, job, renderer, remote)
+
+    async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
+        """The job fields that name these pages."""
+        selection = {"pages": format_ranges(pages)}
+        if not self.remote:
+            return selection | {"url": str(self.source.path)}
+        size, first, last = self.source.path.stat().st_size, pages[0], pages[-1]
+        if self.source.format == "PDF" and size > _WORTH_CUTTING and last - first + 1 < len(self.source.frames):
+            # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
+            with contextlib.suppress(CorruptDocument):
+                data = await self.renderer.decode(self.job, subset, self.source, first - 1, last - 1)
+                if len(data) <= _MOST_BYTES:
+                    return selection | {"url": _inline(data), "first_page": first}
+        if size <= _MOST_BYTES:
+            return selection | {"url": _inline(await asyncio.to_thread(self.source.path.read_bytes))}
+        if self.source.format == "PDF" and divisible and len(pages) > 1:
+            raise TooLarge
+        return selection | {"url": await self._link()}
+
+    async def _link(self) -> str:
+        if self.address.lower().startswith(("http://", "https://")):
+            return self.address
+        if self.job.bucket is None:
+            raise LimitExceeded("this does not fit RunPod's 10 MB request. Set the BUCKET_* variables, or give a URL.")
+        self._uploaded = self._uploaded or asyncio.ensure_future(self._upload(self.job.bucket))
+        return await self._uploaded
+
+    async def _upload(self, bucket: Bucket) -> str:
+        data = await asyncio.to_thread(self.source.path.read_bytes)
+        return await bucket.upload(data, f"sources/{uuid.uuid4().hex}", self.renderer.policy)
+
+
+def _inline(data: bytes) -> str:
+    return "data:application/octet-stream;base64," + base64.b64encode(data).decode()

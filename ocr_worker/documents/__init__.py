@@ -1,1 +1,0 @@
-"""Files to upright pages, and pages to crops."""

@@ -1,0 +1,69 @@
+"""A parse result back to its pages. The result may be from any release, with page data or without."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.export.wire import Json
+from ocr_worker.model.answer import Likelihood
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import Reading, Summary
+from ocr_worker.model.region import Region
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.profiles.choice import role_of_any_label
+
+# By page and region, either of which may be None.
+_Warnings = Mapping[tuple[int | None, int | None], list[JobWarning]]
+
+
+def rebuild(result: Json) -> Reading:
+    warnings: _Warnings = defaultdict(list)
+    for each in result.get("warnings", ()):
+        warnings[each.get("page"), each.get("region")].append(JobWarning(each["code"], each["message"]))
+    pages = (
+        _page(info, layout, result.get("images", {}), warnings)
+        for info, layout in zip(result["page_info"], result["layout_json"], strict=True)
+    )
+    summary = Summary(
+        total_pages=result.get("total_pages", 0),
+        model=result.get("model", ""),
+        usage=result.get("usage", {}),
+        timings=result.get("timings", {}),
+        warnings=tuple(warnings[None, None]),
+        next_page=result.get("next_page"),
+    )
+    return Reading(tuple(pages), summary)
+
+
+def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _Warnings) -> Page:
+    number = info["page"]
+    return Page(
+        number=number,
+        width=info["width"],
+        height=info["height"],
+        rotation=info["rotation"],
+        blank=info["status"] == "blank",
+        regions=tuple(_region(entry, images, warnings[number, entry["index"]]) for entry in layout),
+        warnings=tuple(warnings[number, None]),
+        confidence=info.get("confidence"),
+        error=WorkerError("the page failed.") if info["status"] == "failed" else None,
+    )
+
+
+def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) -> Region:
+    return Region(
+        kind=entry["label"],
+        role=entry.get("role") or role_of_any_label(entry["native_label"]),
+        native_label=entry["native_label"],
+        box=tuple(entry["bbox_2d"]),
+        polygon=tuple(map(tuple, entry["polygon"])),
+        score=entry["score"],
+        level=entry.get("level"),
+        status=entry["status"],
+        text=entry.get("text", entry["content"]) or "",
+        formatted="role" not in entry,
+        source=entry["source"],
+        likelihood=Likelihood.of_confidence(entry.get("confidence")),
+        figure=images.get(entry.get("image_path", "")),
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,112 @@
+"""The parse task's JSON: a whole result, or the pages and the closing chunk of a stream."""
+
+from collections.abc import Iterable, Sequence
+
+from ocr_worker.export.markdown import Markdown, figure_path, write_markdown
+from ocr_worker.export.wire import Json
+from ocr_worker.model.document import Document
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import OutputOptions, Reading, Summary
+from ocr_worker.model.region import Region
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.structure.assembly import assemble
+
+# The keys of a result that grow with its pages.
+LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info")
+
+
+def result_json(reading: Reading, options: OutputOptions) -> Json:
+    return export(assemble(reading.pages, options), reading.summary, options)
+
+
+def export(document: Document, summary: Summary, options: OutputOptions) -> Json:
+    markdown, pages = write_markdown(document, options.figure_folder), document.pages
+    layout = [
+        [_region_json(page, index, region, markdown, options) for index, region in enumerate(page.regions)]
+        for page in pages
+    ]
+    result = {
+        "markdown": markdown.text,
+        "layout_json": layout,
+        "page_info": [_page_info(page, markdown, options) for page in pages],
+        **summary_json(summary, pages),
+    }
+    if options.figures:
+        result["images"] = {
+            figure_path(options.figure_folder, page.number, index): region.figure
+            for page in pages
+            for index, region in enumerate(page.regions)
+            if region.figure
+        }
+    if options.raw:
+        result["raw"] = {"json_result": layout, "markdown_result": markdown.text}
+    return result
+
+
+def summary_json(summary: Summary, pages: Sequence[Page]) -> Json:
+    return {
+        "pages": len(pages),
+        "total_pages": summary.total_pages,
+        "complete": summary.next_page is None and all(page.complete for page in pages),
+        **({"next_page": summary.next_page} if summary.next_page else {}),
+        "warnings": warnings_json([*summary.warnings, *(each for page in pages for each in page.all_warnings())]),
+        "model": summary.model,
+        "usage": dict(summary.usage),
+        "timings": dict(summary.timings),
+        **(summary.error.as_result() if summary.error else {}),
+    }
+
+
+def streamed_page_json(page: Page, options: OutputOptions, markdown_end: int) -> Json:
+    """`markdown_end` is where the pages before this one end in the document's Markdown."""
+    result = result_json(Reading((page,), Summary(1, "")), options)
+    start = markdown_end + len("\n\n") if markdown_end and result["markdown"] else markdown_end
+    return dict(result["page_info"][0]) | {
+        "span": [start, start + len(result["markdown"])],
+        "markdown": result["markdown"],
+        "layout": result["layout_json"][0],
+        "images": result.get("images", {}),
+        "warnings": result["warnings"],
+    }
+
+
+def warnings_json(warnings: Iterable[JobWarning]) -> list[Json]:
+    return [{key: value for key, value in vars(warning).items() if value is not None} for warning in warnings]
+
+
+def _page_info(page: Page, markdown: Markdown, options: OutputOptions) -> Json:
+    return {
+        "page": page.number,
+        "width": page.width,
+        "height": page.height,
+        "rotation": page.rotation,
+        "status": page.status,
+        **({"confidence": page.confidence} if options.confidence else {}),
+        "span": list(markdown.page_spans[page.number]),
+    }
+
+
+def _region_json(page: Page, index: int, region: Region, markdown: Markdown, options: OutputOptions) -> Json:
+    left, top, right, bottom = region.box
+    corners = region.polygon or ((left, top), (right, top), (right, bottom), (left, bottom))
+    content = markdown.regions[page.number, index]
+    entry: Json = {
+        "index": index,
+        "label": region.kind,
+        "native_label": region.native_label,
+        "content": None if region.status in ("skipped", "failed") else content,
+        "bbox_2d": list(region.box),
+        "polygon": [list(corner) for corner in corners],
+        "score": region.score,
+        "status": region.status,
+        "source": region.source,
+    }
+    if options.confidence:
+        entry["confidence"] = region.likelihood.confidence
+    if region.figure:
+        entry["image_path"] = figure_path(options.figure_folder, page.number, index)
+    if options.page_data and not region.formatted:
+        entry["role"] = region.role
+        entry |= {"level": region.level} if region.level else {}
+        entry |= {"text": region.text} if region.text != content else {}
+    return entry

@@ -1,1 +1,0 @@
-"""Job input to job result: routing and the tasks."""

@@ -1,0 +1,52 @@
+"""A page that was read. It holds all that later stages need, and none of it is formatted."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.model.region import Region
+from ocr_worker.model.warnings import JobWarning
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int
+    # In upright pixels, before any shrinking.
+    width: int = 0
+    height: int = 0
+    rotation: int = 0
+    blank: bool = False
+    regions: tuple[Region, ...] = ()
+    warnings: tuple[JobWarning, ...] = ()
+    confidence: float | None = None
+    # Why the page as a whole could not be read.
+    error: WorkerError | None = None
+
+    @staticmethod
+    def failed(number: int, error: WorkerError) -> "Page":
+        return Page(number, error=error, warnings=(JobWarning("page_failed", str(error)),))
+
+    @property
+    def status(self) -> Literal["ok", "blank", "partial", "failed"]:
+        statuses = {region.status for region in self.regions}
+        if self.error or ("failed" in statuses and not statuses & {"ok", "truncated"}):
+            return "failed"
+        if statuses & {"failed", "truncated"}:
+            return "partial"
+        return "blank" if self.blank else "ok"
+
+    @property
+    def complete(self) -> bool:
+        return self.status in ("ok", "blank")
+
+    @property
+    def first_error(self) -> WorkerError | None:
+        return self.error or next((region.error for region in self.regions if region.error), None)
+
+    def all_warnings(self) -> list[JobWarning]:
+        """The page's and its regions', each with its place filled in."""
+        return [replace(warning, page=self.number) for warning in self.warnings] + [
+            replace(warning, page=self.number, region=index)
+            for index, region in enumerate(self.regions)
+            for warning in region.warnings
+        ]

@@ -1,0 +1,45 @@
+"""The pages that a job read, and which outputs are wanted of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.model.page import Page
+from ocr_worker.model.warnings import JobWarning
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a result says of the job, beside its pages."""
+
+    total_pages: int
+    model: str
+    usage: Mapping[str, int] = field(default_factory=dict)
+    timings: Mapping[str, float] = field(default_factory=dict)
+    # Those that belong to no page.
+    warnings: tuple[JobWarning, ...] = ()
+    # The first requested page that is missing.
+    next_page: int | None = None
+    # Why the job failed. The pages that it had finished are still valid.
+    error: WorkerError | None = None
+
+    def with_warning(self, warning: JobWarning) -> "Summary":
+        return replace(self, warnings=(*self.warnings, warning))
+
+
+@dataclass(frozen=True)
+class Reading:
+    pages: tuple[Page, ...]
+    summary: Summary
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    furniture_in_markdown: bool = False
+    figures: bool = False
+    # The folder that the Markdown's links to figures point into.
+    figure_folder: str = "imgs"
+    confidence: bool = False
+    raw: bool = False
+    # Add what is needed to rebuild the pages from the result.
+    page_data: bool = False

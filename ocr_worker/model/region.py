@@ -1,0 +1,36 @@
+"""One part of a page: a paragraph, a table, a formula or a picture."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.model.answer import Likelihood
+from ocr_worker.model.boxes import Box, Polygon
+from ocr_worker.model.labels import Kind, Role
+from ocr_worker.model.warnings import JobWarning
+
+Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Region:
+    kind: Kind
+    role: Role
+    # The model's own name for it.
+    native_label: str
+    box: Box
+    polygon: Polygon = ()
+    score: float | None = None
+    # A heading's level, where the model gives one.
+    level: int | None = None
+    status: Status = "skipped"
+    # As the model or the PDF gave it.
+    text: str = ""
+    # True for a region that was rebuilt from a result with no page data: its text is finished Markdown.
+    formatted: bool = False
+    source: Literal["model", "text_layer"] | None = None
+    likelihood: Likelihood = field(default_factory=Likelihood)
+    # Its picture, as a data URL.
+    figure: str | None = None
+    error: WorkerError | None = None
+    warnings: tuple[JobWarning, ...] = ()

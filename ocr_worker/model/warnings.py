@@ -1,0 +1,41 @@
+"""The warnings that a result can carry. docs/errors.md explains each code."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Code = Literal[
+    "unknown_field",
+    "prompt_unused",
+    "pages_past_end",
+    "frames_ignored",
+    "xfa_form",
+    "downscaled",
+    "rotation_unsure",
+    "page_failed",
+    "read_whole",
+    "unread_ink",
+    "no_text",
+    "region_retried",
+    "region_empty",
+    "region_truncated",
+    "region_failed",
+    "text_layer_unused",
+    "number_mismatch",
+    "deadline",
+    "upload_failed",
+    "raw_dropped",
+    "figures_dropped",
+    "pages_dropped",
+    "warnings_dropped",
+    "output_cut",
+    "values_disagree",
+    "no_evidence",
+]
+
+
+@dataclass(frozen=True)
+class JobWarning:
+    code: Code
+    message: str
+    page: int | None = None
+    region: int | None = None

@@ -1,0 +1,57 @@
+"""Cutting a page that is too large for one stream chunk into pieces, and joining them again."""
+
+from collections.abc import Iterable, Iterator
+
+from ocr_worker.export.wire import Json, encode
+
+_REGION_TEXTS = ("content", "text")
+
+
+def slices(text: str, room: int) -> Iterator[str]:
+    """Each takes at most `room` bytes as JSON, which needs up to six for a character."""
+    step = max(1, room // 6)
+    return (text[start : start + step] for start in range(0, len(text), step))
+
+
+def split_page(page: Json, room: int) -> list[Json]:
+    if len(encode(page)) <= room:
+        return [page]
+    empty = page | {"markdown": "", "layout": [], "images": {}, "warnings": []}
+    room -= len(encode(empty)) + 100
+    fragments: list[Json] = [{"markdown": text} for text in slices(page["markdown"], room // 2)]
+    for region in page["layout"]:
+        keys = [key for key in _REGION_TEXTS if region.get(key)]
+        bare = region | dict.fromkeys(keys, "")
+        entries = [bare | {key: text} for key in keys for text in slices(region[key], room // 2)]
+        fragments += [{"layout": [entry]} for entry in entries or [region]]
+    for name, image in page["images"].items():
+        fragments += [{"images": {name: text}} for text in slices(image, room // 2)]
+    fragments += [{"warnings": [warning]} for warning in page["warnings"]]
+    groups: list[list[Json]] = []
+    left = 0
+    for fragment in fragments:
+        size = len(encode(fragment))
+        if size > left:
+            groups.append([])
+            left = room
+        groups[-1].append(empty | fragment)
+        left -= size
+    return [join_pieces(group) | {"part": part, "parts": len(groups)} for part, group in enumerate(groups, 1)]
+
+
+def join_pieces(pieces: Iterable[Json]) -> Json:
+    """Text appends: the Markdown, an image of the same name, and the content of a region of the same index."""
+    page: Json = {"markdown": "", "layout": [], "images": {}, "warnings": []}
+    for piece in pieces:
+        page = {key: value for key, value in piece.items() if key not in ("part", "parts")} | page
+        page["markdown"] += piece["markdown"]
+        page["warnings"] += piece["warnings"]
+        for name, text in piece["images"].items():
+            page["images"][name] = page["images"].get(name, "") + text
+        for region in piece["layout"]:
+            if page["layout"] and page["layout"][-1]["index"] == region["index"]:
+                for key in filter(region.get, _REGION_TEXTS):
+                    page["layout"][-1][key] += region[key]
+            else:
+                page["layout"].append(dict(region))
+    return page

@@ -1,0 +1,1 @@
+"""RunPod's queue: the worker loop, streams, the SDK's local modes and the development endpoint."""

@@ -1,0 +1,141 @@
+"""granite-docling, which finds a page's regions itself and answers in DocTags.
+
+Unlike docling-core's parser, this one keeps cut-off and untagged text.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ocr_worker.model.answer import Answer
+from ocr_worker.model.boxes import FULL_BOX, Box, box_on_page
+from ocr_worker.model.labels import Kind, Role
+from ocr_worker.model.region import Region
+from ocr_worker.profiles.profile import Profile
+
+_ELEMENT = re.compile(r"<(\w+)>((?:<loc_\d{1,3}>){4})")
+_CELL = re.compile(r"<(fcel|ecel|ched|rhed|srow|lcel|ucel|xcel)>")
+_MARKUP = re.compile(
+    r"</?(?:doctag|(?:un)?ordered_list|list_item|page_(?:break|header|footer)|text|title|paragraph|caption|footnote"
+    r"|section_header_level_\d|formula|code|otsl|picture|chart|inline|form|key_value_region|checkbox_(?:un)?selected"
+    r"|document_index|reference|(?:key|value|link)_\d+|loc_\d+|_\w[\w+#]*_|end_of_utterance|\|end_of_text\|)>"
+)
+_KINDS: dict[str, Kind] = {"otsl": "table", "formula": "formula", "picture": "image", "chart": "image"}
+# The title is level 1.
+_HEADING_LEVELS = {f"section_header_level_{level}": level + 1 for level in range(1, 6)}
+_ROLES: dict[str, Role] = {
+    "title": "title",
+    "text": "paragraph",
+    "paragraph": "paragraph",
+    "list_item": "list_item",
+    "caption": "caption",
+    "footnote": "footnote",
+    "reference": "reference",
+    "document_index": "contents",
+    "code": "code",
+    "checkbox_selected": "checked_box",
+    "checkbox_unselected": "unchecked_box",
+    "formula": "formula",
+    "table": "table",
+    "picture": "figure",
+    "chart": "figure",
+    "page_header": "header",
+    "page_footer": "footer",
+    **dict.fromkeys(_HEADING_LEVELS, "heading"),
+}
+
+
+def _parse_text(answer: Answer) -> str:
+    return "\n\n".join(region.text for region in _parse_regions(answer) if region.text)
+
+
+def _parse_regions(answer: Answer) -> list[Region]:
+    regions = []
+    for name, box, start, end in _elements(answer.text):
+        kind, label = _KINDS.get(name, "text"), "table" if name == "otsl" else name
+        text, box = _content(name, answer.text[start:end]), box_on_page(box, answer.top, answer.bottom)
+        region = Region(kind, _ROLES.get(label, "other"), label, box, level=_HEADING_LEVELS.get(label))
+        if text:
+            regions.append(
+                replace(region, status="ok", text=text, source="model", likelihood=answer.likelihood(start, end))
+            )
+        elif name != "untagged":
+            regions.append(replace(region, status="skipped" if kind == "image" else "empty"))
+    if not answer.finished:
+        last = (
+            regions.pop()
+            if regions
+            else Region("text", "paragraph", "text", box_on_page(FULL_BOX, answer.top, answer.bottom))
+        )
+        regions.append(replace(last, status="truncated", source="model"))
+    return regions
+
+
+def _elements(text: str) -> Iterator[tuple[str, Box, int, int]]:
+    """Each element's name, box and span. It ends at its closing tag, or where the next one starts."""
+    starts = list(_ELEMENT.finditer(text))
+    yield "untagged", FULL_BOX, 0, starts[0].start() if starts else len(text)
+    for match, end in zip(starts, [*(each.start() for each in starts[1:]), len(text)], strict=False):
+        left, top, right, bottom = (min(1000, 2 * int(value)) for value in re.findall(r"\d+", match[2]))
+        box = (min(left, right), min(top, bottom), max(left, right), max(top, bottom))
+        closed = text.find(f"</{match[1]}>", match.end(), end)
+        yield match[1], box, match.end(), end if closed < 0 else closed
+        if closed >= 0:
+            yield "untagged", box, closed, end
+
+
+def _content(name: str, body: str) -> str:
+    if _KINDS.get(name) == "image":
+        # What kind of picture it is, as in <logo>.
+        body = re.sub(r"^(?:<(?!fcel|ecel|ched)\w+>)+", "", body)
+    body = _MARKUP.sub("", body).strip()
+    return _html_table(body) if _CELL.search(body) else body
+
+
+def _html_table(otsl: str) -> str:
+    """In OTSL a merged cell is followed by lcel to its right, ucel below it, and xcel in between."""
+    rows = []
+    for line in otsl.split("<nl>"):
+        before, *rest = _CELL.split(line)
+        cells = [("fcel", before)] * bool(before.strip()) + list(zip(rest[::2], rest[1::2], strict=True))
+        if cells:
+            rows.append(
+                [
+                    (kind if not text.strip() or kind in ("ched", "rhed") else "fcel", text.strip())
+                    for kind, text in cells
+                ]
+            )
+    markup, covered = [], set()
+    for y, row in enumerate(rows):
+        markup.append("<tr>")
+        for x, (kind, text) in enumerate(row):
+            if (x, y) in covered and not text:
+                continue
+            across = down = 1
+            while x + across < len(row) and row[x + across][0] == "lcel":
+                across += 1
+            while y + down < len(rows) and x < len(rows[y + down]) and rows[y + down][x][0] == "ucel":
+                down += 1
+            covered |= {(x + right, y + below) for right in range(across) for below in range(down)}
+            spans = f' colspan="{across}"' * (across > 1) + f' rowspan="{down}"' * (down > 1)
+            tag = "th" if kind in ("ched", "rhed") else "td"
+            markup.append(f"<{tag}{spans}>{html.escape(text, quote=False)}</{tag}>")
+        markup.append("</tr>")
+    return f"<table>{''.join(markup)}</table>"
+
+
+PROFILE = Profile(
+    "granite-docling",
+    name_pieces=("docling",),
+    prompts={
+        "text": "Convert this page to docling.",
+        "table": "Convert table to OTSL.",
+        "formula": "Convert formula to LaTeX.",
+    },
+    sampling={"max_tokens": 4096, "temperature": 0, "skip_special_tokens": False},
+    parse_regions=_parse_regions,
+    parse_text=_parse_text,
+    labels=_ROLES,
+    max_model_len=8192,
+)

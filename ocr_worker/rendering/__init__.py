@@ -1,0 +1,1 @@
+"""PDF and image files to upright pixels, crops, ink and text layers."""

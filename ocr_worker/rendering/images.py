@@ -1,0 +1,165 @@
+"""Image files to upright 8-bit pixels."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+from warnings import catch_warnings, filterwarnings
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering.pixels import Pixels, grey, turn
+from ocr_worker.rendering.sizing import image_scale
+from ocr_worker.rendering.values import RenderOptions, SourceFile
+
+_TAG = ExifTags.Base
+# For each EXIF orientation: whether to mirror, and then how far to turn clockwise.
+_ORIENTATIONS = {
+    2: (True, 0),
+    3: (False, 180),
+    4: (True, 180),
+    5: (True, 270),
+    6: (False, 90),
+    7: (True, 90),
+    8: (False, 270),
+}
+
+
+def inspect_image(path: Path, image_format: str, max_megapixels: float) -> SourceFile:
+    with _opened(path, image_format, max_megapixels) as image:
+        _check_size(image, max_megapixels)
+        if image_format == "TIFF":
+            return SourceFile(path, image_format, _tiff_pages(image))
+        frames = getattr(image, "n_frames", 1)
+        if image_format == "HEIF":
+            return SourceFile(path, image_format, tuple(range(frames)))
+        # A JPEG's further frames are a phone's previews and depth maps.
+        if frames == 1 or image_format == "JPEG":
+            return SourceFile(path, image_format, (0,))
+        warning = JobWarning("frames_ignored", f"Only the first of this animation's {frames} frames was read.")
+        return SourceFile(path, image_format, (0,), warnings=(warning,))
+
+
+def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tuple[Pixels, tuple[int, int]]:
+    """Upright pixels, and the page's full size with square pixels, which they may fall short of."""
+    with _opened(source.path, source.format, options.max_megapixels) as image:
+        image.seek(frame)
+        _check_size(image, options.max_megapixels)
+        width, height = _square_pixel_size(image)
+        if source.format == "JPEG" and (width, height) == image.size:
+            # libjpeg can filter down by 2, 4 or 8 as it decodes. Which way is up is not known yet.
+            scale = max(image_scale(width, height, options), image_scale(height, width, options))
+            image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+        image.load()
+        # Read after loading: the TIFF and HEIF decoders have by then turned the pixels and cleared the tag.
+        mirror, degrees = _ORIENTATIONS.get(_orientation(image), (False, 0))
+        pixels = _eight_bit_opaque(image)
+    pixels = turn(cast(Pixels, cv2.flip(pixels, 1)) if mirror else pixels, degrees)
+    return pixels, (height, width) if degrees % 180 else (width, height)
+
+
+@contextlib.contextmanager
+def _opened(path: Path, image_format: str, max_megapixels: float) -> Iterator[Image.Image]:
+    if image_format == "HEIF":
+        import pi_heif
+
+        pi_heif.register_heif_opener(decode_threads=1)
+    # Pillow raises at twice its limit, and does so before some formats allocate as they open.
+    Image.MAX_IMAGE_PIXELS = math.ceil(max_megapixels * 1e6 / 2)
+    try:
+        with catch_warnings(action="ignore"), Image.open(path, formats=[image_format]) as image:
+            yield image
+    except WorkerError:
+        raise
+    except (Image.DecompressionBombError, MemoryError):
+        raise _too_large(max_megapixels) from None
+    except Exception as error:
+        # Pillow's decoders raise nearly every built-in type.
+        cause = "its header is damaged" if isinstance(error, UnidentifiedImageError) else str(error)[:150]
+        raise CorruptDocument(
+            f"this {image_format} image cannot be decoded: {cause}. It may be cut off: save or upload it again."
+        ) from None
+
+
+def _check_size(image: Image.Image, max_megapixels: float) -> None:
+    if math.prod(_square_pixel_size(image)) > max_megapixels * 1e6:
+        raise _too_large(max_megapixels)
+
+
+def _too_large(max_megapixels: float) -> LimitExceeded:
+    return LimitExceeded(f"the image has over {max_megapixels:g} megapixels. Shrink it, or raise MAX_MEGAPIXELS.")
+
+
+def _tiff_pages(image: Any) -> tuple[int, ...]:
+    pages: list[int] = []
+    # Pillow only warns about a cut-off directory, and then takes it for the last one.
+    with catch_warnings(), contextlib.suppress(EOFError):
+        filterwarnings("error", "Corrupt EXIF|Truncated|Possibly corrupt")
+        while True:
+            is_preview_or_mask = image.tag_v2.get(_TAG.NewSubfileType, 0) & 0b101
+            if not is_preview_or_mask:
+                pages.append(image.tell())
+            image.seek(image.tell() + 1)
+    return tuple(pages) or (0,)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(_TAG.Orientation, 1))
+    except Exception:
+        # Damaged metadata is no reason to refuse sound pixels.
+        return 1
+
+
+def _square_pixel_size(image: Image.Image) -> tuple[int, int]:
+    """A fax has about twice as many dots across as down."""
+    across, down = (float(value) for value in image.info.get("dpi") or image.info.get("resolution") or (1, 1))
+    if image.format == "TIFF" and _orientation(image) >= 5:
+        across, down = down, across
+    ratio = across / down if across > 0 and down > 0 else 1
+    if 1.2 < ratio < 4.5:
+        return image.width, round(image.height * ratio)
+    if 1.2 < 1 / ratio < 4.5:
+        return round(image.width / ratio), image.height
+    return image.size
+
+
+def _eight_bit_opaque(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        return _from_deep_grey(image)
+    if image.has_transparency_data:
+        return _on_contrasting_paper(image if image.mode == "RGBA" else image.convert("RGBA"))
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _from_deep_grey(image: Image.Image) -> Pixels:
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0).clip(0)
+    # Scanners store 10, 12 or 14 bits in a 16-bit file.
+    peak = float(values.max())
+    white = next((full for full in (1, 255, 1023, 4095, 16383, 65535) if peak <= full), peak)
+    if isinstance(clear := image.info.get("transparency"), int):
+        values[values == clear] = white
+    pixels = cast(Pixels, cv2.convertScaleAbs(values, alpha=255 / white))
+    white_is_zero = getattr(image, "tag_v2", {}).get(_TAG.PhotometricInterpretation) == 0
+    return 255 - pixels if white_is_zero else pixels
+
+
+def _on_contrasting_paper(image: Image.Image) -> Pixels:
+    rgba = np.asarray(image)
+    colours, alpha = cast(Pixels, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)), cv2.extractChannel(rgba, 3)
+    if alpha.min() == 255:
+        return colours
+    paper, visible = 255, alpha > alpha.max() // 2
+    # Where most of the image is opaque, it brings its own paper.
+    if 0 < np.count_nonzero(visible) < 0.75 * visible.size:
+        light_share = float(np.mean(grey(colours)[visible] > 200))
+        paper = 255 if light_share < 0.01 else 0 if light_share > 0.99 else 128
+    sheet = Image.new("RGB", image.size, (paper,) * 3)
+    sheet.paste(image, mask=image)
+    return np.asarray(sheet)

@@ -1,0 +1,30 @@
+"""Which way is up, by Tesseract's orientation detector."""
+
+import re
+import shutil
+import subprocess
+
+import cv2
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.rendering.pixels import Pixels, grey, resize
+
+_LEAST_CONFIDENCE = 1.5
+_LONGEST_SIDE = 2400
+
+
+def require_detector() -> None:
+    if not shutil.which("tesseract"):
+        raise InvalidInput('"rotate": "auto" needs Tesseract on the worker. Install tesseract-ocr, or give degrees.')
+
+
+def detect_rotation(pixels: Pixels) -> int | None:
+    """Degrees clockwise that make the page upright, or None where there is too little text to tell."""
+    page = grey(pixels)
+    height, width = (min(side, 2 * min(page.shape)) for side in page.shape)
+    scale = min(2, _LONGEST_SIDE / max(width, height))
+    _, image = cv2.imencode(".pgm", resize(page[:height, :width], round(width * scale), round(height * scale)))
+    command = ["tesseract", "stdin", "stdout", "--psm", "0", "--dpi", "200", "-c", "min_characters_to_try=20"]
+    report = subprocess.run(command, input=image.tobytes(), capture_output=True).stdout.decode()
+    found = re.search(r"Rotate: (\d+)\s+Orientation confidence: ([\d.]+)", report)
+    return int(found[1]) if found and float(found[2]) >= _LEAST_CONFIDENCE else None

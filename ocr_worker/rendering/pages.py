@@ -1,0 +1,101 @@
+"""A file to upright pages of the right size. Everything here runs in the pool's processes."""
+
+import itertools
+from pathlib import Path
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering import formats, ink, pixels, sizing
+from ocr_worker.rendering.images import decode_image, inspect_image
+from ocr_worker.rendering.orientation import detect_rotation
+from ocr_worker.rendering.pdf import check_pictures_decode, inspect_pdf, render_pdf
+from ocr_worker.rendering.pixels import Pixels
+from ocr_worker.rendering.values import CropRules, RenderedPage, RenderOptions, SourceFile
+
+# With less than this across, a shrunken page has lost its print.
+_NARROW = 400
+_PREVIEW_WIDTH = 1100
+_LONGEST_JPEG_SIDE = 65000
+
+
+def inspect(path: Path, password: str | None, max_megapixels: float, scratch: Path) -> SourceFile:
+    with path.open("rb") as file:
+        head = file.read(formats.HEAD_BYTES)
+    file_format = formats.identify(head)
+    if file_format == "PDF":
+        return inspect_pdf(path, formats.pdf_start(head), password, scratch)
+    return inspect_image(path, file_format, max_megapixels)
+
+
+def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:
+    """Leaves each strip's pixels in a file named after `stem`, for the detector and the cropper."""
+    page, (width, height), rotation, warnings = _upright(source, frame, options)
+    with_ink = [(top, bottom) for top, bottom in _strip_rows(page, options) if not ink.is_blank(page[top:bottom])]
+    if not with_ink and source.format == "PDF":
+        check_pictures_decode(source, frame)
+    strips = tuple(
+        pixels.store(page[top:bottom], stem.with_suffix(f".{top}"), top / len(page), bottom / len(page))
+        for top, bottom in with_ink
+    )
+    return RenderedPage(width, height, rotation, strips, warnings if strips else ())
+
+
+def render_inline(source: SourceFile, frame: int, options: RenderOptions) -> list[str]:
+    """The page as data URLs: one, or a long page's strips."""
+    page = _upright(source, frame, options)[0]
+    return [pixels.encode(page[top:bottom]) for top, bottom in _strip_rows(page, options)]
+
+
+def render_preview(source: SourceFile, frame: int, options: RenderOptions) -> str:
+    """The whole page as one data URL, at a size for a screen."""
+    page = _upright(source, frame, options)[0]
+    scale = min(1, _PREVIEW_WIDTH / page.shape[1], _LONGEST_JPEG_SIDE / len(page))
+    return pixels.encode(pixels.resize(page, max(1, round(page.shape[1] * scale)), max(1, round(len(page) * scale))))
+
+
+def render_exact(source: SourceFile, frame: int, options: RenderOptions, rules: CropRules) -> tuple[str, int, int]:
+    """The page as one data URL, at the size that a model's processor will leave alone; and that size."""
+    page = _upright(source, frame, options)[0]
+    if max(page.shape[:2]) > 200 * min(page.shape[:2]):
+        raise InvalidInput("the image is over 200 times as long as it is wide. Crop it.")
+    width, height = pixels.patch_size(page.shape[1], len(page), rules)
+    return pixels.encode(pixels.resize(page, width, height), rules.format), width, height
+
+
+def _upright(
+    source: SourceFile, frame: int, options: RenderOptions
+) -> tuple[Pixels, tuple[int, int], int, tuple[JobWarning, ...]]:
+    """The pixels, the page's size before it shrank, the turn that was applied, and any warnings."""
+    if source.format == "PDF":
+        page = render_pdf(source, frame, options)
+        width, height = page.shape[1], len(page)
+    else:
+        page, (width, height) = decode_image(source, frame, options)
+    page, warnings = pixels.without_unused_colour(page), []
+    if abs(page.shape[1] / len(page) * height / width - 1) > 0.1:
+        page = pixels.resize(page, width, height)
+    rotation = detect_rotation(page) if options.rotate == "auto" else options.rotate
+    if rotation is None:
+        warnings.append(JobWarning("rotation_unsure", "There is too little print to tell which way is up."))
+    page = pixels.turn(page, rotation or 0)
+    if rotation in (90, 270):
+        width, height = height, width
+    if source.format != "PDF":
+        scale = sizing.image_scale(width, height, options)
+        page = pixels.resize(page, max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6)))
+        if scale < 0.5 and min(page.shape[:2]) < _NARROW:
+            message = f"The image shrank to {page.shape[1]}×{len(page)}. Raise MAX_IMAGE_SIDE, or send it in parts."
+            warnings.append(JobWarning("downscaled", message))
+    return page, (width, height), rotation or 0, tuple(warnings)
+
+
+def _strip_rows(page: Pixels, options: RenderOptions) -> list[tuple[int, int]]:
+    """The first and last row of each strip. Only a long page has more than one."""
+    cuts, most = [0], sizing.strip_height(options)
+    if sizing.is_long(page.shape[1], len(page), options) and page.shape[1] > 2:
+        # Never less than it is wide, or a wide receipt would come in slivers.
+        most = max(most, page.shape[1], 64)
+        while (left := len(page) - cuts[-1]) > most:
+            reach = min(most, left - most // 4)
+            cuts.append(ink.row_between_lines(page, cuts[-1] + reach * 2 // 3, cuts[-1] + reach)[0])
+    return list(itertools.pairwise([*cuts, len(page)]))

@@ -1,0 +1,76 @@
+"""A job's sources, fetched and opened, as one run of numbered pages."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from image_input import fetch_source
+from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering.pages import inspect
+from ocr_worker.rendering.values import RenderOptions, Rotation, SourceFile
+from ocr_worker.runtime.child import Arguments, CallFailed, R
+from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.runtime.job import Job
+from ocr_worker.runtime.pool import Pool
+from ocr_worker.settings import Settings
+from ocr_worker.sources.policy import source_policy
+
+_DOWNLOADS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class OpenedSources:
+    files: tuple[SourceFile, ...]
+    # Each page's source, and its frame in that source.
+    pages: tuple[tuple[SourceFile, int], ...]
+
+    @property
+    def warnings(self) -> list[JobWarning]:
+        return [warning for source in self.files for warning in source.warnings]
+
+
+class Renderer:
+    """Opens sources, and runs the pixel work on them in a pool of processes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.policy = source_policy(settings)
+        self.pool = Pool(settings)
+
+    def options(self, rotate: Rotation = 0) -> RenderOptions:
+        settings = self._settings
+        return RenderOptions(settings.pdf_dpi, settings.max_image_side, settings.max_megapixels, rotate)
+
+    def check_page_count(self, count: int) -> None:
+        if count > self._settings.max_pages:
+            raise LimitExceeded(
+                f'the job has {count} pages, and MAX_PAGES is {self._settings.max_pages}. Split it with "pages".'
+            )
+
+    async def open(self, job: Job, sources: Sequence[str], password: str | None = None) -> OpenedSources:
+        self.check_page_count(len(sources))
+        downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
+
+        async def open_one(number: int, source: str) -> SourceFile:
+            try:
+                async with downloads:
+                    path = await fetch_source(source, job.new_path(), self.policy, job.bucket)
+                return await self.decode(job, inspect, path, password, self._settings.max_megapixels, job.new_path())
+            except WorkerError as error:
+                if len(sources) == 1:
+                    raise
+                raise type(error)(f"source {number} of {len(sources)}: {error}") from None
+
+        with job.stage("fetch"):
+            opened = await gather_all(open_one(number, source) for number, source in enumerate(sources, 1))
+        return OpenedSources(tuple(opened), tuple((source, frame) for source in opened for frame in source.frames))
+
+    async def decode(self, job: Job, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        """Run pixel work in the pool. A crash or a hang there is blamed on the file."""
+        try:
+            return await self.pool.run(job, function, *arguments)
+        except CallFailed as error:
+            if "No space left" in str(error):
+                raise WorkerError("the worker's disk is full. Give it a larger one, or lower CONCURRENCY.") from None
+            raise CorruptDocument(f"the decoder failed: {error}. Export the file again.") from None

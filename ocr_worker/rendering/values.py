@@ -1,0 +1,106 @@
+"""The values that pass between the worker and the processes that handle pixels."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ocr_worker.model.boxes import Box, Polygon
+from ocr_worker.model.warnings import JobWarning
+
+Rotation = Literal[0, 90, 180, 270, "auto"]
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file that is known to open."""
+
+    path: Path
+    format: str
+    # The index in the file of each of its pages. An image's preview frames are left out.
+    frames: tuple[int, ...]
+    password: str | None = field(default=None, repr=False)
+    warnings: tuple[JobWarning, ...] = ()
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class RenderOptions:
+    dpi: int
+    max_side: int
+    max_megapixels: float
+    rotate: Rotation = 0
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A page's pixels in a file. Only a long page has several strips. Grey pages have two dimensions."""
+
+    path: Path
+    shape: tuple[int, ...]
+    # Where it starts and ends, as shares of the page's height.
+    top: float = 0
+    bottom: float = 1
+
+
+@dataclass(frozen=True)
+class RenderedPage:
+    """A blank page has no strips."""
+
+    width: int
+    height: int
+    rotation: int
+    strips: tuple[Strip, ...]
+    warnings: tuple[JobWarning, ...] = ()
+
+
+@dataclass(frozen=True)
+class CropRules:
+    """The model wants sides that are multiples of `patch`, and an area within these limits."""
+
+    patch: int = 1
+    min_pixels: int = 1
+    max_pixels: int = 1 << 40
+    format: str = "JPEG"
+
+
+@dataclass(frozen=True)
+class Crop:
+    """The image that the model is sent for one region."""
+
+    data_url: str
+    # Where it starts and ends, as shares of the region that it was split from.
+    top: float = 0
+    bottom: float = 1
+
+
+@dataclass(frozen=True)
+class CropRequest:
+    """What to take from a strip for one region."""
+
+    box: Box
+    polygon: Polygon = ()
+    for_model: bool = True
+    for_user: bool = False
+
+
+@dataclass(frozen=True)
+class CropResult:
+    has_ink: bool
+    # For the model.
+    crop: Crop | None = None
+    # For the user, as a data URL.
+    figure: str | None = None
+
+
+@dataclass(frozen=True)
+class LayerText:
+    """What a PDF's text layer holds for a region."""
+
+    text: str
+    fonts: frozenset[str]
+    # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
+    plain: bool

@@ -1,0 +1,76 @@
+"""A Python process that runs one call at a time."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from typing import TypeVar, TypeVarTuple, cast
+
+Arguments = TypeVarTuple("Arguments")
+R = TypeVar("R")
+
+
+class CallFailed(Exception):
+    """The function raised something other than a WorkerError. The child is still usable."""
+
+
+class ChildLost(CallFailed):
+    """The child crashed, or was killed for taking too long."""
+
+
+class Child:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+        self.alive = True
+
+    @staticmethod
+    async def start(environment: Mapping[str, str]) -> "Child":
+        # In a session of its own, so that Ctrl-C or SIGTERM leaves it to finish the running jobs.
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "ocr_worker.runtime.child_main", str(os.getpid())),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env={**os.environ, **environment, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,
+            limit=1 << 22,
+        )
+        return Child(process)
+
+    @property
+    def usable(self) -> bool:
+        return self.alive and self._process.returncode is None
+
+    async def call(self, timeout: float, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        """A call that is cancelled or overruns kills the child."""
+        calls, replies = self._process.stdin, self._process.stdout
+        assert calls and replies
+        message = pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
+        try:
+            async with asyncio.timeout(timeout):
+                calls.write(message)
+                size = int.from_bytes(await replies.readexactly(8))
+                kind, outcome = pickle.loads(await replies.readexactly(size))
+        except TimeoutError:
+            await self.kill()
+            raise ChildLost(f"it took over {timeout:g} s") from None
+        except asyncio.IncompleteReadError:
+            await self.kill()
+            raise ChildLost(f"it crashed with code {self._process.returncode}") from None
+        except asyncio.CancelledError:
+            await self.kill()
+            raise
+        if kind == "refused":
+            raise outcome
+        if kind == "raised":
+            raise CallFailed(outcome)
+        return cast(R, outcome)
+
+    async def kill(self) -> None:
+        self.alive = False
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        await self._process.wait()

@@ -1,0 +1,79 @@
+"""The processes that do pixel work. PDFium is not thread-safe, and any decoder can crash or hang."""
+
+import asyncio
+import contextlib
+import importlib
+import os
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from ocr_worker.runtime.child import Arguments, CallFailed, Child, R
+from ocr_worker.runtime.concurrency import cancel, gather_all
+from ocr_worker.runtime.gates import Gate, Slot
+from ocr_worker.settings import Settings
+
+_MOST_BY_DEFAULT = 6
+# A call that takes longer than this no longer keeps other jobs waiting.
+_OVERDUE_S = 3
+# A cancelled call gets this long to finish, which is cheaper than a new process.
+_GRACE_S = 0.4
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "OPENCV_LOG_LEVEL": "SILENT",
+    # glibc would hand each page-sized buffer back to the kernel, and fault it in again for the next page.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(96 << 20),
+}
+
+
+def _preload(module: str) -> None:
+    importlib.import_module(module)
+
+
+class Pool:
+    def __init__(self, settings: Settings) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.size = settings.render_processes or min(cores, _MOST_BY_DEFAULT)
+        self._timeout_s = settings.render_timeout_s
+        self._gate = Gate(self.size)
+        self._idle: list[Child] = []
+        self._calls: set[asyncio.Task[Any]] = set()
+
+    async def warm_up(self, module: str) -> None:
+        # Whatever is wrong will be reported by the first job that meets it.
+        with contextlib.suppress(CallFailed):
+            await gather_all(self.run(index, _preload, module) for index in range(self.size))
+
+    async def run(self, owner: Hashable, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        """Raises what the function raised if that was a WorkerError, else CallFailed."""
+        slot = await self._gate.request(owner).__aenter__()
+        call = asyncio.create_task(self._call(slot, function, *arguments))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        call.add_done_callback(slot.release)
+        try:
+            return await asyncio.shield(call)
+        except asyncio.CancelledError:
+            asyncio.get_running_loop().call_later(_GRACE_S, call.cancel)
+            call.add_done_callback(lambda done: done.cancelled() or done.exception())
+            raise
+
+    async def close(self) -> None:
+        await cancel(*self._calls)
+        idle, self._idle = self._idle, []
+        await gather_all(child.kill() for child in idle)
+
+    async def _call(self, slot: Slot, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        self._idle = [child for child in self._idle if child.usable]
+        child = self._idle.pop() if self._idle else await Child.start(_ENVIRONMENT)
+        overdue = asyncio.get_running_loop().call_later(_OVERDUE_S, self._gate.mark_overdue, slot)
+        try:
+            return await child.call(self._timeout_s, function, *arguments)
+        finally:
+            overdue.cancel()
+            if child.usable and len(self._idle) < self.size:
+                self._idle.append(child)
+            else:
+                await child.kill()

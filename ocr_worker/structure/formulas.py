@@ -1,0 +1,30 @@
+"""A formula's LaTeX, and the number that is printed beside it."""
+
+import re
+
+from ocr_worker.model.region import Region
+
+_DELIMITERS = (("$$", "$$"), ("\\[", "\\]"), ("\\(", "\\)"), ("$", "$"))
+_NUMBER = re.compile(r"[(（]\s*([\w.\-–′']+)\s*[)）]|([\w.\-–′']+)")
+
+
+def bare_latex(text: str) -> str | None:
+    """The formula without its delimiters, or None if the text holds several formulas."""
+    text = text.strip()
+    for opening, closing in _DELIMITERS:
+        if text.startswith(opening):
+            inner = text[len(opening) :].removesuffix(closing)
+            return None if closing in inner.replace("\\$", "") else inner.strip()
+    return text
+
+
+def number_in(region: Region) -> str | None:
+    """A formula number without its brackets."""
+    match = _NUMBER.fullmatch(region.text.strip()) if region.role == "formula_number" else None
+    return match and (match[1] or match[2])
+
+
+def is_number_of(number: Region, formula: Region) -> bool:
+    if formula.kind != "formula" or number_in(number) is None:
+        return False
+    return bare_latex(formula.text) is not None and "\\tag" not in formula.text

@@ -1,0 +1,1 @@
+"""What a job can ask for: parse, extract, chat, locate and status."""

@@ -1,0 +1,71 @@
+"""The pages' answers as one value."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ocr_worker.errors import WorkerError, redact
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.tasks.extract.evidence import child_pointer, leaves
+
+_ABSENT = (None, "")
+
+
+@dataclass
+class Merged:
+    """The pages' answers as one: lists join, and the first page that has a single value gives it."""
+
+    data: Any = None
+    # The page that each value came from, by JSON pointer.
+    origins: dict[str, int] = field(default_factory=dict)
+    warnings: list[JobWarning] = field(default_factory=list)
+    failure: WorkerError | None = None
+
+    def add(self, held: Any, new: Any, page: int, pointer: str = "") -> Any:
+        if isinstance(new, dict) and isinstance(held, dict | None):
+            held = held or {}
+            return held | {
+                key: self.add(held.get(key), value, page, child_pointer(pointer, key)) for key, value in new.items()
+            }
+        if isinstance(new, list) and isinstance(held, list | None):
+            held = held or []
+            # A page with no rows tends to echo the template's one empty row.
+            rows = [row for row in new if any(value not in _ABSENT for _, value in leaves(row))]
+            for index, row in enumerate(rows, len(held)):
+                self.origins |= {each: page for each, _ in leaves(row, child_pointer(pointer, index))}
+            return held + rows
+        if new in _ABSENT:
+            return new if held is None else held
+        if held in _ABSENT:
+            self.origins[pointer] = page
+            return new
+        if new != held:
+            message = f"{pointer} is {held!r:.80} on an earlier page and {new!r:.80} on this one. The first is kept."
+            self.warnings.append(JobWarning("values_disagree", message, page))
+        return held
+
+
+def merge_answers(numbers: list[int], answers: list[list[Any] | WorkerError]) -> Merged:
+    merged = Merged()
+    for number, outcome in zip(numbers, answers, strict=False):
+        if isinstance(outcome, WorkerError):
+            merged.failure = merged.failure or outcome
+            merged.warnings.append(JobWarning("page_failed", redact(str(outcome)), number))
+            continue
+        for answer in outcome:
+            merged.data = merged.add(merged.data, answer, number)
+    return merged
+
+
+def without_forbidden_nulls(data: Any, schema: Any) -> Any:
+    """Null was only how each page said "not here". Where no page had the value, say that as the schema allows."""
+    if not isinstance(data, dict) or not isinstance(schema, dict):
+        return data
+    result = {}
+    for name, value in data.items():
+        rule = schema.get("properties", {}).get(name)
+        kind = rule.get("type") if isinstance(rule, dict) else None
+        if value is not None or not isinstance(kind, str) or kind == "null":
+            result[name] = without_forbidden_nulls(value, rule)
+        elif name in schema.get("required", ()):
+            result[name] = "" if kind == "string" else None
+    return result

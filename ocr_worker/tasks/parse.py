@@ -1,0 +1,141 @@
+"""The parse task: one pipeline that yields pages, which a result collects and a stream forwards."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+from ocr_worker.errors import EngineDown, WorkerError
+from ocr_worker.export.result import streamed_page_json, summary_json
+from ocr_worker.export.wire import Json
+from ocr_worker.model.labels import FURNITURE
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import Reading, Summary
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.profiles.profile import TEXT_PROMPT
+from ocr_worker.reading.options import ReadOptions
+from ocr_worker.reading.pages import PageReader
+from ocr_worker.reading.recognition import Recognizer
+from ocr_worker.runtime.concurrency import off_loop
+from ocr_worker.runtime.gates import Slot
+from ocr_worker.runtime.job import Job
+from ocr_worker.tasks.delivery import ChunkQueue, Delivery
+from ocr_worker.tasks.fields import ParseFields
+from ocr_worker.tasks.selection import Selection, open_selection
+from ocr_worker.tasks.services import Services
+
+DEADLINE = JobWarning("deadline", '"deadline_s" passed. Go on from next_page.')
+# Less than the keys of any region take as JSON.
+_REGION_BYTES = 150
+
+
+class Parse:
+    """One run over a document. `pages()` reads, and `summary()` then says how far it got."""
+
+    def __init__(self, services: Services, job: Job, fields: ParseFields, selection: Selection) -> None:
+        self._services, self._job, self._selection = services, job, selection
+        self._warnings = list(selection.warnings)
+        self._done, self._any_read = 0, False
+        self._first_error: WorkerError | None = None
+        self._engine_down: EngineDown | None = None
+        recognizer = Recognizer(
+            job,
+            self._read_options(fields),
+            services.requests,
+            services.client,
+            services.request_gate,
+            services.renderer,
+        )
+        self._reader = PageReader(recognizer, services.layout)
+
+    async def pages(self) -> AsyncGenerator[Page]:
+        numbers = self._selection.numbers
+
+        async def read(number: int, slot: Slot) -> Page:
+            return await self._reader.read(number, *self._selection.page(number), slot)
+
+        async with contextlib.aclosing(self._services.each_page(self._job, numbers, read)) as pages:
+            while self._done < len(numbers):
+                try:
+                    # Around each wait, not the loop: a timeout must not fire in our consumer's code.
+                    async with asyncio.timeout(self._job.time_left()):
+                        page = await anext(pages)
+                except TimeoutError:
+                    self._warnings.append(DEADLINE)
+                    return
+                except EngineDown as error:
+                    self._engine_down = error
+                    return
+                self._job.pages = self._done = self._done + 1
+                self._any_read |= page.status != "failed"
+                self._first_error = self._first_error or page.first_error
+                if self._job.progress:
+                    self._job.progress(self._done, len(numbers))
+                yield page
+
+    def summary(self) -> Summary:
+        return Summary(
+            total_pages=len(self._selection.sources.pages),
+            model=self._services.model.name,
+            usage=self._job.usage(),
+            timings=self._job.timings(),
+            warnings=tuple(self._warnings),
+            next_page=next(iter(self._selection.numbers[self._done :]), None),
+            error=self._engine_down or (None if self._any_read else self._first_error),
+        )
+
+    def _read_options(self, fields: ParseFields) -> ReadOptions:
+        profile = self._services.profile
+        wants_regions = self._services.settings.use_glmocr_sdk if fields.layout is None else fields.layout
+        find_regions, prompt = profile.finds_regions and wants_regions, (fields.prompt or "").strip()
+        if prompt in (TEXT_PROMPT, profile.prompts["text"]):
+            prompt = ""
+        if prompt and find_regions:
+            message = 'Each region has its own prompt. For yours, send "layout": false or "task": "chat".'
+            self._warnings.append(JobWarning("prompt_unused", message))
+        return ReadOptions(
+            render=self._services.renderer.options(fields.rotate),
+            find_regions=find_regions,
+            sampling=fields.sampling(),
+            prompt=None if find_regions else prompt,
+            skip_furniture=fields.headers_footers == "skip",
+            figures=fields.figures,
+            read_figures=fields.read_figures,
+            text_layer=fields.text_layer,
+            confidence=fields.confidence,
+        )
+
+
+async def parse(services: Services, job: Job, fields: ParseFields, delivery: Delivery) -> Json:
+    run = Parse(services, job, fields, await open_selection(services, job, fields))
+    pages, room = [], delivery.most_bytes(job)
+    async with contextlib.aclosing(run.pages()) as arriving:
+        async for page in arriving:
+            pages.append(page)
+            # The pages after this one could not be returned, so nobody should pay for them.
+            if (room := room - _least_bytes(page)) < 0:
+                break
+    return await delivery.parse_result(job, Reading(tuple(pages), run.summary()), fields.output())
+
+
+async def stream_parse(services: Services, job: Job, fields: ParseFields, chunks: ChunkQueue) -> None:
+    selection = await open_selection(services, job, fields)
+    run, pages, markdown_end = Parse(services, job, fields, selection), [], 0
+    async with contextlib.aclosing(run.pages()) as arriving:
+        async for page in arriving:
+            entry = await off_loop(streamed_page_json, page, fields.output(), markdown_end)
+            markdown_end = entry["span"][1]
+            await chunks.put({"type": "pages", "pages": [entry]})
+            # Without what has been sent, so that memory does not grow with the stream.
+            pages.append(replace(page, regions=tuple(replace(each, text="", figure=None) for each in page.regions)))
+            if fields.progress:
+                await chunks.put({"type": "progress", "pages_done": len(pages), "pages_total": len(selection.numbers)})
+    if (summary := run.summary()).error:
+        raise summary.error
+    await chunks.put({"type": "done", **summary_json(summary, pages)})
+
+
+def _least_bytes(page: Page) -> float:
+    """A page takes more than this in a result, where each text but the furniture's stands twice."""
+    texts = sum(len(each.text.encode(errors="replace")) * (1 + (each.role not in FURNITURE)) for each in page.regions)
+    return 0.9 * texts + _REGION_BYTES * len(page.regions)

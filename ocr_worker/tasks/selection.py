@@ -1,0 +1,40 @@
+"""A job's document, opened, with the pages that the job asks for."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ocr_worker.errors import SourceUnreachable
+from ocr_worker.model.page_ranges import choose_pages
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering.orientation import require_detector
+from ocr_worker.rendering.renderer import OpenedSources
+from ocr_worker.rendering.values import SourceFile
+from ocr_worker.runtime.job import Job
+from ocr_worker.tasks.fields import DocumentFields
+from ocr_worker.tasks.services import Services
+
+
+@dataclass(frozen=True)
+class Selection:
+    sources: OpenedSources
+    first_page: int
+    numbers: list[int]
+    warnings: list[JobWarning]
+
+    def page(self, number: int) -> tuple[SourceFile, int]:
+        return self.sources.pages[number - self.first_page]
+
+
+async def open_selection(services: Services, job: Job, fields: DocumentFields) -> Selection:
+    if fields.rotate == "auto":
+        require_detector()
+    job.deadline_s = fields.deadline_s or job.deadline_s
+    try:
+        async with asyncio.timeout(job.time_left()):
+            sources = await services.renderer.open(job, fields.sources(), fields.password)
+    except TimeoutError:
+        raise SourceUnreachable('"deadline_s" passed before the source was fetched. Allow more time.') from None
+    last = fields.first_page + len(sources.pages) - 1
+    numbers, warnings = choose_pages(fields.pages, fields.first_page, last)
+    services.renderer.check_page_count(len(numbers))
+    return Selection(sources, fields.first_page, numbers, [*fields.warnings(), *sources.warnings, *warnings])

@@ -1,0 +1,40 @@
+"""A result gives back the pages that it was made from."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ocr_worker.export.rebuild import rebuild
+from ocr_worker.export.result import result_json
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import OutputOptions, Reading, Summary
+from tests.test_markdown import LABELS, TEXTS, region
+
+RELEASED = {
+    name: answer["output"]
+    for scenario in ("jobs", "other_models")
+    for name, answer in json.loads((Path(__file__).with_name("golden") / f"{scenario}.json").read_text()).items()
+    if isinstance(answer, dict) and "page_info" in answer.get("output", ()) and "dropped" not in name
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_workers_result_is_rebuilt_whole(name):
+    result = {key: value for key, value in RELEASED[name].items() if key != "code"}
+    options = OutputOptions(
+        furniture_in_markdown="headers and" in name,
+        figures="images" in result,
+        confidence="confidence" in result["page_info"][0],
+        raw="raw" in result,
+    )
+    assert result_json(rebuild(result), options) == result
+
+
+@given(st.lists(st.lists(st.tuples(LABELS, TEXTS), max_size=4), max_size=3))
+def test_page_data_carries_the_text_as_it_was_read(pages):
+    read = [Page(number, regions=tuple(region(*each) for each in page)) for number, page in enumerate(pages, 1)]
+    result = result_json(Reading(tuple(read), Summary(len(read), "model")), OutputOptions(page_data=True))
+    assert list(rebuild(json.loads(json.dumps(result))).pages) == read
