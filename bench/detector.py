@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bench.measuring import Row, ratios
-from ocr_worker.profiles.glm_ocr import PROFILE
+from ocr_worker.profiles.choice import all_profiles
 from ocr_worker.reading.sdk_config import load_sdk_config
 from ocr_worker.settings import Settings
 from stand_ins.pages import sentence, text_image
@@ -29,7 +29,9 @@ def detector(_: object = None) -> Iterator[Row]:
     array = np.array(page)
     with tempfile.TemporaryDirectory() as folder:
         save_detector(folder, full_size=device == "cuda")
-        config = load_sdk_config(Settings(layout_model=folder, glmocr_layout_device=device), PROFILE).layout
+        config = load_sdk_config(
+            Settings(layout_model=folder, glmocr_layout_device=device), all_profiles()["glm-ocr"]
+        ).layout
         ours, theirs, began = Detector(config), PPDocLayoutDetector(sdk_layout_config(config)), time.monotonic()
         ours.move_to(device, config.batch_size)
         if device == "cuda":

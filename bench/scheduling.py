@@ -64,6 +64,10 @@ def sharing(inputs: Inputs) -> Iterator[Row]:
     yield Row("a one-page job behind a 400-page job", behind, "× its time alone", "<= 3", f"alone {alone:.2f} s")
 
 
+def _job_folders() -> Iterator[Path]:
+    return Path(tempfile.gettempdir()).glob("ocr-job-*")
+
+
 def reactions(inputs: Inputs) -> Iterator[Row]:
     book = inputs.documents["scan, 40 pages.pdf"].path
     bad = [data_url(content) for content in (b"<html>", b"PK\3\4word/", book.read_bytes()[:99_999])]
@@ -74,14 +78,13 @@ def reactions(inputs: Inputs) -> Iterator[Row]:
             assert worker.submit({"input": job_input}).result()["code"]
             refused.append(time.monotonic() - began)
         for _round in range(3):
+            others = set(_job_folders())
             job = worker.submit(_job(inputs, "scan, 400 pages.pdf"))
             eventually(lambda: worker.services.request_gate.in_use)
             began = time.monotonic()
             job.cancel()
             eventually(
-                lambda: (
-                    not worker.services.request_gate.in_use and not any(Path(tempfile.gettempdir()).glob("ocr-job-*"))
-                )
+                lambda others=others: not worker.services.request_gate.in_use and others.issuperset(_job_folders())
             )
             freed.append(time.monotonic() - began)
     yield Row("a bad file is refused", [max(refused)], " s", "<= 1", "the slowest of four kinds")

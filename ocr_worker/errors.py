@@ -2,14 +2,27 @@
 
 import re
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
-_URL_SECRETS = re.compile(r"\b(https?|s3)://(?:[^/\s@]*@)?([^\s?#]*)(?:[?#][^\s\"']*)?", re.IGNORECASE)
+_URL = re.compile(r"\b(?:https?|s3)://\S+", re.IGNORECASE)
 _INLINE_DATA = re.compile(r";base64,[\w+/=-]+")
 
 
 def redact(text: str) -> str:
     """Remove what must reach neither a log nor an error: URL credentials, query strings and inline files."""
-    return _INLINE_DATA.sub(";base64,…", _URL_SECRETS.sub(r"\1://\2", text))
+    return _INLINE_DATA.sub(";base64,…", _URL.sub(lambda url: redact_url(url[0]), text))
+
+
+def redact_url(url: str) -> str:
+    """For text that is one URL, which may then hold spaces."""
+    scheme, _, rest = url.partition("://")
+    try:
+        parts = urlsplit(url)
+        # Raises if a / or ? in a password has made its start pass for a port.
+        _ = parts.port if "@" in rest else None
+        return f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    except ValueError:
+        return f"{scheme}://{re.split('[?#]', rest.rpartition('@')[2])[0]}"
 
 
 class WorkerError(Exception):

@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ocr_worker.errors import BadSetting, redact
+from ocr_worker.errors import BadSetting, redact_url
 from vllm_command import speculative_decoding_enabled
 
 DEFAULT_MODEL = "zai-org/GLM-OCR"
@@ -171,7 +171,7 @@ class Settings(BaseModel):
         # Only the flags' names: a value may be a key or a token.
         shown["vllm_extra_args"] = [arg.split("=")[0] for arg in self.vllm_extra_args if arg.startswith("--")]
         for name in ("engine_url", "bucket_endpoint_url"):
-            shown[name] = shown[name] and redact(shown[name])
+            shown[name] = shown[name] and redact_url(shown[name])
         return {name.upper(): value for name, value in shown.items()}
 
 

@@ -21,6 +21,8 @@ class Reply:
     logprob: float = -0.01
     # A stream reports an error after this many events.
     break_after: int | None = None
+    # The whole response, in place of a proper one.
+    body: dict | None = None
 
 
 class Question:
@@ -93,6 +95,8 @@ class ScriptedEngine:
                 self.busy.append((began, time.monotonic()))
         if reply.reset:
             request.transport.abort()
+        if reply.body:
+            return web.json_response(reply.body)
         if reply.status != 200:
             return web.json_response({"error": {"message": reply.text or "scripted failure"}}, status=reply.status)
         self.tokens += len(tokens)

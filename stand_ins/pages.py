@@ -136,8 +136,11 @@ def pdf_stream(content, keys=""):
     return f"<< /Length {len(content)} {keys} >>\nstream\n{content}\nendstream"
 
 
-def pdf_without_its_font(text, font, before=""):
-    """One line in a font that the file only names: one of Adobe's CJK fonts, or any other. `before` is in Helvetica."""
+def pdf_without_its_font(text, font, before="", around=("", "")):
+    """One line in a font that the file only names: one of Adobe's CJK fonts, or any other.
+
+    `before` is a line above it, in Helvetica. `around` is drawing code for before and after it.
+    """
     if font in ("HeiseiMin-W3", "STSong-Light", "HYSMyeongJo-Medium"):
         pdfmetrics.registerFont(UnicodeCIDFont(font))
         return pdf(
@@ -147,7 +150,7 @@ def pdf_without_its_font(text, font, before=""):
     names = " ".join(f"/uni{ord(letter):04X}" for letter in letters)
     codes = bytes(65 + letters.index(letter) for letter in text).hex()
     return raw_pdf(
-        f"BT /H 14 Tf 30 160 Td ({before}) Tj /F 14 Tf 0 -40 Td <{codes}> Tj ET",
+        f"BT /H 14 Tf 30 160 Td ({before}) Tj {around[0]} /F 14 Tf 0 -40 Td <{codes}> Tj ET {around[1]}",
         "/Font << /F 5 0 R /H << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>",
         f"<< /Type /Font /Subtype /TrueType /BaseFont /{font} /FirstChar 65 /LastChar {64 + len(letters)}"
         f" /Widths [{'700 ' * len(letters)}] /Encoding << /BaseEncoding /WinAnsiEncoding /Differences [65 {names}] >>"

@@ -1,6 +1,7 @@
 """A child process that passes for `vllm serve`, with an engine core of its own that ignores SIGTERM."""
 
 import json
+import math
 import os
 import random
 import subprocess
@@ -68,13 +69,15 @@ def _main(folder, arguments):
 
     def answer(question):
         text = read_bars(question)
-        if text == script.get("die_on"):
+        if text == script.get("die_on") or int(text.partition(" ")[2] or 0) >= script.get("die_from", math.inf):
             print("ERROR 01-01 00:00:00 [core.py:1] torch.OutOfMemoryError: CUDA out of memory.", flush=True)
             os._exit(0)
         answered[-1000:] = [*answered[-1000:], text]
         fault = next((name for name, share in script.get("faults", {}).items() if chance.random() < share), None)
         delay = {"slow": 0.5, "stall": 3600}.get(fault, script.get("delay", 0))
         delay = script.get("delays", {}).get(text, delay)
+        if fault == "odd":
+            return Reply(body={"choices": [{"message": chance.choice([None, {"content": [text]}])}]})
         return Reply(text, status=500 if fault == "500" else 200, reset=fault == "reset", delay=delay)
 
     def on_check(question):

@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
+from aiohttp import web
 
 from stand_ins import boxes
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes
@@ -19,13 +20,19 @@ from stand_ins.scripted_vllm import ScriptedVllm, is_running
 from stand_ins.servers import FileServer, eventually
 from tests.rig import WHOLE
 
-FAULTS = {"500": 0.03, "reset": 0.02, "slow": 0.02, "stall": 0.002}
+FAULTS = {"500": 0.03, "reset": 0.02, "slow": 0.02, "stall": 0.002, "odd": 0.01}
+# A page with this code or a higher one kills the engine. Each time costs two restarts.
+POISON = 4000
+POISON_EVERY = 250
+REFUSED_POSTS = 0.02
 OPEN_JOBS = 40
 
 
-def make_job(chance, files):
+def make_job(chance, files, poison=None):
     """A job's input, and the codes on its pages or the error that it must get."""
     pages = [chance.randrange(1, 4000) for _ in range(chance.choice([1, 1, 2, 3, 8]))]
+    if poison:
+        return data_url(coded_pdf([*pages, poison, 1])), [*pages, poison, 1]
     kind = chance.choices(
         ["image", "pdf", "url", "stream", "damaged", "chat", "bad", "stall"], [5, 4, 2, 2, 1, 2, 3, 0.3]
     )[0]
@@ -66,10 +73,14 @@ def check(job, posts, chunks, expected):
         assert code in (expected, "engine_unavailable"), job
         return code
     # A file whose first page is damaged and whose other pages the engine fails gets the first page's error.
-    assert code in ("", "engine_unavailable") or (code, expected[0]) == ("corrupt_document", None), job
+    assert code in ("", "engine_unavailable", "unusable_answer") or (code, expected[0]) == ("corrupt_document", None), (
+        job
+    )
     output = job.output if isinstance(job.output, dict) else chunks[-1] if chunks else {}
     if "choices" in output:
-        assert output["choices"][0]["message"]["content"] == f"code {expected[0]}"
+        # A chat's answer is forwarded as it came, however odd.
+        text = f"code {expected[0]}"
+        assert output["choices"][0]["message"] in ({"role": "assistant", "content": text}, None, {"content": [text]})
         return "ok"
     pages = [page for chunk in chunks if chunk["type"] == "pages" for page in chunk["pages"]]
     pages += [info | {"markdown": output["markdown"][slice(*info["span"])]} for info in output.get("page_info", ())]
@@ -103,11 +114,19 @@ def soak(count, seed, report=print):
     chance, expected, outcomes, samples = random.Random(seed), {}, Counter(), []
     with tempfile.TemporaryDirectory() as folder, Platform(lost_after_s=60) as platform, FileServer() as files:
         files.add("stall", lambda _: asyncio.sleep(3600))
-        vllm = ScriptedVllm(folder, {"faults": FAULTS, "seed": seed})
+        vllm = ScriptedVllm(folder, {"faults": FAULTS, "seed": seed, "die_from": POISON})
         boxes.record(script := Path(folder, "boxes"), WHOLE)
         settings = {"VLLM_BIN": vllm.program, "LAYOUT_MODEL": script, "ALLOW_PRIVATE_URLS": "on", "MAX_NUM_SEQS": 16}
         settings |= {"REQUEST_TIMEOUT_S": 2, "DOWNLOAD_TIMEOUT_S": 2, "command": WITH_BOXES}
         worker = platform.start_worker(**settings)
+
+        refusals = random.Random(seed)
+
+        async def refuse_some_posts(request):
+            is_post = "job-done" in request.path or "job-stream" in request.path
+            return web.Response(status=429) if is_post and refusals.random() < REFUSED_POSTS else None
+
+        platform.interfere = refuse_some_posts
 
         def open_jobs():
             nonlocal worker
@@ -117,11 +136,13 @@ def soak(count, seed, report=print):
                 worker = platform.start_worker(**settings)
             return [job for job in list(platform.queue.jobs.values()) if not job.ended]
 
-        # The first worker lives through 80% of the run, so that a leak has time to show. A second kill retires it.
+        # The first worker lives through 80% of the run, so that a leak has time to show.
         kills, rests = {count * 3 // 10, count * 17 // 20}, {count * step // 10 for step in (2, 4, 6, 8)}
         for number in range(count):
             eventually(lambda: len(open_jobs()) < OPEN_JOBS, 120)
-            job_input, outcome = make_job(chance, files)
+            job_input, outcome = make_job(
+                chance, files, POISON + number // POISON_EVERY % 90 if number % POISON_EVERY == 25 else None
+            )
             expected[platform.submit(job_input)] = outcome
             if chance.random() < 0.03 and (running := open_jobs()):
                 platform.cancel(running[number % len(running)].id)
@@ -139,11 +160,13 @@ def soak(count, seed, report=print):
             ] += 1
         report(f"{dict(outcomes)}; {len(vllm.starts)} engine starts, {len(platform.workers)} workers")
         assert "Traceback" not in worker.log, worker.log[-3000:]
+        # The second kill may retire the worker. No poison page does.
+        assert len(platform.workers) <= 2
     first, last = samples[0], samples[-1]
     assert [sample["temporary_files"] for sample in samples] == [0] * len(samples)
     # Idle transfer threads and engine connections come and go with the load, up to their bounds.
     assert last["memory_mb"] < 1.15 * first["memory_mb"] and last["processes"] <= first["processes"]
-    assert last["threads"] <= first["threads"] + 16 and last["descriptors"] <= first["descriptors"] + 20
+    assert last["threads"] <= first["threads"] + 16 and last["descriptors"] <= first["descriptors"] + 20, samples
     assert outcomes["ok"] > count / 2
     return outcomes
 

@@ -153,7 +153,14 @@ def test_what_still_fails_is_kept_and_marked(rig, finish):
 
 @pytest.mark.parametrize(
     "found",
-    [[], [region(TOP, "image")], [region((5, 5, 5, 9))], [region(TOP, "image"), region(BOTTOM, "number")], "raise"],
+    [
+        [],
+        [region(TOP, "image")],
+        [region((5, 5, 5, 9))],
+        [region(TOP, "image"), region(BOTTOM, "number")],
+        [region((450, 950, 550, 990), "number")],
+        "raise",
+    ],
 )
 def test_a_page_that_the_detector_misses_is_read_whole(rig, found):
     rig.boxes(found)
@@ -163,6 +170,29 @@ def test_a_page_that_the_detector_misses_is_read_whole(rig, found):
         ["read_whole"],
         [0, 0, 1000, 1000],
     )
+
+
+def test_a_page_that_holds_only_its_number_is_not_read_twice(rig):
+    rig.boxes([region((0, 50, 200, 150), "number")])
+    result = rig.parse(data_url(text_image(["17"])))
+    assert (result["markdown"], result["layout_json"][0][0]["content"], codes(result)) == ("", "text", [])
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"choices": [{"message": None}]},
+        {"choices": [{"message": {"content": [{"type": "text", "text": "a"}]}}]},
+        {"choices": [None], "usage": "many"},
+        {"choices": "none"},
+        {"choices": [{"message": {"content": "a"}, "logprobs": {"content": [1]}}]},
+    ],
+)
+def test_an_odd_answer_fails_only_its_region(rig, odd):
+    rig.boxes([region(TOP), region(BOTTOM, "table")])
+    rig.engine.answer = lambda question: Reply(body=odd) if "Table" in question.prompt else "kept"
+    result = rig.parse(PAGE)
+    assert (result["markdown"], statuses(result), codes(result)) == ("kept", ["ok", "failed"], ["region_failed"])
 
 
 def test_print_outside_every_region_gets_a_warning_but_a_rule_does_not(rig):

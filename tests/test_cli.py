@@ -232,3 +232,22 @@ def test_serve_runs_a_real_worker_and_leaves_nothing_behind(tmp_path):
             server.terminate()
         server.communicate()
     assert (server.returncode, vllm.survivors()) == (0, [])
+
+
+def test_a_second_run_that_does_worse_keeps_what_the_first_one_read(engine):
+    write("a.pdf", coded_pdf([1, 2]))
+    for second_page in (Reply("the start of", "length"), Reply("refused", status=400)):
+        engine.answer = lambda question, reply=second_page: "one" if read_bars(question) == "code 1" else reply
+        assert run("parse", "a.pdf", "-o", "out").returncode == 1
+        assert markdown_files() == {"a.pdf.md": "one\n\nthe start of"}
+
+
+def test_a_file_that_is_replaced_during_a_run_is_not_stored_under_its_old_hash(engine):
+    def replace_the_file(question):
+        write("a.pdf", coded_pdf([5, 6, 7]))
+        return read_bars(question)
+
+    write("a.pdf", coded_pdf([1, 2, 3]))
+    engine.answer = replace_the_file
+    done = run("parse", "a.pdf", "-o", "out")
+    assert (done.returncode, "changed while" in done.stderr, list(Path("out").rglob("*.json"))) == (1, True, [])

@@ -207,3 +207,32 @@ def test_an_endpoint_that_sends_no_page_data_gives_the_same_result(live):
         platform.interfere = as_the_first_release
         old = client.parse(data_url(coded_pdf(range(4))), figures=True)
     assert (old | {"timings": {}}, old["markdown"][:8]) == (new | {"timings": {}}, "- code 0")
+
+
+def test_a_range_whose_job_keeps_getting_lost_is_narrowed_down_to_its_page(live):
+    platform, _ = live
+
+    async def lose_jobs_with_page_6(request):
+        if request.path.endswith("/run"):
+            first, _, last = json.loads(await request.read())["input"]["pages"].partition("-")
+            if lost_from <= int(last or first) and int(first) <= lost_to:
+                return web.json_response({"id": "x", "status": "FAILED", "error": "job timed out after 1 retries"})
+        return None
+
+    platform.interfere, book = lose_jobs_with_page_6, data_url(coded_pdf(range(1, 9)))
+    with Client(platform.url, jobs=1) as client:
+        lost_from, lost_to = 6, 6
+        result = client.parse(book)
+        assert (result["markdown"], result["complete"]) == (coded_text([1, 2, 3, 4, 5, 7, 8]), False)
+        assert [(each["code"], each["page"]) for each in result["warnings"]] == [("page_failed", 6)]
+        lost_from, lost_to = 1, 8
+        with pytest.raises(JobFailed, match="job_lost"):
+            client.parse(book)
+
+
+def test_figures_that_one_page_alone_lost_are_reported(live):
+    platform, engine = live
+    engine.answer = lambda _: "x" * 49_000
+    with Client(platform.url) as client:
+        result = client.parse(data_url(coded_image(1, (1800, 1800))), figures=True)
+    assert [(each["code"], each["page"]) for each in result["warnings"]] == [("figures_dropped", 1)]

@@ -28,7 +28,14 @@ def test_doctags_become_regions_and_a_table_left_empty_is_read_again():
         cut = rig.parse(data_url(coded_image(1)))
     table = '<table><tr><th colspan="2">A &amp; B</th></tr><tr><td rowspan="2">1</td><td>2</td></tr>'
     table += "<tr><td></td></tr></table>"
-    expected = ["## 1.5 < 2", "- an <item>", table, "Table 1", "stray words", "<table><tr><td>found</td></tr></table>"]
+    expected = [
+        "## 1.5 < 2",
+        "- an \\<item>",
+        table,
+        "Table 1",
+        "stray words",
+        "<table><tr><td>found</td></tr></table>",
+    ]
     assert result["markdown"].split("\n\n") == expected
     assert (result["layout_json"][0][0]["content"], result["layout_json"][0][3]["bbox_2d"]) == (
         "Running",

@@ -1,5 +1,7 @@
 import json
+import os
 
+import jsonschema
 import pytest
 
 from ocr_worker.model.page import Page
@@ -118,6 +120,57 @@ def test_a_deadline_returns_the_data_so_far_and_fails_a_chat():
         assert "JOB_DEADLINE_S" in rig.run({"messages": [{"role": "user", "content": "Hi"}]})["error"]
 
 
+def object_of(*required, **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"enum": ["EUR", "USD"]},
+        {"anyOf": [{"type": "string"}, {"type": "number"}]},
+        {"type": ["string", "number"]},
+        {"const": 1},
+    ],
+)
+def test_an_optional_value_that_no_page_has_is_left_out(rig, rule):
+    schema = object_of(a=rule, inner=object_of("b", b=rule), rows={"type": "array", "minItems": 1})
+    page = ("x", {"a": None, "inner": {"b": None}, "rows": []})
+    assert extract(rig, schema, page, page)["data"] == {}
+
+
+def test_an_optional_object_may_be_spread_over_pages(rig):
+    seller = {"anyOf": [object_of("name", "city", name={"type": "string"}, city={"type": "string"}), {"type": "null"}]}
+    pages = [("Ada", {"seller": {"name": "Ada", "city": None}}), ("Ulm", {"seller": {"name": None, "city": "Ulm"}})]
+    assert extract(rig, object_of(seller=seller), *pages)["data"] == {"seller": {"name": "Ada", "city": "Ulm"}}
+    (sent, _) = (each.body["response_format"] for each in rig.engine.questions if "response_format" in each.body)
+    assert jsonschema.Draft202012Validator(sent["json_schema"]["schema"]).is_valid(pages[0][1])
+
+
+def test_joined_lists_keep_to_their_schema_and_say_what_did_not_fit(rig):
+    pages = [("a b", {"tags": ["a", "b"]}), ("b c", {"tags": ["b", "c"]})]
+    unique = extract(rig, object_of(tags={"type": "array", "uniqueItems": True}), *pages)
+    assert (unique["data"], unique["complete"], codes(unique)) == ({"tags": ["a", "b", "c"]}, True, [])
+    short = extract(rig, object_of(tags={"type": "array", "maxItems": 3}), *pages)
+    assert (short["data"], short["complete"], codes(short)) == ({"tags": ["a", "b", "b"]}, False, ["items_dropped"])
+    assert '["c"]' in short["warnings"][0]["message"]
+
+
+def crash(*_):
+    os.abort()
+
+
+def test_a_failed_search_for_evidence_keeps_the_data(rig, monkeypatch):
+    monkeypatch.setattr("ocr_worker.tasks.extract.task.find_evidence", crash)
+    result = extract(rig, SCHEMA, ("5", {"total": 5}))
+    assert (result["data"], result["evidence"], codes(result)) == ({"total": 5}, {"/total": None}, ["evidence_failed"])
+
+
+def test_a_huge_schema_is_refused_for_its_size_before_it_is_checked(rig):
+    for schema in (object_of(**{str(n): {"type": "wrong"} for n in range(6000)}), object_of(*map(str, range(99_000)))):
+        assert "too large" in extract(rig, schema, ("x", {}))["error"]
+
+
 def stands(value, text):
     return find_evidence([value], [Page(1, regions=(read("text", text),))], {})["/0"] is not None
 
@@ -138,6 +191,24 @@ def stands(value, text):
         ("2026-10-03", "3. Oktober 2026"),
         ("2026-03-04", "2026年3月4日"),
         ("A & B gmbh", "<td>A &amp; B GmbH</td>"),
+        (1234.5, "CHF 1’234.50"),
+        (-45, "Credit –45.00"),
+        (-45, "金额-45.00元"),
+        (-45, "EUR-45.00"),
+        (0.75, "Rate .75"),
+        (".75", "0.75"),
+        (75, "No.75"),
+        (20, "pages 10–20"),
+        ("2026-10-03", "2026 年 10 月 03 日"),
+        ("2026-10-03", "Datum 3. 10. 2026"),
+        ("2026-10-01", "le 1er octobre 2026"),
+        ("2026-10-03", "3 października 2026"),
+        ("2026-10-03", "3 октября 2026 г."),
+        ("2026-10-03", "3 de outubro de 2026"),
+        ("2026-09-03", "Sept. 3rd, 2026"),
+        ("2026-10-03", "03-Oct-26"),
+        ("DE00123456789012345678", "IBAN DE00 1234 5678 9012 3456 78"),
+        ("DE00 1234 5678", "DE0012345678"),
         ("发票", "专用发票章"),
         ("INV-007", "No. inv 007"),
         ("+49 30 1234", "Tel. +49 30 1234"),
@@ -158,6 +229,16 @@ def test_evidence_allows_for_spelling(value, text):
         (12500, "<td>12</td><td>500</td>"),
         (12, "25 Dec 2012"),
         ("2022-01-02", "Jan 1, 2022"),
+        (234.5, "CHF 1’234.50"),
+        (234.5, "1\u202f234,50 €"),
+        (45, "Credit –45.00"),
+        ("45.00", "Credit –45.00"),
+        (45, "金额-45.00元"),
+        (75, "Rate .75"),
+        ("75", "Rate .75"),
+        (102, "10²"),
+        (-20, "pages 10–20"),
+        ("DE0012345678", "DE00 1234 5678 9012"),
         ("Ann", "Annual"),
         ("007", "7"),
         ("", "text"),

@@ -7,10 +7,10 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from stand_ins import boxes
-from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, sentence, text_image
+from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, pdf, sentence, text_image
 from stand_ins.platform import ROOT
 from tests.rig import coded_text, codes
 
@@ -107,7 +107,31 @@ def test_a_large_image_shrinks_and_reports_its_own_size(rig):
     result = rig.parse(data_url(text_image(size=(4000, 3000), px=90), "JPEG"))
     assert rig.engine.questions[0].image.size == (1904, 1428)
     assert (result["page_info"][0]["width"], result["page_info"][0]["height"]) == (4000, 3000)
-    assert codes(rig.parse(data_url(text_image(size=(9000, 500), px=90)))) == ["downscaled"]
+    for size, px, warnings in (
+        ((9000, 500), 90, []),
+        ((9000, 500), 24, ["downscaled"]),
+        ((12000, 2600), 26, ["downscaled"]),
+        ((7000, 7000), 16, ["downscaled"]),
+        ((4000, 3000), 36, []),
+        ((30000, 400), 10, ["downscaled"]),
+    ):
+        assert codes(rig.parse(data_url(text_image(size=size, px=px, mode="L")))) == warnings, (size, px)
+    poster = pdf(
+        lambda canvas: [canvas.drawString(99, 99 + 14 * line, sentence(line)) for line in range(9)], size=(9000, 6000)
+    )
+    assert codes(rig.parse(data_url(poster))) == ["downscaled"]
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_read(rig, progressive):
+    whole = file_bytes(coded_image(9), "JPEG", progressive=progressive)
+    assert rig.parse(data_url(whole[:-2]))["markdown"] == "code 9"
+    assert rig.run(data_url(whole[:-200]))["code"] == "corrupt_document"
+
+
+def test_a_png_with_megabytes_of_metadata_is_read(rig):
+    (metadata := PngImagePlugin.PngInfo()).add_text("XML:com.adobe.xmp", "history " * 2_000_000, zip=True)
+    assert rig.parse(data_url(coded_image(9), pnginfo=metadata))["markdown"] == "code 9"
 
 
 def test_a_long_screenshot_is_cut_between_lines_at_full_width(rig):

@@ -45,8 +45,11 @@ def markdown(*regions):
         "```python\nif a:\n    b = '$ x $'\n\n* c\n```",
         "| a | b |\n|---|---|\n| 1 | 2 |",
         "Use `$ a $` and `b`• c",
+        "snake_case_name, 2 * 3 * 4, x < y > z, R&D, [1] (a), C:\\dir, a*",
+        "Name:____ Date:____",
+        "Let $a_1 * b_1 * c$ and \\(x_1\\) hold",
         "Chapter one" + " ." * 1230 + " 7",
-        "<table>" + "<tr><td></td></tr>\n" * 60 + "<tr><td>Total</td></tr></table> A note.",
+        "<table>" + "<tr><td></td></tr>\n" * 60 + "<tr><td>Total</td></tr></table>\n\nA note.",
     ],
 )
 def test_text_that_needs_no_markup_is_unchanged(text):
@@ -72,7 +75,7 @@ def test_text_that_needs_no_markup_is_unchanged(text):
         (["Vertrag: der Ver-", "trag gilt"], "Vertrag: der Vertrag gilt"),
         (["pages 10-", "a dozen"], "pages 10-\n\na dozen"),
         (["```c\nint a;", "After."], "```c\nint a;\n```\n\nAfter."),
-        ([("table", "<table><tr><td>cut</t"), "After."], "<table><tr><td>cut</t></table>\n\nAfter."),
+        ([("table", "<table><tr><td>cut</t"), "After."], "<table><tr><td>cut&lt;/t</table>\n\nAfter."),
         (["See ![chart](page=0) here"], "See !\\[chart](page=0) here"),
     ],
 )
@@ -131,7 +134,7 @@ LABELS = st.sampled_from(
 @given(st.lists(st.tuples(LABELS, TEXTS), max_size=5))
 def test_every_letter_and_digit_is_kept_in_order_and_no_number_is_split(regions):
     # The only markup that we add and that has letters.
-    result = markdown(*regions).replace("\\tag{", "{").replace("</table>", "")
+    result = markdown(*regions).replace("\\tag{", "{").replace("</table>", "").replace("&lt;", "<")
     written = "\n".join(text for _, text in regions)
     assert list(filter(str.isalnum, result)) == list(filter(str.isalnum, written))
     number = r"\d+(?:[.,]\d+)*"

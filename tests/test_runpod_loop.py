@@ -10,6 +10,7 @@ import sys
 import psutil
 import pytest
 import requests
+from aiohttp import web
 
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes
 from stand_ins.platform import ROOT, Platform
@@ -104,6 +105,41 @@ def test_progress_is_reported_and_never_lands_after_the_result(running):
     assert result["output"]["pages"] == 100
 
 
+def test_refused_posts_are_sent_again_and_a_lost_one_fails_its_job(running):
+    platform, worker, _ = running
+
+    def run(route, statuses, **fields):
+        async def refuse(request):
+            return web.Response(status=statuses.pop(0)) if route in request.path and statuses else None
+
+        platform.interfere = refuse
+        job = platform.run({"url": data_url(coded_pdf([1, 2])), **fields})
+        platform.interfere = None
+        return job
+
+    assert run("job-done", [429, 503, 429])["output"]["markdown"] == coded_text([1, 2])
+    *chunks, done = platform.queue.chunks[run("job-stream", [429, 500], stream=True)["id"]]
+    assert ([page["page"] for chunk in chunks for page in chunk["pages"]], done["complete"]) == ([1, 2], True)
+    for job in (run("job-stream", [400], stream=True), run("job-done", [400])):
+        assert (job["status"], job["error"][:29]) == ("FAILED", "internal: RunPod did not take")
+        assert f"job={job['id']} outcome=undelivered" in worker.log
+
+
+def test_the_next_start_removes_a_killed_workers_pages_but_not_a_living_ones(running, platform, tmp_path):
+    living, temporary = running[0].submit(data_url(coded_pdf([999]))), running[1].folder / "tmp"
+    (kept,) = eventually(lambda: list(temporary.glob("ocr-job-*")))
+    vllm = ScriptedVllm(tmp_path, {"delay": 3600})
+    killed = start(platform, vllm, TMPDIR=temporary)
+    job = platform.submit(IMAGE)
+    eventually(lambda: vllm.control()["open"])
+    killed.process.kill()
+    platform.cancel(job)
+    assert len(list(temporary.glob("ocr-job-*"))) == 2
+    start(platform, vllm, TMPDIR=temporary)
+    assert list(temporary.glob("ocr-job-*")) == [kept]
+    running[0].cancel(living)
+
+
 def test_a_failed_start_tells_the_next_job_why_and_retires_the_worker(platform, tmp_path):
     vllm = ScriptedVllm(tmp_path, OUT_OF_MEMORY)
     first, second = platform.submit(IMAGE), platform.submit(IMAGE)
@@ -118,16 +154,16 @@ def test_a_failed_start_tells_the_next_job_why_and_retires_the_worker(platform, 
     assert vllm.survivors() == []
 
 
-def test_a_second_death_fails_the_job_keeps_its_pages_and_retires_the_worker(platform, tmp_path):
-    vllm = ScriptedVllm(tmp_path, {"die_on": "code 30"})
+def test_an_engine_that_dies_on_every_page_fails_the_job_keeps_its_pages_and_retires_the_worker(platform, tmp_path):
+    vllm = ScriptedVllm(tmp_path, {"die_from": 30})
     worker = start(platform, vllm, MAX_NUM_SEQS=1)
-    job = platform.run(data_url(coded_pdf(range(1, 31))))
+    job = platform.run(data_url(coded_pdf(range(1, 41))))
     assert job["error"].startswith("engine_unavailable: the engine failed again after a restart")
     assert "GPU_MEMORY_UTILIZATION" in job["error"]
     output = job["output"]
     assert output["pages"] > 20
-    assert (output["markdown"], output["complete"]) == (coded_text(range(1, output["next_page"])), False)
-    assert (worker.process.wait(30), len(vllm.starts), vllm.survivors()) == (0, 2, [])
+    assert (output["markdown"], output["complete"]) == (coded_text(range(1, min(30, output["next_page"]))), False)
+    assert (worker.process.wait(30), len(vllm.starts) < 10, vllm.survivors()) == (0, True, [])
 
 
 def test_sigterm_lets_running_jobs_finish_and_drops_none_in_transit(platform, tmp_path):

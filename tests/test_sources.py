@@ -1,6 +1,8 @@
 import asyncio
 import base64
 import gzip
+import hashlib
+import re
 import textwrap
 from urllib.parse import quote_from_bytes
 
@@ -8,8 +10,10 @@ import pytest
 from aiohttp import web
 
 from image_input import decode_data_url
+from ocr_worker.errors import redact
 from ocr_worker.sources.transfer import is_public_address
-from stand_ins.pages import coded_image, file_bytes
+from stand_ins.engine import read_bars
+from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from stand_ins.servers import FileServer, free_port
 from tests.rig import Rig
 
@@ -165,3 +169,46 @@ def test_addresses_are_classified_without_dialling():
     tunnelled = "::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: fec0::1 ::10.0.0.1"
     assert [address for address in f"{private} {tunnelled}".split() if is_public_address(address)] == []
     assert all(map(is_public_address, ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34"]))
+
+
+def test_a_redirect_in_raw_utf8_is_followed_under_our_own_name(rig, files):
+    async def picky(request):
+        return web.Response(status=403) if "python" in request.headers["User-Agent"] else web.Response(body=image)
+
+    async def redirect(_):
+        return web.Response(status=302, headers={"Location": "/März 1%25.png"})
+
+    image = file_bytes(coded_image(3))
+    files.add("März 1%.png", picky)
+    assert rig.parse(files.add("old", redirect))["markdown"] == "code 3"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/a?name=o'neil&key=s3cret",
+        'https://example.com/a?"s3cret"',
+        "https://ada@example.com:s3cret@example.com/a",
+        "https://ada:s3cret/x@example.com/a",
+        "https://ada:s3cret#x@example.com/a#s3cret",
+    ],
+)
+def test_a_urls_secrets_are_redacted(url):
+    assert redact(f"fetching {url} failed") == "fetching https://example.com/a failed"
+
+
+def test_a_file_that_is_replaced_is_never_read_as_a_mix(rig, tmp_path):
+    (path := tmp_path / "a.pdf").write_bytes(coded_pdf(range(300)))
+    other = coded_pdf(range(1000, 1300))
+
+    def replace_the_file(question):
+        if len(rig.engine.questions) == 1:
+            path.write_bytes(other)
+        return read_bars(question)
+
+    rig.engine.answer = replace_the_file
+    result = rig.parse(str(path))
+    assert (max(map(int, re.findall(r"\d+", result["markdown"]))) < 300, result["complete"]) == (True, False)
+    assert "changed while" in result["warnings"][-1]["message"]
+    assert "has changed" in rig.run({"url": str(path), "sha256": "0" * 64})["error"]
+    assert rig.parse(str(path), sha256=hashlib.sha256(other).hexdigest(), pages=1)["markdown"] == "code 1000"

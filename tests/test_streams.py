@@ -72,9 +72,9 @@ def test_a_huge_page_comes_in_pieces_and_the_final_output_still_fits(live):
 
 def test_a_failure_in_mid_stream_fails_the_job_and_leaves_the_pages_sent(platform, tmp_path):
     worker = platform.start_worker(
-        VLLM_BIN=ScriptedVllm(tmp_path, {"die_on": "code 20"}).program, USE_GLMOCR_SDK="no", MAX_NUM_SEQS=1
+        VLLM_BIN=ScriptedVllm(tmp_path, {"die_from": 20}).program, USE_GLMOCR_SDK="no", MAX_NUM_SEQS=1
     )
-    job = platform.run({"url": data_url(coded_pdf(range(1, 21))), "stream": True})
+    job = platform.run({"url": data_url(coded_pdf(range(1, 31))), "stream": True})
     assert (job["status"], job["error"].split(":")[0]) == ("FAILED", "engine_unavailable")
     sent = [page["markdown"] for page in pages_in(platform.queue.chunks[job["id"]])]
     assert sent[:10] == [f"code {n}" for n in range(1, 11)]

@@ -22,7 +22,7 @@ from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-from tests.rig import WHOLE, Rig, coded_text, codes
+from tests.rig import WHOLE, Rig, coded_text
 
 IMAGE = data_url(coded_image(1))
 
@@ -136,18 +136,44 @@ def test_a_hung_engine_is_restarted_but_a_slow_one_is_not(tmp_path):
 
 def test_an_outside_engine_that_is_not_there_is_named():
     with Worker(
-        Settings(engine_url=f"http://127.0.0.1:{free_port()}/v1", startup_timeout_s=0.5, use_glmocr_sdk=False)
+        Settings(engine_url=f"http://me:s3cret@127.0.0.1:{free_port()}/v1", startup_timeout_s=0.5, use_glmocr_sdk=False)
     ) as worker:
         assert "ENGINE_URL" in worker.submit({"input": IMAGE}).result()["error"]
+        assert "s3cret" not in str(worker.services.failure)
 
 
-def test_a_layout_process_that_crashes_is_replaced_once():
-    with Rig() as rig:
-        rig.boxes(WHOLE, **{"500x300": "crash"})
-        poison = data_url(coded_image(2, (500, 300)))
-        assert codes(rig.parse(poison)) == ["read_whole"]
-        assert codes(rig.parse(IMAGE)) == []
-        rig.run(poison)
+def test_a_page_that_kills_the_engine_fails_alone_and_the_worker_stays(tmp_path):
+    with supervised(tmp_path, {"die_on": "code 20", "delay": 0.05}) as (rig, vllm):
+        jobs = [rig.worker.submit({"input": data_url(coded_image(code))}) for code in range(41)]
+        results = [job.result() for job in jobs]
+        assert [each["markdown"] for each in results] == [f"code {code}" * (code != 20) for code in range(41)]
+        assert results[20]["error"].startswith("engine_rejected: this request crashes the engine")
+        assert (rig.run(data_url(coded_image(20)))["code"], len(vllm.starts)) == ("engine_rejected", 3)
+        book = rig.parse(data_url(coded_pdf(range(15, 25))))
+        assert [(each["code"], each["page"]) for each in book["warnings"]] == [("region_failed", 6)]
+        assert (rig.worker.broken, len(vllm.starts)) == (False, 5)
+
+
+def test_an_engine_that_dies_twice_for_no_reason_is_given_up(tmp_path):
+    with supervised(tmp_path) as (rig, vllm):
+        for _ in range(2):
+            assert rig.parse(IMAGE)["complete"]
+            os.kill(vllm.starts[-1]["pid"], signal.SIGKILL)
+            eventually(lambda: not vllm.survivors())
+        eventually(lambda: rig.worker.broken)
+
+
+def test_a_page_that_crashes_the_layout_model_is_read_whole_and_its_batch_is_spared():
+    with Rig(glmocr_layout_device="cuda") as rig:
+        rig.boxes(WHOLE, delay=0.3, diary=str(diary := rig.folder / "diary"), **{"500x300": "crash"})
+        for _ in range(3):
+            pages = [data_url(coded_image(code, (500 if code == 3 else 400, 300))) for code in range(6)]
+            result = rig.run({"urls": pages})
+            assert result["markdown"] == coded_text(range(6))
+            assert [(each["code"], each["page"]) for each in result["warnings"]] == [("read_whole", 4)]
+        assert re.search("batch of [234]", diary.read_text())
+        rig.boxes("crash")
+        rig.run(data_url(coded_pdf(range(9))))
         eventually(lambda: rig.worker.broken)
         assert "the layout model failed again" in rig.run(IMAGE)["error"]
 

@@ -15,9 +15,10 @@ from ocr_worker.cli.table import as_csv
 from ocr_worker.client import JobFailed
 from ocr_worker.client.documents import OpenDocument
 from ocr_worker.client.session import Session
-from ocr_worker.errors import redact
+from ocr_worker.errors import redact_url
 from ocr_worker.export.result import result_json
 from ocr_worker.export.wire import Json
+from ocr_worker.model.warnings import LEFT_UNREAD
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.files import write_atomically
 from ocr_worker.settings import DEFAULT_MODEL
@@ -26,7 +27,7 @@ from ocr_worker.tasks.fields import ParseFields
 # After one of these, every other document would fail the same way, and only slowly.
 _STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable"})
 _NOT_TRIED = "not tried, because the endpoint or the engine kept failing"
-_MAKES_INCOMPLETE = frozenset({"page_failed", "region_failed", "region_truncated"})
+_MAKES_INCOMPLETE = frozenset({"page_failed", "region_failed", "region_truncated", "glyphs_missing", *LEFT_UNREAD})
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Batch:
                 self._expect(0)
                 return _without_pages(result)
 
-            address = redact(document.address)
+            address = redact_url(document.address) if "://" in document.address else document.address
             result = await (self._parse if self._task == "parse" else self._extract)(opened, entry, address)
         return _without_pages(result) if entry else result
 

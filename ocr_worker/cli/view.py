@@ -1,7 +1,6 @@
 """`ocr-worker view`: find results and their documents, and write a page for each."""
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from ocr_worker.rendering.renderer import Renderer
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.files import read_json, write_atomically
 from ocr_worker.runtime.job import Job
+from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.viewer.page import result_html
@@ -28,8 +28,8 @@ async def view(arguments: Sequence[Path], source: str | None, password: str | No
         for path in results:
             result = _read(path)
             try:
-                with tempfile.TemporaryDirectory() as folder:
-                    job = Job("view", Path(folder), bucket=Bucket.from_settings(settings))
+                with scratch_folder("ocr-client-") as folder:
+                    job = Job("view", folder, bucket=Bucket.from_settings(settings))
                     pictures = await _pictures(renderer, job, result, source, password)
             except WorkerError as error:
                 print(f"warning: {path} is shown without its pages: {error}", file=sys.stderr)

@@ -3,11 +3,9 @@
 import asyncio
 import base64
 import contextlib
-import tempfile
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ocr_worker.errors import CorruptDocument, LimitExceeded
 from ocr_worker.export.wire import Json
@@ -16,6 +14,7 @@ from ocr_worker.rendering.renderer import Renderer
 from ocr_worker.rendering.subsets import subset
 from ocr_worker.rendering.values import SourceFile
 from ocr_worker.runtime.job import Job
+from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.bucket import Bucket
 
 # /run takes 10 MB, and base64 adds a third.
@@ -37,6 +36,7 @@ class OpenDocument:
     job: Job
     renderer: Renderer
     remote: bool
+    _digest: str = ""
     _uploaded: asyncio.Future[str] | None = None
 
     @staticmethod
@@ -44,8 +44,8 @@ class OpenDocument:
     async def open(
         address: str, password: str | None, renderer: Renderer, bucket: Bucket | None, *, remote: bool
     ) -> AsyncIterator["OpenDocument"]:
-        with tempfile.TemporaryDirectory(prefix="ocr-client-") as folder:
-            job = Job("client", Path(folder), bucket=bucket)
+        with scratch_folder("ocr-client-") as folder:
+            job = Job("client", folder, bucket=bucket)
             (source,) = (await renderer.open(job, [address], password)).files
             yield OpenDocument(address, source, job, renderer, remote)
 
@@ -54,7 +54,8 @@ class OpenDocument:
         selection = {"pages": format_ranges(pages)}
         if not self.remote:
             return selection | {"url": str(self.source.path)}
-        size, first, last = self.source.path.stat().st_size, pages[0], pages[-1]
+        with self.source.unchanged() as path:
+            size, first, last = path.stat().st_size, pages[0], pages[-1]
         if self.source.format == "PDF" and size > _WORTH_CUTTING and last - first + 1 < len(self.source.frames):
             # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
             with contextlib.suppress(CorruptDocument):
@@ -62,10 +63,17 @@ class OpenDocument:
                 if len(data) <= _MOST_BYTES:
                     return selection | {"url": _inline(data), "first_page": first}
         if size <= _MOST_BYTES:
-            return selection | {"url": _inline(await asyncio.to_thread(self.source.path.read_bytes))}
+            return selection | {"url": _inline(await asyncio.to_thread(self._content))}
         if self.source.format == "PDF" and divisible and len(pages) > 1:
             raise TooLarge
-        return selection | {"url": await self._link()}
+        # Each worker fetches the link itself, and must get the file that we checked.
+        self._digest = self._digest or await asyncio.to_thread(self.source.digest)
+        link = await self._link()
+        return selection | {"url": link} | ({"sha256": self._digest} if self.source.stamp else {})
+
+    def _content(self) -> bytes:
+        with self.source.unchanged() as path:
+            return path.read_bytes()
 
     async def _link(self) -> str:
         if self.address.lower().startswith(("http://", "https://")):
@@ -76,7 +84,7 @@ class OpenDocument:
         return await self._uploaded
 
     async def _upload(self, bucket: Bucket) -> str:
-        data = await asyncio.to_thread(self.source.path.read_bytes)
+        data = await asyncio.to_thread(self._content)
         return await bucket.upload(data, f"sources/{uuid.uuid4().hex}", self.renderer.policy)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import aiohttp
 
 from ocr_worker.client.types import JobFailed
+from ocr_worker.errors import redact_url
 from ocr_worker.export.wire import Json, encode
 
 _DELIVERIES = 3
@@ -91,7 +92,9 @@ class Endpoint:
         except _Lost:
             if path != "run":
                 raise
-            raise JobFailed("endpoint_refused", f"there is no endpoint at {self._url}. Check its id.") from None
+            raise JobFailed(
+                "endpoint_refused", f"there is no endpoint at {redact_url(self._url)}. Check its id."
+            ) from None
 
     async def _request(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> Json:
         failures = 0
@@ -116,6 +119,6 @@ class Endpoint:
             # Being told to slow down is no failure, however often.
             failures += status != 429
             if failures == _TRIES:
-                raise JobFailed("endpoint_unreachable", f"{url.split('?')[0]} keeps failing with {status or text}.")
+                raise JobFailed("endpoint_unreachable", f"{redact_url(url)} keeps failing with {status or text}.")
             await asyncio.sleep(pause)
         raise AssertionError

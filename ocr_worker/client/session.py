@@ -16,8 +16,10 @@ from ocr_worker.export.result import result_json, warnings_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.model.reading import Reading
+from ocr_worker.model.warnings import LEFT_UNREAD
 from ocr_worker.profiles.choice import choose_model
 from ocr_worker.rendering.renderer import Renderer
+from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.tasks.extract.schemas import read_schema
@@ -104,10 +106,15 @@ class Session:
         return split.reading(wanted, warnings)
 
     async def extract_opened(self, document: OpenDocument, options: Json) -> Json:
-        read_schema(options["schema"])
+        await off_loop(read_schema, options["schema"])
         wanted, warnings = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))
-        result = await self.run(options | await document.fields(wanted, divisible=False))
-        return result | {"warnings": [*result["warnings"], *warnings_json(warnings)]}
+        with document.source.unchanged():
+            result = await self.run(options | await document.fields(wanted, divisible=False))
+        added = [
+            each for each in warnings_json([*document.source.warnings, *warnings]) if each not in result["warnings"]
+        ]
+        complete = result["complete"] and not any(each["code"] in LEFT_UNREAD for each in added)
+        return result | {"complete": complete, "warnings": [*result["warnings"], *added]}
 
     async def _send(self, job_input: Any) -> Json:
         if self._address:

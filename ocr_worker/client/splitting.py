@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 
 from ocr_worker.client.documents import OpenDocument, TooLarge
 from ocr_worker.client.types import JobFailed
+from ocr_worker.errors import LimitExceeded, WorkerError
 from ocr_worker.export.rebuild import rebuild
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page import Page
@@ -16,6 +18,9 @@ from ocr_worker.runtime.concurrency import gather_all
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
+# With more, the endpoint is at fault and not the pages.
+_MOST_FAILED_IN_A_ROW = 3
+_TOO_SLOW = LimitExceeded("the page was not read within JOB_DEADLINE_S. Raise it.")
 # These say that one job hit its size or time limit. The client gets the rest with further jobs.
 _JOB_LIMIT_WARNINGS = frozenset({"deadline", "pages_dropped", "upload_failed", "figures_dropped"})
 
@@ -33,18 +38,22 @@ class SplitParse:
         self._document, self._run, self._slots, self._on_part = document, run, slots, on_part
         self._options = options | {"include_raw": False, "include_page_data": True}
         self._pages: dict[int, Page] = {}
-        self._warnings: list[JobWarning] = []
+        # A job that carries only some pages of a PDF does not carry its attachments.
+        self._warnings = list(document.source.warnings)
+        self._failed_in_a_row = 0
         self._usage: Counter[str] = Counter()
         self._seconds: dict[str, float] = {}
         self._model, self._began = "", time.monotonic()
         self._unreadable: JobFailed | None = None
 
     def add(self, part: Json) -> None:
-        """Take in a job's result, from this run or an earlier one. A complete page is never replaced."""
+        """Take in a job's result, from this run or an earlier one. No page is replaced by a worse reading."""
         reading = rebuild(part)
         for page in reading.pages:
-            if self.missing([page.number]):
-                self._pages[page.number] = page
+            # The client sends a range again in halves, so only a page alone can have lost its figures.
+            dropped = (each for each in reading.summary.warnings if each.code == "figures_dropped")
+            if (held := self._pages.get(page.number)) is None or (not held.fully_read and _rank(page) >= _rank(held)):
+                self._pages[page.number] = replace(page, warnings=(*page.warnings, *dropped))
         for warning in reading.summary.warnings:
             if _concerns_the_user(warning) and warning not in self._warnings:
                 self._warnings.append(warning)
@@ -54,7 +63,7 @@ class SplitParse:
             self._seconds[stage] = self._seconds.get(stage, 0) + seconds
 
     def missing(self, wanted: Sequence[int]) -> list[int]:
-        return [page for page in wanted if page not in self._pages or not self._pages[page].complete]
+        return [page for page in wanted if page not in self._pages or not self._pages[page].fully_read]
 
     async def read(self, pages: Sequence[int], open_jobs: int) -> None:
         ranges = _ranges(pages, open_jobs)
@@ -81,42 +90,79 @@ class SplitParse:
         return Reading(pages, summary)
 
     async def _read_range(self, chosen: list[int]) -> None:
-        queue, attempts = deque([chosen]), 0
+        queue, attempts = deque([chosen]), Counter[int]()
         while queue:
             pages = queue.popleft()
             halves = [pages[: len(pages) // 2], pages[len(pages) // 2 :]]
-            try:
-                fields = await self._document.fields(pages, divisible=True)
-            except TooLarge:
-                queue += halves
-                continue
-            part = await self._run(self._options | fields)
-            if len(pages) > 1 and any(each["code"] == "figures_dropped" for each in part.get("warnings", ())):
+            part = await self._send(pages)
+            if part is None or (len(pages) > 1 and "figures_dropped" in _codes(part)):
                 queue += halves
                 continue
             if "page_info" in part:
                 self._on_part(part)
                 self.add(part)
-            if part.get("code") == "engine_unavailable" and (attempts := attempts + 1) < _ATTEMPTS:
-                # That worker is being replaced, or had a bad moment.
-                queue += filter(None, [self.missing(pages)])
-            elif "error" in part and (part.get("pages") != len(pages) or part["code"] == "engine_unavailable"):
-                raise JobFailed.from_result(part)
-            elif "error" in part:
+            if "error" not in part and part["pages"]:
+                self._failed_in_a_row = 0
+                queue += [pages[pages.index(part["next_page"]) :]] if "next_page" in part else []
+                continue
+            failure = JobFailed.from_result(part if "error" in part else _TOO_SLOW.as_result())
+            if failure.code in ("engine_unavailable", "job_lost") or "error" not in part:
+                queue += self._after_failure(self.missing(pages), part, failure, attempts)
+            elif part.get("pages") == len(pages):
                 # Only an error for the document if none of its other pages can be read either.
-                self._unreadable = JobFailed.from_result(part)
-            elif "next_page" in part and not part["pages"]:
-                if len(pages) == 1:
-                    raise JobFailed("limit_exceeded", f"page {pages[0]} was not read within JOB_DEADLINE_S. Raise it.")
-                queue += halves
-            elif "next_page" in part:
-                queue.append(pages[pages.index(part["next_page"]) :])
+                self._unreadable = failure
+            else:
+                raise failure
+
+    async def _send(self, pages: list[int]) -> Json | None:
+        """None if the pages are too large for one job."""
+        try:
+            fields = await self._document.fields(pages, divisible=True)
+            # A worker in this process reads the file where it lies.
+            with self._document.source.unchanged():
+                return await self._run(self._options | fields)
+        except TooLarge:
+            return None
+        except JobFailed as failure:
+            if failure.code != "job_lost":
+                raise
+            return {"error": str(failure), "code": failure.code}
+
+    def _after_failure(
+        self, pages: list[int], part: Json, failure: JobFailed, attempts: Counter[int]
+    ) -> list[list[int]]:
+        """What to send next. One page may be what ends its worker, so a range is narrowed down to it."""
+        never_started = failure.code == "engine_unavailable" and "page_info" not in part
+        if len(pages) > 1 and not never_started:
+            return [pages[: len(pages) // 2], pages[len(pages) // 2 :]]
+        attempts.update(pages[:1])
+        if not pages or (failure.code == "engine_unavailable" and attempts[pages[0]] < _ATTEMPTS):
+            return [pages] if pages else []
+        self._failed_in_a_row += 1
+        if never_started or self._failed_in_a_row > _MOST_FAILED_IN_A_ROW:
+            raise failure
+        self._unreadable = failure
+        self._pages.setdefault(pages[0], Page.failed(pages[0], WorkerError(str(failure))))
+        return []
+
+
+def _codes(part: Json) -> list[str]:
+    return [warning["code"] for warning in part.get("warnings", ())]
+
+
+def _rank(page: Page) -> tuple[bool, int, int]:
+    """Of two readings of a page, the higher has more of its text."""
+    return (
+        page.fully_read,
+        sum(each.status == "ok" for each in page.regions),
+        sum(len(each.text) for each in page.regions),
+    )
 
 
 def _concerns_the_user(warning: JobWarning) -> bool:
-    # A worker of the first release does not know this field, and its pages are rebuilt without it.
-    about_our_own_field = warning.code == "unknown_field" and warning.message.startswith('"include_page_data"')
-    return warning.code not in _JOB_LIMIT_WARNINGS and not about_our_own_field
+    # A worker of the first release knows neither of these fields, and does without them.
+    ours = warning.code == "unknown_field" and warning.message.startswith(('"include_page_data"', '"sha256"'))
+    return warning.code not in _JOB_LIMIT_WARNINGS and not ours
 
 
 def _ranges(pages: Sequence[int], open_jobs: int) -> Iterator[list[int]]:

@@ -1,16 +1,23 @@
-"""Requests that outlast a lost connection, a 500 or a restart of the engine."""
+"""Requests that outlast a lost connection, a 500 or a restart of the engine.
+
+After a crash, the requests that were lost go again one at a time. One that crashes the engine alone fails.
+"""
 
 import asyncio
 import contextlib
+import hashlib
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
 from ocr_worker.engine.supervisor import Engine
-from ocr_worker.errors import EngineUnavailable
+from ocr_worker.engine.turns import Turns
+from ocr_worker.errors import EngineRejected, EngineUnavailable
 
 _TRIES = 3
+
+_Send = Callable[[Connection], AsyncGenerator[dict[str, Any]]]
 
 
 def image_part(data_url: str) -> dict[str, Any]:
@@ -21,55 +28,76 @@ def image_question(data_url: str, prompt: str) -> dict[str, Any]:
     return {"role": "user", "content": [image_part(data_url), {"type": "text", "text": prompt}]}
 
 
-def answer_text(response: dict[str, Any]) -> str:
-    return str(response["choices"][0].get("message", {}).get("content") or "")
-
-
 class EngineClient:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._turns = engine, Turns()
+        # By the digest of a request that crashed the engine: the error to give if it comes again.
+        self._crashers: dict[bytes, str] = {}
 
     async def complete(self, body: dict[str, Any]) -> dict[str, Any]:
         return await self._ask(CHAT, json.dumps(body).encode())
 
     async def models(self) -> dict[str, Any]:
-        return await self._ask("/v1/models", None)
+        return await self._ask("/v1/models", b"")
 
-    async def stream(self, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
+    def stream(self, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
+        encoded = json.dumps(body).encode()
+        return self._through_restarts(lambda connection: connection.stream(encoded), encoded)
+
+    async def _ask(self, path: str, body: bytes) -> dict[str, Any]:
+        async def send(connection: Connection) -> AsyncGenerator[dict[str, Any]]:
+            yield await connection.ask(path, body or None)
+
+        (answer,) = [each async for each in self._through_restarts(send, body)]
+        return answer
+
+    async def _through_restarts(self, send: _Send, body: bytes) -> AsyncGenerator[dict[str, Any]]:
+        for alone in (False, True):
+            async with self._turns.alone() if alone else self._turns.together():
+                if self._crashers and (known := self._crashers.get(hashlib.sha256(body).digest())):
+                    raise EngineRejected(known)
+                connection = await self._engine.ready()
+                connection.has_lone_request = alone
+                connection.requests_at_risk += 1
+                try:
+                    async with contextlib.aclosing(self._with_retries(send, connection)) as answers:
+                        async for answer in answers:
+                            yield answer
+                except _EngineCrashed:
+                    continue
+                finally:
+                    connection.has_lone_request = False
+                    connection.requests_at_risk -= 1
+                self._engine.note_answer()
+                return
+        await self._engine.ready()
+        message = f"this request crashes the engine, also when it runs alone: {self._engine.last_trouble}"
+        self._crashers[hashlib.sha256(body).digest()] = message
+        raise EngineRejected(message)
+
+    async def _with_retries(self, send: _Send, connection: Connection) -> AsyncGenerator[dict[str, Any]]:
         failures, started = 0, False
         while True:
-            connection = await self._engine.ready()
             try:
-                async with contextlib.aclosing(connection.stream(json.dumps(body).encode())) as events:
-                    async for event in events:
+                async with contextlib.aclosing(send(connection)) as answers:
+                    async for answer in answers:
                         started = True
-                        yield event
+                        yield answer
                 return
             except RequestLost as error:
                 # What was sent cannot be taken back, and a second answer need not begin as the first did.
                 if started:
                     raise EngineUnavailable(f"the engine failed in mid-answer: {error}. Send the job again.") from None
-                failures = await self._recover(connection, error, failures)
+                # A timeout counts twice: each one is minutes of a user's money.
+                failures += 2 if isinstance(error, RequestTimedOut) else 1
+                await (asyncio.sleep(0.1 * failures) if failures < _TRIES else self._engine.check(connection))
+                if not self._engine.is_current(connection):
+                    raise _EngineCrashed from None
+                if failures >= _TRIES:
+                    raise EngineUnavailable(
+                        f"the engine keeps failing on this request: {error}. Try again later."
+                    ) from None
 
-    async def _ask(self, path: str, body: bytes | None) -> dict[str, Any]:
-        failures = 0
-        while True:
-            connection = await self._engine.ready()
-            try:
-                return await connection.ask(path, body)
-            except RequestLost as error:
-                failures = await self._recover(connection, error, failures)
 
-    async def _recover(self, connection: Connection, error: RequestLost, failures: int) -> int:
-        """Wait until another try is due. Tries that a dying engine lost do not count."""
-        # A timeout counts twice: each one is minutes of a user's money.
-        failures += 2 if isinstance(error, RequestTimedOut) else 1
-        if failures < _TRIES:
-            await asyncio.sleep(0.1 * failures)
-        else:
-            await self._engine.check(connection)
-        if not self._engine.is_current(connection):
-            return 0
-        if failures >= _TRIES:
-            raise EngineUnavailable(f"the engine keeps failing on this request: {error}. Try again later.")
-        return failures
+class _EngineCrashed(Exception):
+    pass

@@ -40,6 +40,8 @@ class Connection:
             timeout=aiohttp.ClientTimeout(total=self._timeout_s),
         )
         self.open_requests = 0
+        # Requests that are open or between two tries, and whether one of them runs alone to see if it causes a crash.
+        self.requests_at_risk, self.has_lone_request = 0, False
         self.last_progress = time.monotonic()
 
     async def close(self) -> None:

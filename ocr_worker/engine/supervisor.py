@@ -1,4 +1,4 @@
-"""Keeps an engine running: starts it, watches it, restarts it once, and says why when it gives up."""
+"""Keeps an engine running: starts it, watches it, restarts it, and says why when it gives up."""
 
 import asyncio
 import json
@@ -11,13 +11,12 @@ from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestT
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.process import EngineProcess
-from ocr_worker.errors import EngineDown, EngineRejected
+from ocr_worker.errors import EngineDown, EngineRejected, redact_url
 from ocr_worker.runtime.concurrency import cancel, gather_all
+from ocr_worker.runtime.restarts import Restarts
 
 log = logging.getLogger(__name__)
 
-# A second failure within this time of a restart is final.
-RESTART_WINDOW_S = 600
 # vLLM logs this once it has measured the GPU's memory, and goes on to capture its graphs.
 _MEASURED = "KV cache size: "
 _EXTERNAL_RETURN_S = 30
@@ -40,7 +39,7 @@ class Engine:
         # Set when other processes may take GPU memory without spoiling vLLM's measurement.
         self.memory_measured = asyncio.Event()
         self.failure: EngineDown | None = None
-        self.restarts = 0
+        self.restarts, self.last_trouble, self._restart_limit = 0, "", Restarts()
         self.speculation_dropped = False
         self.seconds: dict[str, float] = {}
 
@@ -73,6 +72,9 @@ class Engine:
             self._check_requested.set()
             await self._check_finished.wait()
 
+    def note_answer(self) -> None:
+        self._restart_limit.note_success()
+
     async def health(self) -> str:
         if self.failure:
             return "failed"
@@ -84,7 +86,7 @@ class Engine:
         return await self._connection.version() if self._connection else None
 
     async def _supervise(self) -> None:
-        restarted_at, cache = -float("inf"), self._launch.compile_cache()
+        cache = self._launch.compile_cache()
         try:
             if cache:
                 await asyncio.to_thread(cache.restore)
@@ -93,18 +95,18 @@ class Engine:
                 self._ready_or_failed.set()
                 if cache:
                     asyncio.get_running_loop().run_in_executor(None, cache.publish)
-                trouble = await self._watch()
+                self.last_trouble = trouble = await self._watch()
+                may_restart = self._may_restart()
                 self._ready_or_failed.clear()
                 self._finish_check()
                 await self._end_after_failure()
-                if time.monotonic() - restarted_at < RESTART_WINDOW_S:
+                if not may_restart:
                     raise EngineDown(f"the engine failed again after a restart: {trouble}")
                 log.warning("Restarting the engine: %s", trouble)
                 if self._speculates_by_default:
                     log.warning("MTP may be the cause, so it is now off. Reading is slower without it.")
                     self.speculation_dropped = True
                 self.restarts += 1
-                restarted_at = time.monotonic()
         except Exception as error:
             self.failure = EngineDown(str(error) if isinstance(error, EngineDown) else f"the engine failed: {error!r}")
             await self._end_after_failure()
@@ -112,6 +114,12 @@ class Engine:
             self.memory_measured.set()
             self._ready_or_failed.set()
             self._finish_check()
+
+    def _may_restart(self) -> bool:
+        assert self._connection
+        if self._connection.has_lone_request:
+            return self._restart_limit.allow_after_blame()
+        return self._restart_limit.allow_another(had_work=self._connection.requests_at_risk > 0)
 
     @property
     def _speculates_by_default(self) -> bool:
@@ -153,7 +161,9 @@ class Engine:
                 self.seconds["warm_up"] = time.monotonic() - began - self.seconds["engine"]
         except TimeoutError:
             if self._process is None:
-                raise EngineDown(f"nothing healthy answered at {url} within {limit:g} s. Check ENGINE_URL.") from None
+                raise EngineDown(
+                    f"nothing healthy answered at {redact_url(url)} within {limit:g} s. Check ENGINE_URL."
+                ) from None
             last = self._process.tail[-1] if self._process.tail else "nothing"
             raise EngineDown(
                 f"vLLM was not ready within {limit:g} s. Raise STARTUP_TIMEOUT_S, or set ENFORCE_EAGER for a "

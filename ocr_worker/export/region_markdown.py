@@ -1,28 +1,32 @@
-"""One region's text as Markdown. Markup is tidied around the model's text, and no letter or digit changes."""
+"""One region's text as Markdown that shows what was printed. No letter or digit changes."""
 
 import re
 
+from ocr_worker.export.prose import HEADING, Style, heading_markdown, inline_markdown, prose_markdown
 from ocr_worker.model.labels import HEADING_LEVELS
 from ocr_worker.model.region import Region
 from ocr_worker.structure.formulas import bare_latex
 
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
-# Stretches whose line breaks and spaces mean something: code, display formulas and tables.
+# Stretches whose line breaks and spaces mean something.
 _VERBATIM = re.compile(
-    r"(^ {0,3}```.*?(?:^ {0,3}```[ \t]*$|\Z)|\$\$.*?\$\$|<table\b.*?(?:</table>|\Z)"
-    r"|(?:^[ \t]*\|[^\n]*\n)+[ \t]*\|[^\n]*|`[^`\n]+`)",
+    r"(?P<code>^ {0,3}(?P<fence>`{3,})[\w+#.-]*[ \t]*\n.*?(?:(?P<closed>^ {0,3}(?P=fence)`*[ \t]*$)|\Z))"
+    r"|(?P<formula>^[ \t]*(?:\$\$(?:(?!\$\$).)+\$\$|\\\[(?:(?!\\\]).)+\\\])[ \t]*$)"
+    r"|(?P<html><table(?:\s[^<>]*)?>(?:<table\b.*?</table>|.)*?(?:</table>|\Z))"
+    r"|(?P<pipes>^[^\n]*\|[^\n]*\n(?=[^\n]*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*$"
+    r"(?:\n[^\n]*\|[^\n]*)*)",
     re.DOTALL | re.MULTILINE,
 )
-_BULLET = re.compile(r"^(?:[•▪◦●][ \t]*|·(?![·\d]| ·)[ \t]*|\* (?!\*))(?=\S)", re.MULTILINE)
-# "1.Scope" and "(a)范围", but not "3.14", "2.E5", "U.S." or "(s)he".
-_TIGHT_MARKER = re.compile(
-    r"^(\d{1,3}[.)]|\((?:\d{1,3}|[a-z])\))(?=[A-Z][a-z]|[\u3040-\u9fff\uac00-\ud7af])", re.MULTILINE
+_TABLE_TAGS = (
+    "table|thead|tbody|tfoot|tr|td|th|caption|colgroup|col|br|sup|sub|b|i|u|s|em|strong|del|p|span|div|ul|ol|li"
 )
-_DOLLARS = re.compile(r"(?<![\\$])\$([^$\n]+)\$(?!\$)")
+_NOT_A_TAG = re.compile(rf"<(?!/?(?:{_TABLE_TAGS})(?:\s+[\w-]+=[^<>]*)?\s*/?>)", re.IGNORECASE)
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
-def region_markdown(region: Region) -> str:
-    text = region.text.strip()
+def region_markdown(region: Region, *, joined: bool = False) -> str:
+    """With `joined`, it is safe to put another region's text on the same line."""
+    text = region.text.strip().replace("\r\n", "\n").replace("\r", "\n")
     if not text or region.formatted:
         return text
     if region.kind == "formula":
@@ -31,48 +35,48 @@ def region_markdown(region: Region) -> str:
     if region.role == "code" and not text.startswith("```"):
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         return f"{fence}\n{text}\n{fence}"
+    style = Style(region.source == "text_layer", region.role == "page", region.role in ("footnote", "note"), joined)
     if level := region.level or HEADING_LEVELS.get(region.role):
-        title = " ".join(re.sub(r"^#{1,6}\s+", "", text).split("\n"))
-        return f"{'#' * level} {_inline(title)}"
-    pieces = _VERBATIM.split(text)
-    # The space keeps a piece that follows inline code from passing for the start of a line.
-    pieces[::2] = [_prose(" " * (index > 0) + piece)[index > 0 :] for index, piece in enumerate(pieces[::2])]
-    text = "".join(pieces)
-    if region.role == "list_item" and not re.match(r"- |\d+[.)] ", text):
-        text = f"- {text}"
-    return _CHECKBOXES.get(region.role, "") + _closed(text)
+        marks = None if style.literal else HEADING.match(text)
+        return heading_markdown(text[marks.end() :] if marks else text, level, style)
+    if region.role == "list_item" and not re.match(r"[•▪◦●]|- (?!\d)|\d+[.)] ", text):
+        text = f"• {text}"
+    return _mixed_markdown(_CHECKBOXES.get(region.role, "") + text, style)
 
 
-def _prose(text: str) -> str:
-    text = _TIGHT_MARKER.sub(r"\1 ", _BULLET.sub("- ", _inline(text)))
-    # Markdown would run single lines together.
-    return re.sub(r"(?<!\n)\n(?!\n)", "\n\n", text)
+def _mixed_markdown(text: str, style: Style) -> str:
+    pieces, position = [], 0
+    for match in () if style.literal else _VERBATIM.finditer(text):
+        pieces += [prose_markdown(text[position : match.start()], style), _verbatim(match, style)]
+        position = match.end()
+    return "\n\n".join(filter(None, [*pieces, prose_markdown(text[position:], style)]))
 
 
-def _inline(text: str) -> str:
-    # A picture that the model links to is a file that nobody has.
-    text = re.sub(r"!\[(?=[^\]\n]*\]\()", r"!\\[", text).replace("<img", "\\<img")
-    return _DOLLARS.sub(_tighten_formula, text) if "$" in text else text
+def _verbatim(match: re.Match[str], style: Style) -> str:
+    """An open code fence or table would swallow the rest of the document, so it is closed."""
+    text = match[0].strip()
+    if match["code"]:
+        return text if match["closed"] else f"{text}\n{match['fence']}"
+    if match["html"]:
+        # A blank line would end the HTML, and a renderer hides what looks like an unknown tag.
+        text = _NOT_A_TAG.sub("&lt;", re.sub(r"\n\s*\n", "\n", text))
+        return text + "</table>" * max(0, len(re.findall(r"<table\b", text)) - text.count("</table>"))
+    return _pipe_table(text, style) if match["pipes"] else text
 
 
-def _tighten_formula(match: re.Match[str]) -> str:
-    """Markdown takes `$ x $` for plain text. Two prices in one line must stay as they are."""
-    inner, before, after = (
-        match[1].strip(),
-        match.string[max(0, match.start() - 2) : match.start()],
-        match.string[match.end() : match.end() + 2],
-    )
-    has_words = re.search(r"(?<![\\{a-zA-Z])[a-zA-Z]{3}|[^\x00-\x7f]", inner) and not re.search(r"[\\^_]", inner)
-    beside_amount = re.search(r"\d ?$", before) or re.match(r" ?\d", after)
-    if not inner or inner.endswith("\\") or has_words or (beside_amount and not re.search(r"[\\^_]", inner)):
-        return match[0]
-    return f"${inner}$"
+def _pipe_table(text: str, style: Style) -> str:
+    rows = [
+        [cell.strip() for cell in _CELL_BORDER.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))]
+        for line in text.split("\n")
+    ]
+    header, alignments, *body = rows
+    # A renderer drops the cells that the header has no column for.
+    width = max(map(len, (header, *body)))
+    header += [""] * (width - len(header))
+    alignments = [*alignments, *["---"] * width][:width]
 
+    def row(cells: list[str]) -> str:
+        escaped = (inline_markdown(cell.replace("\\|", "|"), style).replace("|", "\\|") for cell in cells)
+        return f"| {' | '.join(escaped)} |"
 
-def _closed(text: str) -> str:
-    """An open code fence or table would swallow the rest of the document."""
-    if len(re.findall(r"^ {0,3}```[^`\n]*$", text, re.MULTILINE)) % 2:
-        return f"{text}\n```"
-    if text.startswith("<table") and text.count("<table") > text.count("</table>"):
-        return f"{text}{'>' * (text.rfind('<') > text.rfind('>'))}</table>"
-    return text
+    return "\n".join([row(header), f"|{'|'.join(alignments)}|", *map(row, body)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ocr_worker.export.markdown import Markdown, figure_path, write_markdown
+from ocr_worker.export.markdown import Ending, Markdown, figure_path, write_markdown
 from ocr_worker.export.wire import Json
 from ocr_worker.model.document import Document
 from ocr_worker.model.page import Page
@@ -20,11 +20,8 @@ def result_json(reading: Reading, options: OutputOptions) -> Json:
 
 
 def export(document: Document, summary: Summary, options: OutputOptions) -> Json:
-    markdown, pages = write_markdown(document, options.figure_folder), document.pages
-    layout = [
-        [_region_json(page, index, region, markdown, options) for index, region in enumerate(page.regions)]
-        for page in pages
-    ]
+    markdown, pages = write_markdown(document, options.figure_folder, Ending()), document.pages
+    layout = [_layout_json(page, markdown, options) for page in pages]
     result = {
         "markdown": markdown.text,
         "layout_json": layout,
@@ -32,12 +29,7 @@ def export(document: Document, summary: Summary, options: OutputOptions) -> Json
         **summary_json(summary, pages),
     }
     if options.figures:
-        result["images"] = {
-            figure_path(options.figure_folder, page.number, index): region.figure
-            for page in pages
-            for index, region in enumerate(page.regions)
-            if region.figure
-        }
+        result["images"] = _images(pages, options)
     if options.raw:
         result["raw"] = {"json_result": layout, "markdown_result": markdown.text}
     return result
@@ -47,7 +39,7 @@ def summary_json(summary: Summary, pages: Sequence[Page]) -> Json:
     return {
         "pages": len(pages),
         "total_pages": summary.total_pages,
-        "complete": summary.next_page is None and all(page.complete for page in pages),
+        "complete": summary.complete and all(page.complete for page in pages),
         **({"next_page": summary.next_page} if summary.next_page else {}),
         "warnings": warnings_json([*summary.warnings, *(each for page in pages for each in page.all_warnings())]),
         "model": summary.model,
@@ -57,16 +49,28 @@ def summary_json(summary: Summary, pages: Sequence[Page]) -> Json:
     }
 
 
-def streamed_page_json(page: Page, options: OutputOptions, markdown_end: int) -> Json:
-    """`markdown_end` is where the pages before this one end in the document's Markdown."""
-    result = result_json(Reading((page,), Summary(1, "")), options)
-    start = markdown_end + len("\n\n") if markdown_end and result["markdown"] else markdown_end
-    return dict(result["page_info"][0]) | {
-        "span": [start, start + len(result["markdown"])],
-        "markdown": result["markdown"],
-        "layout": result["layout_json"][0],
-        "images": result.get("images", {}),
-        "warnings": result["warnings"],
+def streamed_page_json(page: Page, options: OutputOptions, after: Ending) -> tuple[Json, Ending]:
+    """`after` is what this function gave for the page before."""
+    markdown = write_markdown(assemble([page], options), options.figure_folder, after)
+    content = {
+        "markdown": markdown.text,
+        "layout": _layout_json(page, markdown, options),
+        "images": _images([page], options),
+        "warnings": warnings_json(page.all_warnings()),
+    }
+    return _page_info(page, markdown, options) | content, markdown.ending
+
+
+def _layout_json(page: Page, markdown: Markdown, options: OutputOptions) -> list[Json]:
+    return [_region_json(page, index, region, markdown, options) for index, region in enumerate(page.regions)]
+
+
+def _images(pages: Sequence[Page], options: OutputOptions) -> dict[str, str]:
+    return {
+        figure_path(options.figure_folder, page.number, index): region.figure
+        for page in pages
+        for index, region in enumerate(page.regions)
+        if region.figure
     }
 
 

@@ -1,5 +1,7 @@
 """Places on a page, from 0 to 1000 each way."""
 
+from collections.abc import Sequence
+
 # Left, top, right and bottom.
 Box = tuple[int, int, int, int]
 Polygon = tuple[tuple[int, int], ...]
@@ -13,3 +15,18 @@ def box_on_page(box: Box, top: float, bottom: float) -> Box:
 
 def y_on_page(y: int, top: float, bottom: float) -> int:
     return round(1000 * top + y * (bottom - top))
+
+
+def box_around(boxes: Sequence[Sequence[float]]) -> Box:
+    """Kept within the page."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    left, top, right, bottom = (
+        min(1000, max(0, round(edge))) for edge in (min(lefts), min(tops), max(rights), max(bottoms))
+    )
+    return left, top, right, bottom
+
+
+def turned_box(box: Box, degrees_clockwise: int) -> Box:
+    for _ in range(degrees_clockwise // 90):
+        box = (1000 - box[3], box[0], 1000 - box[1], box[2])
+    return box

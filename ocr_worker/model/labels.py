@@ -17,6 +17,8 @@ Role = Literal[
     "footnote",
     "reference",
     "aside",
+    # A sticky note, or a comment on marked text.
+    "comment",
     "contents",
     # Code or pseudocode, which the model marks up itself.
     "algorithm",

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ocr_worker.errors import WorkerError
+from ocr_worker.errors import WorkerError, redact
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,25 @@ class Page:
 
     @staticmethod
     def failed(number: int, error: WorkerError) -> "Page":
-        return Page(number, error=error, warnings=(JobWarning("page_failed", str(error)),))
+        return Page(number, error=error, warnings=(JobWarning("page_failed", redact(str(error))),))
 
     @property
     def status(self) -> Literal["ok", "blank", "partial", "failed"]:
         statuses = {region.status for region in self.regions}
         if self.error or ("failed" in statuses and not statuses & {"ok", "truncated"}):
             return "failed"
-        if statuses & {"failed", "truncated"}:
+        if statuses & {"failed", "truncated"} or any(each.code == "glyphs_missing" for each in self.warnings):
             return "partial"
         return "blank" if self.blank else "ok"
 
     @property
-    def complete(self) -> bool:
+    def fully_read(self) -> bool:
+        """Reading it again could give no more."""
         return self.status in ("ok", "blank")
+
+    @property
+    def complete(self) -> bool:
+        return self.fully_read and not any(each.code in LEFT_UNREAD for each in self.warnings)
 
     @property
     def first_error(self) -> WorkerError | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.page import Page
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Summary:
     next_page: int | None = None
     # Why the job failed. The pages that it had finished are still valid.
     error: WorkerError | None = None
+
+    @property
+    def complete(self) -> bool:
+        """As far as the job goes. Each page has its own say."""
+        return self.next_page is None and not any(each.code in LEFT_UNREAD for each in self.warnings)
 
     def with_warning(self, warning: JobWarning) -> "Summary":
         return replace(self, warnings=(*self.warnings, warning))

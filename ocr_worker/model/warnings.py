@@ -9,6 +9,8 @@ Code = Literal[
     "pages_past_end",
     "frames_ignored",
     "xfa_form",
+    "attachments_unread",
+    "glyphs_missing",
     "downscaled",
     "rotation_unsure",
     "page_failed",
@@ -29,8 +31,12 @@ Code = Literal[
     "warnings_dropped",
     "output_cut",
     "values_disagree",
+    "items_dropped",
     "no_evidence",
+    "evidence_failed",
 ]
+# Something was left unread, though every page may have been read.
+LEFT_UNREAD: frozenset[Code] = frozenset({"attachments_unread", "items_dropped", "evidence_failed"})
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,23 @@ from collections import Counter
 from dataclasses import replace
 
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.rendering.values import LayerText
+from ocr_worker.rendering.values import LayerText, SourceFile
 from ocr_worker.structure.hyphens import hyphen_joint
 
 _NUMBER = re.compile(r"(?:(?<![\w)])-(?=\d))?\d+(?:[.,]\d+)*")
 _LEAST_TO_PROVE = 24
 
 
-def tidied(layer: LayerText) -> LayerText | None:
+def tidied(layer: LayerText, source: SourceFile) -> LayerText | None:
     """With the words joined that a line's end broke. None for a layer that does not look like text."""
     # A text layer marks each hyphen at the end of a line as a soft one.
     joined, *rest = layer.text.split("\xad")
     for piece in rest:
         drops_hyphen, separator = hyphen_joint(joined, piece, layer.text)
         joined += ("" if drops_hyphen else "-") + separator + piece
-    return replace(layer, text=joined) if _looks_like_text(layer.text) else None
+    # A font that is proved in one file says nothing about a font of the same name in another.
+    fonts = frozenset(f"{source.path} {font}" for font in layer.fonts)
+    return replace(layer, text=joined, fonts=fonts) if _looks_like_text(layer.text) else None
 
 
 def can_prove_a_font(text: str) -> bool:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Hashable, Mapping
 
-from ocr_worker.engine.supervisor import RESTART_WINDOW_S, Engine
+from ocr_worker.engine.supervisor import Engine
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.errors import EngineDown
 from ocr_worker.model.labels import Role
@@ -16,6 +16,7 @@ from ocr_worker.rendering.values import Strip
 from ocr_worker.runtime.child import CallFailed, Child
 from ocr_worker.runtime.concurrency import cancel
 from ocr_worker.runtime.gates import Gate
+from ocr_worker.runtime.restarts import Restarts
 from ocr_worker.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Layout:
         self._child: Child | None = None
         self._task: asyncio.Task[None] | None = None
         self._ready_or_failed = asyncio.Event()
-        self._failures = 0
+        self._failures, self._restarts = 0, Restarts()
         self.failure: EngineDown | None = None
         self.seconds: dict[str, float] = {}
 
@@ -73,24 +74,14 @@ class Layout:
 
     async def _serve(self) -> None:
         batch: list[_Waiting] = []
-        restarted_at = -float("inf")
         try:
-            child = await self._load()
+            await self._load()
             self._ready_or_failed.set()
             while True:
-                batch = batch or [await self._queue.get()]
+                batch = [await self._queue.get()]
                 while len(batch) < self.batch_size and not self._queue.empty():
                     batch.append(self._queue.get_nowait())
-                # A restarting vLLM measures the GPU again.
-                await self._engine.ready()
-                fault = await self._run(child, batch)
-                batch = [each for each in batch if not each[1].done()]
-                if not child.usable or self._failures >= _MOST_FAILURES:
-                    if time.monotonic() - restarted_at < RESTART_WINDOW_S:
-                        raise EngineDown(f"the layout model failed again after a restart: {fault}. {_remedy(fault)}")
-                    log.warning("Restarting the layout model: %s", fault)
-                    await child.kill()
-                    child, restarted_at, self._failures = await self._load(), time.monotonic(), 0
+                await self._run(batch)
         except Exception as error:
             self.failure = error if isinstance(error, EngineDown) else EngineDown(f"the layout model failed: {error!r}")
             if not self._engine.failure:
@@ -102,7 +93,7 @@ class Layout:
                 if not regions.done():
                     regions.set_exception(EngineDown(*self.failure.args))
 
-    async def _load(self) -> Child:
+    async def _load(self) -> None:
         began, limit = time.monotonic(), self._settings.startup_timeout_s
         # On a GPU host torch would start a thread for every core, most of which the container may not use.
         threads = {} if self.device == "cpu" else {"OMP_NUM_THREADS": "2"}
@@ -119,28 +110,51 @@ class Layout:
             await child.kill()
             cause = " ".join(str(error).split()).rstrip(".")
             raise EngineDown(f"the layout model failed to start: {cause}. {_remedy(cause)}") from None
-        return child
 
-    async def _run(self, child: Child, batch: list[_Waiting]) -> str:
-        """Answer as much of the batch as the process lives for. Returns the last fault."""
-        batch = [each for each in batch if not each[1].done()]
-        if not batch or not child.usable:
-            return "" if child.usable else "its process ended"
+    async def _run(self, batch: list[_Waiting]) -> None:
+        """A batch that fails goes again page by page, so that only the page that caused it is affected."""
+        # A restarting vLLM measures the GPU again.
+        await self._engine.ready()
+        assert self._child
+        if not self._child.usable:
+            await self._restart("its process ended", self._restarts.allow_another(had_work=False))
+        if not (batch := [each for each in batch if not each[1].done()]):
+            return
         try:
-            pages = await child.call(_BATCH_TIMEOUT_S, layout_process.detect, [strip for strip, _ in batch])
+            pages = await self._child.call(_BATCH_TIMEOUT_S, layout_process.detect, [strip for strip, _ in batch])
         except CallFailed as error:
-            if len(batch) > 1 and child.usable:
-                return max([await self._run(child, [each]) for each in batch])
-            # A job that was cancelled has taken its pixels away, which is no fault of the model.
-            if len(batch) == 1 and not batch[0][1].done():
-                self._failures += 1
-                batch[0][1].set_exception(error)
-            return str(error)
+            await self._recover(batch, error, crashed=not self._child.usable)
+            return
         self._failures = 0
+        self._restarts.note_success()
         for (_, regions), page in zip(batch, pages, strict=True):
             if not regions.done():
                 regions.set_result(page)
-        return ""
+
+    async def _recover(self, batch: list[_Waiting], error: CallFailed, *, crashed: bool) -> None:
+        if len(batch) > 1:
+            if crashed:
+                await self._restart(str(error), self._restarts.allow_another(had_work=True))
+            for each in batch:
+                await self._run([each])
+            return
+        # A job that was cancelled has taken its pixels away, which is no fault of the model.
+        if not batch[0][1].done():
+            self._failures += 1
+            batch[0][1].set_exception(error)
+        if crashed:
+            await self._restart(str(error), self._restarts.allow_after_blame())
+        elif self._failures >= _MOST_FAILURES:
+            await self._restart(str(error), self._restarts.allow_another(had_work=False))
+
+    async def _restart(self, fault: str, allowed: bool) -> None:
+        if not allowed:
+            raise EngineDown(f"the layout model failed again after a restart: {fault}. {_remedy(fault)}")
+        log.warning("Restarting the layout model: %s", fault)
+        assert self._child
+        await self._child.kill()
+        self._failures = 0
+        await self._load()
 
 
 def _remedy(cause: str) -> str:

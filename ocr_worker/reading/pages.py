@@ -14,7 +14,7 @@ from ocr_worker.reading import layer_checks
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
-from ocr_worker.rendering.crops import crop_regions, strip_as_crop
+from ocr_worker.rendering.crops import crop_regions, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.text_layer import read_layer
 from ocr_worker.rendering.values import Crop, CropRequest, LayerText, SourceFile, Strip
@@ -24,6 +24,9 @@ from ocr_worker.runtime.gates import Slot
 
 # Text that the model would mark up, or that a text layer tends to get wrong.
 _NEVER_FROM_LAYER = frozenset({"page", "algorithm", "contents", "seal", "vertical_text"})
+
+# Of 1000. A taller "header" is a page's text under the wrong label.
+_TALLEST_FURNITURE = 150
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class PageReader:
         finally:
             for strip in strips:
                 strip.path.unlink(missing_ok=True)
-        regions = await self._read_all(prepared, page_slot)
+        regions = _with_pdf_regions(await self._read_all(prepared, page_slot), rendered.regions)
         if self._options.text_layer != "off" and prepared and not any(each.layer for each in prepared):
             warnings.append(JobWarning("text_layer_unused", "The page has no text layer that can be trusted."))
         if strips and not any(region.text or region.warnings for region in regions):
@@ -73,7 +76,7 @@ class PageReader:
             width=rendered.width,
             height=rendered.height,
             rotation=rendered.rotation,
-            blank=not strips,
+            blank=not strips and not regions,
             regions=tuple(regions),
             warnings=tuple(warnings),
             confidence=sum((region.likelihood for region in regions), Likelihood()).confidence,
@@ -103,11 +106,21 @@ class PageReader:
         else:
             sized = [each for each in found if each.box[0] < each.box[2] and each.box[1] < each.box[3]]
             body = {each.kind for each in sized if each.role not in FURNITURE}
-            if any(each.kind != "image" for each in sized) and body != {"image"}:
+            if body - {"image"}:
                 return found
-            why = "found only pictures" if sized else "found no region"
+            why = "found only pictures" if body else "found no region"
+            if sized and not body:
+                if await self._holds_nothing_else(strip, sized):
+                    return found
+                why = "found only a header, a footer or a page number"
         warnings.append(JobWarning("read_whole", f"The layout model {why}, so the page was read whole."))
         return [*(each for each in found if each.kind == "image"), WHOLE_PAGE]
+
+    async def _holds_nothing_else(self, strip: Strip, furniture: Sequence[Region]) -> bool:
+        boxes = [each.box for each in furniture]
+        are_small = all(bottom - top < _TALLEST_FURNITURE for _, top, _, bottom in boxes)
+        has_text = any(each.kind == "text" for each in furniture)
+        return are_small and has_text and await self._renderer.decode(self._job, is_blank_outside, strip, boxes)
 
     async def _layers(
         self, source: SourceFile, frame: int, rotation: int, strip: Strip, found: Sequence[Region]
@@ -117,10 +130,12 @@ class PageReader:
         boxes = [region.box for region in found]
         try:
             with self._job.stage("text_layer"):
-                layers = await self._renderer.decode(self._job, read_layer, source, frame, rotation, strip, boxes)
+                layers = await self._renderer.decode(
+                    self._job, read_layer, source, frame, self._options.render, rotation, strip, boxes
+                )
         except WorkerError:
             return [None] * len(found)
-        return await off_loop(lambda: [layer and layer_checks.tidied(layer) for layer in layers])
+        return await off_loop(lambda: [layer and layer_checks.tidied(layer, source) for layer in layers])
 
     async def _prepare(
         self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None], warnings: list[JobWarning]
@@ -189,3 +204,15 @@ class PageReader:
             return region
         polygon = tuple((x, y_on_page(y, strip.top, strip.bottom)) for x, y in region.polygon)
         return replace(region, box=box_on_page(region.box, strip.top, strip.bottom), polygon=polygon)
+
+
+def _with_pdf_regions(read: Sequence[Region], from_pdf: Sequence[Region]) -> list[Region]:
+    """Comments come last. Text that could not be drawn goes after the last region above it in its column."""
+    regions = list(read)
+    for new in from_pdf:
+        left, top, right, bottom = new.box
+        above = [index for index, each in enumerate(regions) if each.box[1] < (top + bottom) / 2]
+        in_column = [index for index in above if regions[index].box[0] < right and left < regions[index].box[2]]
+        beside = [index for index in above if regions[index].box[3] > top and regions[index].box[0] <= left]
+        regions.insert(len(regions) if new.role == "comment" else max([*in_column, *beside] or above or [-1]) + 1, new)
+    return regions

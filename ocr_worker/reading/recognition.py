@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ocr_worker.engine.client import EngineClient, answer_text
+from ocr_worker.engine.client import EngineClient
+from ocr_worker.engine.responses import read_answer
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Answer
 from ocr_worker.profiles.profile import Profile
@@ -74,8 +75,4 @@ class Recognizer:
         if self.options.confidence:
             body["logprobs"] = True
         response = await self.job.ask(slot or self.request_slot(), lambda: self.engine.complete(body))
-        choice = response["choices"][0]
-        tokens = tuple(
-            (len(each["token"]), each["logprob"]) for each in (choice.get("logprobs") or {}).get("content") or ()
-        )
-        return Answer(answer_text(response), choice.get("finish_reason") or "stop", tokens, crop.top, crop.bottom)
+        return replace(read_answer(response), top=crop.top, bottom=crop.bottom)

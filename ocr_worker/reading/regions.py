@@ -1,7 +1,6 @@
 """One region to its text and status, from the model or from the PDF's text layer."""
 
 import asyncio
-import re
 from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError, redact
@@ -10,6 +9,7 @@ from ocr_worker.model.boxes import FULL_BOX
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
+from ocr_worker.reading.answer_text import joined_halves, unfenced
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.rendering.values import Crop, LayerText
 from ocr_worker.runtime.concurrency import off_loop
@@ -19,8 +19,6 @@ WHOLE_PAGE = Region("text", "page", "page", FULL_BOX)
 _TRUNCATED = JobWarning("region_truncated", "The answer looped or was cut off on every try. It is kept as it came.")
 _RETRIED = JobWarning("region_retried", "The first answer looped or was cut off, so this text is from a retry.")
 _EMPTY = JobWarning("region_empty", "The region has ink, but the model gave no text for it.")
-# The end of one half's table and the start of the next one's.
-_TABLE_SEAM = re.compile(r"(?:</tbody>\s*)?</table>\s*\x00\s*<table[^>]*>(?:\s*<tbody>)?")
 
 
 class RegionReader:
@@ -46,8 +44,7 @@ class RegionReader:
         answers = await self._ask(region, crop, slot, prompt)
         if isinstance(answers, Region):
             return answers
-        texts = [self._profile.parse_text(answer) for answer in answers]
-        text = texts[0] if len(texts) == 1 else _TABLE_SEAM.sub("", "\0".join(texts)).replace("\0", "\n").strip()
+        text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])
         likelihood = sum((answer.likelihood() for answer in answers), Likelihood())
         region = replace(region, status="ok", text=text, source="model", likelihood=likelihood, warnings=())
         if not all(answer.finished for answer in answers):

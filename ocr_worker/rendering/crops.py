@@ -35,6 +35,10 @@ def strip_as_crop(strip: Strip, rules: CropRules) -> Crop | None:
     return result.crop
 
 
+def is_blank_outside(strip: Strip, boxes: Sequence[Box]) -> bool:
+    return ink.is_blank(ink.erased(pixels.load(strip), boxes))
+
+
 def split(crop: Crop, rules: CropRules) -> list[Crop]:
     """The crop's halves, cut between two lines, or nothing where there is no such place."""
     region = pixels.decode(crop.data_url)

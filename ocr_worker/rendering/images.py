@@ -1,15 +1,16 @@
 """Image files to upright 8-bit pixels."""
 
 import contextlib
+import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 from warnings import catch_warnings, filterwarnings
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
 from ocr_worker.model.warnings import JobWarning
@@ -47,11 +48,32 @@ def inspect_image(path: Path, image_format: str, max_megapixels: float) -> Sourc
 
 def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tuple[Pixels, tuple[int, int]]:
     """Upright pixels, and the page's full size with square pixels, which they may fall short of."""
-    with _opened(source.path, source.format, options.max_megapixels) as image:
+    with source.unchanged() as path:
+        try:
+            return _decode(path, source.format, frame, options)
+        except CorruptDocument:
+            if source.format == "JPEG" and (decoded := _decode_without_end_marker(path, options)):
+                return decoded
+            raise
+
+
+def _decode_without_end_marker(path: Path, options: RenderOptions) -> tuple[Pixels, tuple[int, int]] | None:
+    """If only the marker is missing, the pixels are the same whatever stands between the file's end and a new one."""
+    data = path.read_bytes().removesuffix(b"\xff")
+    first, second = (
+        _decode(io.BytesIO(data + filler * 256 + b"\xff\xd9"), "JPEG", 0, options) for filler in (b"\0", b"\x5a")
+    )
+    return first if np.array_equal(first[0], second[0]) else None
+
+
+def _decode(
+    file: Path | IO[bytes], image_format: str, frame: int, options: RenderOptions
+) -> tuple[Pixels, tuple[int, int]]:
+    with _opened(file, image_format, options.max_megapixels) as image:
         image.seek(frame)
         _check_size(image, options.max_megapixels)
         width, height = _square_pixel_size(image)
-        if source.format == "JPEG" and (width, height) == image.size:
+        if image_format == "JPEG" and (width, height) == image.size:
             # libjpeg can filter down by 2, 4 or 8 as it decodes. Which way is up is not known yet.
             scale = max(image_scale(width, height, options), image_scale(height, width, options))
             image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
@@ -64,15 +86,17 @@ def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tupl
 
 
 @contextlib.contextmanager
-def _opened(path: Path, image_format: str, max_megapixels: float) -> Iterator[Image.Image]:
+def _opened(file: Path | IO[bytes], image_format: str, max_megapixels: float) -> Iterator[Image.Image]:
     if image_format == "HEIF":
         import pi_heif
 
         pi_heif.register_heif_opener(decode_threads=1)
+    # Editors leave megabytes of history in a PNG's metadata, and Pillow refuses more than one.
+    PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY = 128 << 20, 256 << 20
     # Pillow raises at twice its limit, and does so before some formats allocate as they open.
     Image.MAX_IMAGE_PIXELS = math.ceil(max_megapixels * 1e6 / 2)
     try:
-        with catch_warnings(action="ignore"), Image.open(path, formats=[image_format]) as image:
+        with catch_warnings(action="ignore"), Image.open(file, formats=[image_format]) as image:
             yield image
     except WorkerError:
         raise
@@ -130,7 +154,9 @@ def _square_pixel_size(image: Image.Image) -> tuple[int, int]:
 
 
 def _eight_bit_opaque(image: Image.Image) -> Pixels:
-    if image.mode.startswith(("I", "F")):
+    if image.mode == "F":
+        return _from_float_grey(image)
+    if image.mode.startswith("I"):
         return _from_deep_grey(image)
     if image.has_transparency_data:
         return _on_contrasting_paper(image if image.mode == "RGBA" else image.convert("RGBA"))
@@ -139,13 +165,28 @@ def _eight_bit_opaque(image: Image.Image) -> Pixels:
 
 
 def _from_deep_grey(image: Image.Image) -> Pixels:
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0).clip(0)
+    values = np.asarray(image, np.float32).clip(0)
     # Scanners store 10, 12 or 14 bits in a 16-bit file.
     peak = float(values.max())
     white = next((full for full in (1, 255, 1023, 4095, 16383, 65535) if peak <= full), peak)
     if isinstance(clear := image.info.get("transparency"), int):
         values[values == clear] = white
-    pixels = cast(Pixels, cv2.convertScaleAbs(values, alpha=255 / white))
+    return _with_white_at_255(image, cast(Pixels, cv2.convertScaleAbs(values, alpha=255 / white)))
+
+
+def _from_float_grey(image: Image.Image) -> Pixels:
+    """Floats have no fixed range: 0 to 1 with overshoots, -1 to 1, or a sensor's own units."""
+    values = np.asarray(image)
+    finite = values[np.isfinite(values)]
+    # A few stray values must not set the range.
+    darkest, lightest = np.percentile(finite, (0.01, 99.99)) if finite.size else (0, 1)
+    black = min(0.0, float(darkest))
+    white = float(lightest if lightest > black else finite.max())
+    scaled = (np.nan_to_num(values, nan=white).clip(black, white) - black) * (255 / ((white - black) or 1))
+    return _with_white_at_255(image, scaled.round().astype(np.uint8))
+
+
+def _with_white_at_255(image: Image.Image, pixels: Pixels) -> Pixels:
     white_is_zero = getattr(image, "tag_v2", {}).get(_TAG.PhotometricInterpretation) == 0
     return 255 - pixels if white_is_zero else pixels
 

@@ -14,6 +14,8 @@ from ocr_worker.rendering.pixels import Pixels, grey, resize
 _CLEAR_INK = 48
 _PALE_PRINT = 18
 _FAINT_INK = 12
+_PALE_UNDER_GRAIN = 6.5
+_COLUMN = 64
 _STROKE = np.ones((13, 13), np.uint8)
 # About a word and a half.
 _STRAY_GLYPHS = 8
@@ -26,22 +28,49 @@ def is_blank(pixels: Pixels) -> bool:
     rows = grey(pixels[::8])
     if width > 2 and np.count_nonzero(cv2.absdiff(rows[:, 2:], rows[:, :-2]) > _CLEAR_INK) > width // 4:
         return False
-    page = _dark_on_light(grey(pixels))
-    if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
+    if _has_print(_dark_on_light(grey(pixels))):
         return False
-    strokes = cast(Pixels, cv2.morphologyEx(page, cv2.MORPH_BLACKHAT, _STROKE))
-    if len(_glyphs(strokes > _CLEAR_INK, max(4, min(7, min(page.shape) // 100)))):
-        return False
-    # Pale or tiny marks are print only if they stand together. Paper grain raises the bar for pale.
-    grain = float(np.percentile(strokes[::4, ::4], 90))
-    return not _forms_a_word(_glyphs(strokes > min(_CLEAR_INK, max(_PALE_PRINT, 3.5 * grain)), 4))
+    # Red on blue has the same grey as its paper. In one channel it is dark on light, and in another the reverse.
+    channels = cast(list[Pixels], cv2.split(pixels)) if pixels.ndim == 3 else []
+    return not any(_has_clear_strokes(_strokes(plane)) for each in channels for plane in (each, 255 - each))
 
 
 def is_flat(pixels: Pixels) -> bool:
     if not pixels.size:
         return True
     # A few rows settle it for nearly every region.
-    return all(np.ptp(grey(rows)) < _FAINT_INK for rows in (pixels[::8], pixels))
+    if np.ptp(grey(pixels[::8])) >= _FAINT_INK or np.ptp(grey(pixels)) >= _FAINT_INK:
+        return False
+    return bool(np.ptp(pixels, axis=(0, 1)).max() < _CLEAR_INK)
+
+
+def erased(pixels: Pixels, boxes: Iterable[Box]) -> Pixels:
+    """A copy with each box filled with its own paper's colour."""
+    copy, (height, width) = pixels.copy(), pixels.shape[:2]
+    for left, top, right, bottom in boxes:
+        area = copy[
+            top * height // 1000 : bottom * height // 1000 + 1, left * width // 1000 : right * width // 1000 + 1
+        ]
+        if area.size:
+            area[:] = np.median(area, axis=(0, 1))
+    return copy
+
+
+def line_height(pixels: Pixels) -> float | None:
+    """The height in pixels of the lines that hold most of the print, or None if there is next to none."""
+    page = grey(pixels)
+    # In narrow columns, so that skew and neighbouring columns of text do not run lines together.
+    columns = page.shape[1] // _COLUMN
+    if not columns:
+        return None
+    edges = cv2.absdiff(page[:, : columns * _COLUMN - 2], page[:, 2 : columns * _COLUMN])
+    _, marked = cv2.threshold(edges, 2 * _FAINT_INK, 255, cv2.THRESH_BINARY)
+    shares = cv2.resize(marked, (columns, len(page)), interpolation=cv2.INTER_AREA)
+    # A rule down the page has a few edges in every row.
+    in_line = np.pad(shares.T > 255 * 5 / _COLUMN, ((0, 0), (1, 1))).ravel()
+    starts, ends = np.flatnonzero(np.diff(in_line)).reshape(-1, 2).T
+    heights = (ends - starts)[ends - starts > 1]
+    return float(np.median(np.repeat(heights, heights))) if len(heights) > 1 else None
 
 
 def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
@@ -49,7 +78,7 @@ def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
     page = grey(pixels)
     if min(page.shape) >= 1000:
         page = resize(page[: len(page) & ~1, : page.shape[1] & ~1], page.shape[1] // 2, len(page) // 2)
-    return cv2.morphologyEx(_dark_on_light(page), cv2.MORPH_BLACKHAT, _STROKE) > _CLEAR_INK
+    return _strokes(_dark_on_light(page)) > _CLEAR_INK
 
 
 def stray_ink(pixels: Pixels, boxes: Iterable[Box]) -> Box | None:
@@ -83,6 +112,34 @@ def row_between_lines(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]
 
 def _dark_on_light(page: Pixels) -> Pixels:
     return cast(Pixels, cv2.bitwise_not(page)) if np.median(page[::16, ::16]) < 100 else page
+
+
+def _strokes(page: Pixels) -> Pixels:
+    """By how much each pixel is darker than the paper around it."""
+    return cast(Pixels, cv2.morphologyEx(page, cv2.MORPH_BLACKHAT, _STROKE))
+
+
+def _has_clear_strokes(strokes: Pixels) -> bool:
+    bar = max(_CLEAR_INK, 2.5 * float(np.percentile(strokes[::4, ::4], 75)))
+    return bool(len(_glyphs(strokes > bar, max(4, min(7, min(strokes.shape) // 100)))))
+
+
+def _has_print(page: Pixels) -> bool:
+    if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
+        return True
+    if _has_clear_strokes(strokes := _strokes(page)):
+        return True
+    # Pale or tiny marks are print only if they stand together.
+    grain = 3.5 * float(np.percentile(strokes[::4, ::4], 90))
+    if _forms_a_word(_glyphs(strokes > max(_PALE_PRINT, min(grain, max(_CLEAR_INK, grain / 2))), 4)):
+        return True
+    if grain <= _PALE_PRINT:
+        return False
+    # Grain hides pale print from single pixels, but not from the mean of a few. Show-through is too blurred for this.
+    levels = page.astype(np.float32)
+    darkness = cv2.GaussianBlur(levels, (0, 0), 4) - cv2.GaussianBlur(levels, (0, 0), 1)
+    noise = 1.5 * float(np.median(np.abs(darkness[::4, ::4])))
+    return _forms_a_word(_glyphs(darkness > max(_PALE_UNDER_GRAIN, 3.2 * noise), 6))
 
 
 def _forms_a_word(glyphs: NDArray[np.int32]) -> bool:

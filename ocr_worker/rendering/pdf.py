@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,12 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat
+from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering import ink
 from ocr_worker.rendering.fonts import use_system_fonts
+from ocr_worker.rendering.missing_glyphs import find_missing_glyphs
+from ocr_worker.rendering.pdf_notes import attachment_warnings, read_annotations
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.sizing import pdf_scale
 from ocr_worker.rendering.values import RenderOptions, SourceFile
@@ -21,16 +26,33 @@ from ocr_worker.rendering.values import RenderOptions, SourceFile
 _TAIL_BYTES = 1 << 20
 
 
+class _Document(pdfium.PdfDocument):  # type: ignore[misc]
+    def get_formtype(self) -> int:
+        """Never "none", for which pypdfium2 draws no field. A merge can lose a form and keep its fields."""
+        return int(super().get_formtype() or raw.FORMTYPE_ACRO_FORM)
+
+
+@dataclass(frozen=True)
+class DrawnPage:
+    pixels: Pixels
+    # Whether it is so large that it was drawn at less than PDF_DPI.
+    shrunk: bool
+    regions: tuple[Region, ...]
+    warnings: tuple[JobWarning, ...]
+
+
 def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> SourceFile:
-    if start:
-        # PDFium looks for the header in the first kilobyte only.
+    end = _end_before_padding(path)
+    # PDFium looks for the header in the first kilobyte only, and for the trailer in the last few.
+    if start or end < path.stat().st_size - 1024:
         with path.open("rb") as original, scratch.open("wb") as trimmed:
             original.seek(start)
             shutil.copyfileobj(original, trimmed)
+            trimmed.truncate(end - start)
         path = scratch
     _check_ending(path)
     with opened(path, password) as document:
-        warnings = []
+        warnings = attachment_warnings(document)
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
             warnings.append(
                 JobWarning("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF.")
@@ -42,7 +64,7 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
 def opened(path: Path, password: str | None) -> Iterator[Any]:
     use_system_fonts()
     try:
-        document = pdfium.PdfDocument(path, password=password)
+        document = _Document(path, password=password)
     except pdfium.PdfiumError as error:
         if error.err_code == raw.FPDF_ERR_SECURITY:
             raise UnsupportedFormat("this PDF is locked with a certificate or DRM. Print it to a new PDF.") from None
@@ -52,7 +74,7 @@ def opened(path: Path, password: str | None) -> Iterator[Any]:
             raise PasswordRequired('this PDF is locked. Send its password in "password".') from None
         # A batch may share one password, and a PDF with only an owner's password refuses a wrong one.
         try:
-            document = pdfium.PdfDocument(path)
+            document = _Document(path)
         except pdfium.PdfiumError:
             raise PasswordRequired('the password does not open this PDF. Check "password".') from None
     with contextlib.closing(document):
@@ -61,23 +83,32 @@ def opened(path: Path, password: str | None) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def opened_page(source: SourceFile, frame: int) -> Iterator[Any]:
-    with opened(source.path, source.password) as document:
+    with source.unchanged() as path, opened(path, source.password) as document:
         try:
             # Without this, filled-in values are not drawn.
             document.init_forms()
-            if document.formenv:
-                raw.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)
+            raw.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)
             yield document[frame]
         except pdfium.PdfiumError:
             raise CorruptDocument("the page is damaged. Export or download the PDF again.") from None
 
 
-def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> Pixels:
+def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnPage:
     with opened_page(source, frame) as page:
-        scale = pdf_scale(page.get_width(), page.get_height(), options)
-        # PDFium's size is rounded up, and 792 * 200 / 72 is a hair above 2200.
-        bitmap = page.render(scale * (1 - 1e-9), rev_byteorder=True, force_bitmap_format=raw.FPDFBitmap_BGR)
-        return np.asarray(bitmap.to_numpy())
+        drawn, (regions, warnings) = draw(page, options), read_annotations(page)
+        if missing := find_missing_glyphs(page, drawn):
+            regions, warnings = [*missing.regions, *regions], [missing.warning, *warnings]
+            if options.erase_undrawn_lines:
+                drawn = ink.erased(drawn, [region.box for region in missing.regions])
+        shrunk = drawn.shape[1] < 0.99 * page.get_width() * options.dpi / 72
+        return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings))
+
+
+def draw(page: Any, options: RenderOptions) -> Pixels:
+    scale = pdf_scale(page.get_width(), page.get_height(), options)
+    # PDFium's size is rounded up, and 792 * 200 / 72 is a hair above 2200.
+    bitmap = page.render(scale * (1 - 1e-9), rev_byteorder=True, force_bitmap_format=raw.FPDFBitmap_BGR)
+    return np.asarray(bitmap.to_numpy())
 
 
 def check_pictures_decode(source: SourceFile, frame: int) -> None:
@@ -85,6 +116,18 @@ def check_pictures_decode(source: SourceFile, frame: int) -> None:
     with opened_page(source, frame) as page:
         for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
             picture.get_bitmap()
+
+
+def _end_before_padding(path: Path) -> int:
+    """Some programs fill a file with NUL bytes up to a block's size."""
+    with path.open("rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end:
+            start = file.seek(max(0, end - _TAIL_BYTES))
+            if content := file.read(end - start).rstrip(b"\0"):
+                return start + len(content)
+            end = start
+    return 0
 
 
 def _check_ending(path: Path) -> None:

@@ -13,6 +13,7 @@ from ocr_worker.runtime.child import Arguments, CallFailed, R
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.pool import Pool
+from ocr_worker.runtime.scratch import remove_abandoned_folders
 from ocr_worker.settings import Settings
 from ocr_worker.sources.policy import source_policy
 
@@ -37,6 +38,7 @@ class Renderer:
         self._settings = settings
         self.policy = source_policy(settings)
         self.pool = Pool(settings)
+        remove_abandoned_folders()
 
     def options(self, rotate: Rotation = 0) -> RenderOptions:
         settings = self._settings

@@ -1,154 +1,188 @@
-"""A PDF's own text for each region, where it matches what the page shows. Runs in the pool's processes."""
+"""A PDF's own text for each region, where it is what the page shows. Runs in the pool's processes."""
 
-import ctypes
+import itertools
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from ocr_worker.model.boxes import Box
+from ocr_worker.model.scripts import has_no_spaces, line_joint
 from ocr_worker.rendering import ink, pixels
-from ocr_worker.rendering.pdf import opened_page
-from ocr_worker.rendering.values import LayerText, SourceFile, Strip
+from ocr_worker.rendering.pdf import draw, opened_page
+from ocr_worker.rendering.pdf_characters import (
+    Boxes,
+    Character,
+    centres_in,
+    font_file,
+    page_boxes,
+    pixel_edges,
+    read_characters,
+)
+from ocr_worker.rendering.pixels import Pixels
+from ocr_worker.rendering.values import LayerText, RenderOptions, SourceFile, Strip
 
 _MATH_FONT = re.compile(r"CMMI|CMSY|CMEX|MSBM|Math|Symbol", re.IGNORECASE)
-_UNSEEN = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+_HANGUL = re.compile("[\uac00-\ud7af]")
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_GRID = 100_000
-
-
-@dataclass(frozen=True)
-class _Run:
-    """One text object: characters in one font and size."""
-
-    font: str
-    size: float
-    seen: bool
-
-
-@dataclass(frozen=True)
-class _Character:
-    text: str
-    space_before: bool
-    run: _Run
-    # PDFium found no Unicode value for it, or one that is not text.
-    unmapped: bool
+# Grey levels.
+_VISIBLE_CONTRAST = 32
+# As shares of a line's height: the narrowest gap that is a space, and the widest that is none.
+_NARROWEST_SPACE, _WIDEST_LETTER_GAP = 0.08, 0.13
 
 
 def read_layer(
-    source: SourceFile, frame: int, rotation: int, strip: Strip, boxes: Sequence[Box]
+    source: SourceFile, frame: int, options: RenderOptions, rotation: int, strip: Strip, boxes: Sequence[Box]
 ) -> list[LayerText | None]:
-    """None for a region whose text is missing, hidden or unmapped."""
+    """None for a region whose text is missing, unmapped, covered or crossed out."""
+    shown = pixels.grey(pixels.load(strip))
     with opened_page(source, frame) as page:
-        characters, rectangles = _characters(page)
-        pictures = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
-        places, covered = (_on_strip(page, rotation, strip, each) for each in (rectangles, pictures))
-    mask = ink.ink_mask(pixels.load(strip))
+        characters = read_characters(text_page := page.get_textpage())
+        if not characters:
+            return [None] * len(boxes)
+        bounds = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
+        cells, outlines, pictures = (
+            _on_strip(page_boxes(page, rotation, rectangles), strip)
+            for rectangles in ([each.cell for each in characters], [each.outline for each in characters], bounds)
+        )
+        font_ids = _font_ids(characters)
+        text_page.close()
+        background = pixels.turn(pixels.grey(_without_text(page, characters, options)), rotation)
+    top = round(strip.top * len(background))
+    in_doubt = _not_plainly_shown(characters, outlines, shown, background[top : top + len(shown)])
+    for picture in pictures:
+        # Text on or under a picture is, as a rule, a scanner's guess at that picture.
+        in_doubt |= centres_in(cells, picture)
+    mask = ink.ink_mask(shown)
     scale = np.array(mask.shape[::-1] * 2) / 1000
     texts: list[LayerText | None] = []
     for box in boxes:
-        inside = np.flatnonzero(_centres_in(places, box))
-        chosen = [characters[index] for index in inside]
-        # Text on or under a picture is, as a rule, a scanner's guess at that picture.
-        doubtful = any(_centres_in(places[inside], picture).any() for picture in covered)
-        doubtful = doubtful or any(each.unmapped or not each.run.seen for each in chosen)
-        if not chosen or doubtful:
+        inside = np.flatnonzero(centres_in(cells, box))
+        if not inside.size or in_doubt[inside].any():
             texts.append(None)
             continue
-        text = _layer_text(chosen, places[inside] * scale)
+        chosen, places = [characters[index] for index in inside], cells[inside] * scale
         # Text that is not all of the ink cannot replace the model, but its numbers can still be checked.
-        texts.append(replace(text, plain=text.plain and _matches_ink(mask, box * scale, places[inside] * scale)))
+        plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, places)
+        texts.append(LayerText(_text(chosen, places), frozenset(font_ids[each.run] for each in chosen), plain))
     return texts
 
 
-def _characters(page: Any) -> tuple[list[_Character], Sequence[tuple[float, ...]]]:
-    text_page = page.get_textpage()
-    handle, rectangle, name = text_page.raw, raw.FS_RECTF(), ctypes.create_string_buffer(128)
-    characters, places, spaced = [], [], False
-    runs: dict[int | None, _Run] = {}
-    for index in range(text_page.count_chars()):
-        code = raw.FPDFText_GetUnicode(handle, index)
-        # PDFium gives a hyphen at the end of a line as 2.
-        text = "\xad" if code == 2 else chr(min(code, 0x10FFFF))
-        if text.isspace():
-            spaced = True
-            continue
-        owner = raw.FPDFText_GetTextObject(handle, index)
-        key = ctypes.cast(owner, ctypes.c_void_p).value
-        if key not in runs:
-            raw.FPDFText_GetFontInfo(handle, index, name, len(name), None)
-            seen = raw.FPDFTextObj_GetTextRenderMode(owner) not in _UNSEEN
-            runs[key] = _Run(name.value.decode(errors="replace"), raw.FPDFText_GetFontSize(handle, index), seen)
-        odd = text == "\ufffd" or (text != "\xad" and unicodedata.category(text).startswith("C"))
-        raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
-        places.append((rectangle.left, rectangle.bottom, rectangle.right, rectangle.top))
-        characters.append(
-            _Character(text, spaced, runs[key], odd or raw.FPDFText_HasUnicodeMapError(handle, index) == 1)
-        )
-        spaced = False
-    return characters, places
+def _on_strip(boxes: Boxes, strip: Strip) -> Boxes:
+    boxes[:, 1::2] = (boxes[:, 1::2] - 1000 * strip.top) / (strip.bottom - strip.top)
+    return boxes
 
 
-def _on_strip(page: Any, rotation: int, strip: Strip, rectangles: Sequence[tuple[float, ...]]) -> NDArray[np.float64]:
-    """Rectangles in PDF points as boxes on the strip, by PDFium's own rule for /Rotate and crop boxes."""
-    corners = []
-    for point in ((0, 0), (1000, 0), (0, 1000)):
-        x, y = ctypes.c_int(), ctypes.c_int()
-        raw.FPDF_PageToDevice(page, 0, 0, _GRID, _GRID, rotation // 90, *point, x, y)
-        corners.append(np.array([x.value, y.value]) * 1000 / _GRID)
-    matrix = np.array([corners[1] - corners[0], corners[2] - corners[0]]) / 1000
-    points = np.array(rectangles, float).reshape(-1, 2, 2) @ matrix + corners[0]
-    points[..., 1] = (points[..., 1] - 1000 * strip.top) / (strip.bottom - strip.top)
-    return np.hstack([points.min(axis=1), points.max(axis=1)])
+def _font_ids(characters: Sequence[Character]) -> dict[Any, str]:
+    """By run. A merged file can hold two fonts of one name, so an embedded font is known by its data too."""
+    by_font: dict[bytes, str] = {}
+    ids = {}
+    for run in {each.run for each in characters}:
+        font = raw.FPDFTextObj_GetFont(run.handle)
+        if (key := bytes(font)) not in by_font:
+            by_font[key] = f"{run.font} {zlib.crc32(font_file(run)) if raw.FPDFFont_GetIsEmbedded(font) == 1 else ''}"
+        ids[run] = by_font[key]
+    return ids
 
 
-def _centres_in(places: NDArray[np.float64], box: Any) -> NDArray[np.bool_]:
-    x, y = (places[:, 0] + places[:, 2]) / 2, (places[:, 1] + places[:, 3]) / 2
-    return np.asarray((x >= box[0]) & (x <= box[2]) & (y >= box[1]) & (y <= box[3]))
+def _without_text(page: Any, characters: Sequence[Character], options: RenderOptions) -> Pixels:
+    for run in {each.run for each in characters}:
+        raw.FPDFPageObj_SetIsActive(run.handle, False)
+    return draw(page, options)
 
 
-def _matches_ink(mask: NDArray[np.bool_], box: NDArray[np.float64], places: NDArray[np.float64]) -> bool:
-    """Form values and drawn letters leave ink with no character; white or covered text leaves the reverse."""
-    uncovered, inkless = mask.copy(), 0
+def _not_plainly_shown(
+    characters: Sequence[Character], outlines: Boxes, shown: Pixels, background: Pixels
+) -> NDArray[np.bool_]:
+    """For each character: whether it is unmapped, adds no ink, or has a line, a bar or another character across it."""
+    in_doubt = np.array([each.unmapped or not each.run.visible for each in characters])
+    in_doubt |= _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
+    # The middle alone, because an underline may touch a letter's tail, and neighbours may touch each other.
+    middles = pixel_edges(outlines, shown, inset=0.3)
+    edges_down = cv2.absdiff(background[1:], background[:-1]) >= _VISIBLE_CONTRAST / 2
+    edges_across = cv2.absdiff(background[:, 1:], background[:, :-1]) >= _VISIBLE_CONTRAST / 2
+    in_doubt |= _count_in(edges_down, middles - (0, 0, 0, 1)) + _count_in(edges_across, middles - (0, 0, 1, 0)) > 0
+    # Each middle is painted with its index. One that is then partly another run's has been printed over.
+    last_drawn = np.full(shown.shape, -1, np.int32)
+    for index, (left, top, right, bottom) in enumerate(middles.tolist()):
+        last_drawn[top:bottom, left:right] = index
+    drawn = last_drawn[last_drawn >= 0]
+    areas = (middles[:, 2] - middles[:, 0]) * (middles[:, 3] - middles[:, 1])
+    for index in np.flatnonzero(np.bincount(drawn, minlength=len(characters)) < areas):
+        left, top, right, bottom = middles[index]
+        other = last_drawn[top:bottom, left:right].max()
+        if characters[other].run is not characters[index].run:
+            in_doubt[[index, other]] = True
+    return in_doubt
+
+
+def _count_in(mask: NDArray[np.bool_], boxes: NDArray[np.int_]) -> NDArray[np.int_]:
+    """How many pixels of the mask each box holds."""
+    sums = np.asarray(cv2.integral(mask.view(np.uint8)))
+    left, top, right, bottom = boxes.clip(0, mask.shape[::-1] * 2).T
+    return np.asarray(sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], int)
+
+
+def _covers_the_ink(mask: NDArray[np.bool_], box: Boxes, places: Boxes) -> bool:
+    """Form values and drawn letters leave ink with no character."""
+    uncovered = mask.copy()
     for left, top, right, bottom in places.clip(1).astype(int).tolist():
-        inkless += not mask[top : bottom + 1, left : right + 1].any()
         uncovered[top - 1 : bottom + 2, left - 1 : right + 2] = False
     left, top, right, bottom = box.astype(int).tolist()
     rest = uncovered[top:bottom, left:right]
     # Rules and underlines are ink too, but they fill much of their row or column.
     rest = rest[rest.mean(axis=1) < 0.5][:, rest.mean(axis=0) < 0.8] if rest.size else rest
-    return inkless <= 1 and int(np.count_nonzero(rest)) < 12
+    return int(np.count_nonzero(rest)) < 12
 
 
-def _layer_text(chosen: list[_Character], places: NDArray[np.float64]) -> LayerText:
-    heights = places[:, 3] - places[:, 1]
-    line, steps = float(np.median(heights)), np.diff(places[:, 3], prepend=places[0, 3])
-    gaps = places[:, 0] - np.roll(places[:, 2], 1)
-    breaks = steps > line / 2
-    pieces: list[str] = []
-    for index, character in enumerate(chosen):
-        if index and breaks[index]:
-            # A line that stops well short of the others ends a paragraph or an item.
-            short = places[index - 1, 2] < places[:, 2].max() - 6 * line
-            pieces.append("\n" if short or character.text in "•·" else "" if pieces[-1] == "\xad" else " ")
-        elif index and character.space_before:
-            pieces.append(" ")
-        pieces.append(character.text)
-    text = "".join(pieces).translate(_LIGATURES)
-    fonts = frozenset(character.run.font for character in chosen)
-    same_line = ~breaks[1:]
-    plain = not (
-        any(_MATH_FONT.search(font) for font in fonts)
-        or len({round(character.run.size, 1) for character in chosen}) > 1
-        # Raised or lowered, out of order, or set in columns.
-        or (np.abs(steps[1:][same_line]) > line / 4).any()
-        or (np.abs(gaps[1:][same_line]) > 2 * line).any()
-        or any(unicodedata.bidirectional(each) in ("R", "AL") or unicodedata.combining(each) for each in set(text))
-        or any(unicodedata.category(each) == "Sk" for each in set(text))
+def _steps_and_gaps(places: Boxes) -> tuple[list[float], list[float]]:
+    """From each character to the next, downwards and across, as shares of a line's height."""
+    line = max(1e-6, float(np.median(places[:, 3] - places[:, 1])))
+    return (np.diff(places[:, 3]) / line).tolist(), ((places[1:, 0] - places[:-1, 2]) / line).tolist()
+
+
+def _text(chosen: Sequence[Character], places: Boxes) -> str:
+    text, (steps, _) = chosen[0].text, _steps_and_gaps(places)
+    # A line that stops well short of the others ends a paragraph or an item.
+    stops_short = places[:, 2] < places[:, 2].max() - 6 * np.median(places[:, 3] - places[:, 1])
+    for index, each in enumerate(chosen[1:]):
+        if steps[index] <= 0.5:
+            made_up_in_cjk = each.space_before == "made up" and has_no_spaces(text[-1]) and has_no_spaces(each.text)
+            text += " " if each.space_before and not made_up_in_cjk else ""
+        elif text[-1] != "\xad":
+            text += "\n" if stops_short[index] or each.text in "•·" else line_joint(text, each.text)
+        text += each.text
+    return text.translate(_LIGATURES)
+
+
+def _is_plain(chosen: Sequence[Character], places: Boxes) -> bool:
+    letters, runs = {each.text for each in chosen}, {each.run for each in chosen}
+    return not (
+        any(_MATH_FONT.search(run.font) for run in runs)
+        or len({round(run.size, 1) for run in runs}) > 1
+        or any(unicodedata.bidirectional(each) in ("R", "AL") or unicodedata.combining(each) for each in letters)
+        or any(unicodedata.category(each) == "Sk" for each in letters)
+        or any(map(_spacing_in_doubt, itertools.pairwise(chosen), *_steps_and_gaps(places)))
     )
-    return LayerText(text, fonts, plain)
+
+
+def _spacing_in_doubt(pair: tuple[Character, Character], step: float, gap: float) -> bool:
+    first, second = pair
+    if step > 0.5:
+        # Korean has spaces, but breaks its lines inside words as well.
+        return second.space_before != "real" and all(_HANGUL.match(each.text) for each in pair)
+    if abs(step) > 0.25 or abs(gap) > 2:
+        # Raised or lowered, out of order, or set in columns.
+        return True
+    if has_no_spaces(first.text) and has_no_spaces(second.text):
+        return gap > 0.5 and second.space_before != "real"
+    if second.space_before:
+        # A made-up space must stand for a gap. Slanted letters reach over a real one.
+        return gap < _NARROWEST_SPACE and (second.space_before == "made up" or first.text.isdigit())
+    return gap > _WIDEST_LETTER_GAP

@@ -1,11 +1,15 @@
 """The values that pass between the worker and the processes that handle pixels."""
 
+import contextlib
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ocr_worker.errors import SourceUnreachable
 from ocr_worker.model.boxes import Box, Polygon
+from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 
 Rotation = Literal[0, 90, 180, 270, "auto"]
@@ -21,10 +25,29 @@ class SourceFile:
     frames: tuple[int, ...]
     password: str | None = field(default=None, repr=False)
     warnings: tuple[JobWarning, ...] = ()
+    # As `file_stamp` gave it when the file was opened.
+    stamp: tuple[int, ...] = ()
+
+    @contextlib.contextmanager
+    def unchanged(self) -> Iterator[Path]:
+        """For every read of the file. A local file is read where it lies, and someone may save over it."""
+        try:
+            yield self.path
+        finally:
+            if self.stamp and file_stamp(self.path) != self.stamp:
+                raise SourceUnreachable("the file changed while it was being read. Send it again.")
 
     def digest(self) -> str:
-        with self.path.open("rb") as file:
+        with self.unchanged() as path, path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
@@ -33,6 +56,8 @@ class RenderOptions:
     max_side: int
     max_megapixels: float
     rotate: Rotation = 0
+    # Wipe what is left of a line whose text is taken from the PDF, so that the model does not read it too.
+    erase_undrawn_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,8 @@ class RenderedPage:
     rotation: int
     strips: tuple[Strip, ...]
     warnings: tuple[JobWarning, ...] = ()
+    # Text that the PDF has and the pixels do not: comments, and characters that could not be drawn.
+    regions: tuple[Region, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,10 @@ class Job:
         return response
 
     def count_tokens(self, response: dict[str, Any]) -> None:
-        usage = response.get("usage") or {}
+        usage = response.get("usage")
         for kind in ("prompt_tokens", "completion_tokens"):
-            self.tokens[kind] += usage.get(kind) or 0
+            if isinstance(usage, dict) and isinstance(usage.get(kind), int):
+                self.tokens[kind] += usage[kind]
 
     def usage(self) -> dict[str, int]:
         prompt, completion = self.tokens["prompt_tokens"], self.tokens["completion_tokens"]

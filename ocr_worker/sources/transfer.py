@@ -4,16 +4,18 @@ import contextlib
 import ipaddress
 import os
 import socket
+import string
 import threading
 import time
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 import requests
 from requests.adapters import HTTPAdapter
 
-from ocr_worker.errors import InvalidInput, SourceForbidden, SourceUnreachable, redact
+from ocr_worker import __version__
+from ocr_worker.errors import InvalidInput, SourceForbidden, SourceUnreachable, redact_url
 from ocr_worker.sources.policy import Policy
 
 _ATTEMPTS = 4
@@ -63,7 +65,7 @@ class Transfer(HTTPAdapter):
         self._run("PUT", url, data, None)
 
     def _run(self, method: str, url: str, data: bytes | None, target: Path | None) -> None:
-        shown, deadline = redact(url.split("?")[0])[:200], time.monotonic() + self.policy.timeout_s
+        shown, deadline = redact_url(url)[:200], time.monotonic() + self.policy.timeout_s
         timer = threading.Timer(self.policy.timeout_s, self.stop)
         timer.daemon = True
         timer.start()
@@ -93,6 +95,8 @@ class Transfer(HTTPAdapter):
 
     def _attempt(self, method: str, url: str, data: bytes | None, target: Path | None) -> None:
         session = requests.Session()
+        # Some hosts refuse the name that requests gives itself.
+        session.headers["User-Agent"] = f"glm-ocr-worker/{__version__}"
         session.mount("http://", self)
         session.mount("https://", self)
         # requests would read a redirect's body whole, however large.
@@ -106,7 +110,8 @@ class Transfer(HTTPAdapter):
                 with session.request(method, url, data=data, stream=True, timeout=timeout) as response:
                     if not response.is_redirect:
                         return self._receive(response, target)
-                    url = urljoin(url, response.headers["location"])
+                    # Headers are read as Latin-1, so this gives back the very bytes that the server sent.
+                    url = urljoin(url, quote(response.headers["location"].encode("latin-1"), safe=string.punctuation))
             raise SourceUnreachable("redirects without end. It may need a login.")
         except requests.exceptions.SSLError:
             raise SourceUnreachable("failed its TLS check. Mend its certificate, or send base64.") from None

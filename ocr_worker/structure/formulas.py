@@ -27,4 +27,5 @@ def number_in(region: Region) -> str | None:
 def is_number_of(number: Region, formula: Region) -> bool:
     if formula.kind != "formula" or number_in(number) is None:
         return False
-    return bare_latex(formula.text) is not None and "\\tag" not in formula.text
+    on_its_line = formula.box[1] <= (number.box[1] + number.box[3]) / 2 <= formula.box[3]
+    return on_its_line and bare_latex(formula.text) is not None and "\\tag" not in formula.text

@@ -12,7 +12,9 @@ def hyphen_joint(before: str, after: str, context: str) -> tuple[bool, str]:
     first, second = re.search(r"[^\W\d_]*$", before[-60:]), re.match(r"[^\W\d_]*", after)
     left, right = (first[0].lower() if first else ""), (second[0].lower() if second else "")
     text = context.lower()
-    if left and right and f"{left}-{right}" not in text:
+    # A digit in the same word shows an order number or the like.
+    in_code = re.search(r"\d\S*$", before[-30:]) or re.match(r"[^\W\d_]*-?\d", after)
+    if left and right and not in_code and f"{left}-{right}" not in text:
         if re.search(rf"\b{left}{right}\b", text) or _english()(left + right):
             return True, ""
         if right in _CONJUNCTIONS:

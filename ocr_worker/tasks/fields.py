@@ -73,6 +73,7 @@ class DocumentFields(Fields):
     urls: Annotated[list[SourceText], BeforeValidator(_as_list)] = []
     pages: Annotated[Ranges, BeforeValidator(parse_ranges)] = ALL
     first_page: Annotated[int, Field(ge=1, le=10**8)] = 1
+    sha256: Annotated[str, Word] | None = None
     password: Annotated[str, BeforeValidator(_as_text)] | None = None
     rotate: Annotated[Rotation, BeforeValidator(_rotation)] = 0
     max_tokens: Annotated[int, Field(ge=1)] | None = None

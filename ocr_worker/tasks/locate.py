@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from ocr_worker.engine.client import answer_text, image_question
+from ocr_worker.engine.client import image_question
+from ocr_worker.engine.responses import read_answer
 from ocr_worker.errors import InvalidInput, UnusableAnswer
 from ocr_worker.export.result import warnings_json
 from ocr_worker.export.wire import Json
@@ -36,7 +37,7 @@ async def locate(services: Services, job: Job, fields: LocateFields) -> Json:
     question = [{"role": "system", "content": system}, image_question(image, description)]
     body = {"model": services.model.name, "messages": question, **locator.sampling}
     response = await job.ask(services.request_gate.request(job), lambda: services.client.complete(body))
-    job.pages, answer = 1, answer_text(response)
+    job.pages, answer = 1, read_answer(response).text
     points = [{"x": _share(x, width), "y": _share(y, height)} for x, y in locator.parse_points(answer)]
     if not points:
         raise UnusableAnswer(f"the model gave no point, but {answer[:200]!r}. Describe the element another way.")

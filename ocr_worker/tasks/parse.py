@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError
+from ocr_worker.export.markdown import Ending
 from ocr_worker.export.result import streamed_page_json, summary_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.labels import FURNITURE
@@ -94,7 +95,7 @@ class Parse:
             message = 'Each region has its own prompt. For yours, send "layout": false or "task": "chat".'
             self._warnings.append(JobWarning("prompt_unused", message))
         return ReadOptions(
-            render=self._services.renderer.options(fields.rotate),
+            render=replace(self._services.renderer.options(fields.rotate), erase_undrawn_lines=True),
             find_regions=find_regions,
             sampling=fields.sampling(),
             prompt=None if find_regions else prompt,
@@ -120,11 +121,10 @@ async def parse(services: Services, job: Job, fields: ParseFields, delivery: Del
 
 async def stream_parse(services: Services, job: Job, fields: ParseFields, chunks: ChunkQueue) -> None:
     selection = await open_selection(services, job, fields)
-    run, pages, markdown_end = Parse(services, job, fields, selection), [], 0
+    run, pages, ending = Parse(services, job, fields, selection), [], Ending()
     async with contextlib.aclosing(run.pages()) as arriving:
         async for page in arriving:
-            entry = await off_loop(streamed_page_json, page, fields.output(), markdown_end)
-            markdown_end = entry["span"][1]
+            entry, ending = await off_loop(streamed_page_json, page, fields.output(), ending)
             await chunks.put({"type": "pages", "pages": [entry]})
             # Without what has been sent, so that memory does not grow with the stream.
             pages.append(replace(page, regions=tuple(replace(each, text="", figure=None) for each in page.regions)))

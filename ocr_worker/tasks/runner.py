@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import logging
-import shutil
-import tempfile
 import traceback
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from ocr_worker.errors import EngineDown, LimitExceeded, WorkerError
 from ocr_worker.export.wire import Json, made_valid
 from ocr_worker.runtime.job import Job, Progress
+from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.tasks.chat import chat, stream_chat
 from ocr_worker.tasks.delivery import ChunkQueue, Delivery
@@ -34,7 +33,7 @@ async def run_job(
         str(payload.get("id", "local")), Path(), progress, services.bucket, deadline_s=services.settings.job_deadline_s
     )
     try:
-        with _scratch_folder() as job.folder:
+        with scratch_folder("ocr-job-") as job.folder:
             result = await _run(services, delivery, job, payload, chunks)
     except WorkerError as error:
         result = made_valid(error.as_result())[0]
@@ -94,17 +93,6 @@ async def _until_deadline(job: Job) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise LimitExceeded(f"the job took over JOB_DEADLINE_S, {job.deadline_s:g} s. Ask for less.") from None
-
-
-@contextlib.contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="ocr-job-"))
-    try:
-        yield folder
-    finally:
-        # Renamed first, or a decoder that is still running could add a file as the folder is emptied.
-        with contextlib.suppress(OSError):
-            shutil.rmtree(folder.rename(f"{folder}-ended"), ignore_errors=True)
 
 
 def _log(job: Job, outcome: str) -> None:

@@ -34,6 +34,8 @@ async def open_selection(services: Services, job: Job, fields: DocumentFields) -
             sources = await services.renderer.open(job, fields.sources(), fields.password)
     except TimeoutError:
         raise SourceUnreachable('"deadline_s" passed before the source was fetched. Allow more time.') from None
+    if fields.sha256 and [await asyncio.to_thread(each.digest) for each in sources.files] != [fields.sha256]:
+        raise SourceUnreachable('the source has changed: it does not match "sha256". Send it again.')
     last = fields.first_page + len(sources.pages) - 1
     numbers, warnings = choose_pages(fields.pages, fields.first_page, last)
     services.renderer.check_page_count(len(numbers))

@@ -28,7 +28,7 @@ from ocr_worker.rendering.values import RenderOptions
 
 for path in map(Path, sys.argv[1:]):
     page = render_pdf(inspect_pdf(path, 0, None, Path("/tmp/copy")), 0, RenderOptions(200, 1900, 250))
-    Image.fromarray(page).save(path.with_suffix(".png"))
+    Image.fromarray(page.pixels).save(path.with_suffix(".png"))
 """
 
 

@@ -69,7 +69,6 @@ def _fill(container: str, root: Path) -> None:
         run = ["run", *download_settings(), f"--volume={ROOT}:/source:ro", f"--volume={cache}:/cache"]
         run += ["--env=UV_CACHE_DIR=/cache", "--env=UV_LINK_MODE=copy", "--env=UV_COMPILE_BYTECODE=1"]
         run += ["--env=XDG_CACHE_HOME=/opt", "--env=PYTHONPATH=/source", f"--env=PIP_CERT={_CERTIFICATES}", container]
-        buildah(*run, "--", "python3", "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "uv")
         buildah(*run, "--", "python3", "-c", _INSTALL_ENGINE)
 
     save_detector(root / "models/models--PaddlePaddle--PP-DocLayoutV3_safetensors/snapshots" / TINY_LAYOUT_REVISION)

@@ -52,10 +52,18 @@ HELLO = [{"role": "user", "content": "Hello"}]
 
 
 def article():
-    page = Image.new("L", (400, 100 * len(ARTICLE) - 300), 255)
-    for index in range(len(ARTICLE)):
-        page.paste(coded_image(100 + index).crop((0, 100, 400, 150)), (0, 75 * index + 10))
+    page = Image.new("L", (800, 1000), 255)
+    for index, (left, top, _, _) in enumerate(article_boxes()):
+        page.paste(coded_image(100 + index).crop((0, 100, 400, 150)), (left * 800 // 1000, top + 10))
     return page
+
+
+def article_boxes():
+    """One below the other, but for the formula's number, which is beside its formula."""
+    return [
+        (500, 75 * index - 75, 1000, 75 * index) if label == "formula_number" else (0, 75 * index, 500, 75 * index + 75)
+        for index, (label, _) in enumerate(ARTICLE)
+    ]
 
 
 def answer(question):
@@ -85,13 +93,9 @@ class Checkout(contextlib.ExitStack):
     def __init__(self, path, **settings):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        height = article().height
-        regions = [
-            boxes.region((0, 75000 * index // height, 1000, 75000 * (index + 1) // height), label)
-            for index, (label, _) in enumerate(ARTICLE)
-        ]
+        regions = [boxes.region(box, label) for box, (label, _) in zip(article_boxes(), ARTICLE, strict=True)]
         by_size = {
-            f"400x{height}": regions,
+            "800x1000": regions,
             "1700x2200": [boxes.region((100, 95, 900, 125)), boxes.region((100, 245, 900, 275))],
             "401x300": [],
         }

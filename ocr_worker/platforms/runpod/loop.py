@@ -1,4 +1,4 @@
-"""RunPod's worker loop, with what it lacks: streams on request, and a shutdown that drops no job."""
+"""RunPod's worker loop, with what it lacks: streams on request, patient posts, and a shutdown that drops no job."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from ocr_worker.export.wire import Json
+from ocr_worker.platforms.runpod.posts import JobPosts, Poster, current_job, undelivered_error
 from ocr_worker.platforms.runpod.progress import ProgressReports
 from ocr_worker.platforms.runpod.streams import StreamedJob
 from ocr_worker.runtime.parent_watch import exit_with_parent
@@ -52,9 +53,10 @@ async def answer(worker: Worker, job: Json) -> Json:
 
 def serve(worker: Worker, handler: Handler, concurrency_modifier: Callable[[int], int]) -> None:
     runpod = import_runpod()
-    # The only private part of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if it changes.
-    from runpod.serverless.modules import rp_scale
+    # The only private parts of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if they change.
+    from runpod.serverless.modules import rp_http, rp_scale
 
+    rp_http._transmit = Poster(rp_http.JOB_STREAM_URL)
     loop = _Loop(worker, rp_scale.get_job, rp_scale.handle_job)
     rp_scale.get_job, rp_scale.handle_job = loop.get_jobs, loop.handle_job
     worker.wait_until_started()
@@ -103,6 +105,7 @@ class _Loop:
         fields = job.get("input")
         streams = isinstance(fields, dict) and (fields.get("openai_route") or asks_to_stream(fields))
         self._running += 1
+        current_job.set(JobPosts(job["id"]))
         try:
             await (self._stream if streams else self._handle_job)(session, config, job)
         finally:
@@ -119,6 +122,8 @@ class _Loop:
                 async for chunk, listed in chunks:
                     config.update(return_aggregate_stream=listed, refresh_worker=self._worker.broken)
                     yield chunk
+                    if (posts := current_job.get()) and posts.lost_chunk:
+                        yield {"error": undelivered_error("a chunk of the stream", posts.lost_chunk)}
 
             config["handler"] = relay
             await self._handle_job(session, config, job)

@@ -1,6 +1,5 @@
 """Where an extracted value stands in the parsed text, however a number or a date is spelled there."""
 
-import contextlib
 import datetime
 import html
 import re
@@ -11,35 +10,16 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from dateutil import parser as dates
-
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page import Page
+from ocr_worker.tasks.extract.dates import find_dates
+from ocr_worker.tasks.extract.numbers import find_numbers
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
-_DATE = re.compile(
-    rf"(?<![\d.])(?:\d{{4}}[-/.年]\d{{1,2}}[-/.月]\d{{1,2}}日?|\d{{1,2}}[-/.]\d{{1,2}}[-/.](?:\d{{4}}|\d\d)"
-    rf"|{_MONTH} {_DAY},? \d{{4}}|{_DAY}[ -](?:of )?{_MONTH},?[ -]\d{{4}})(?!\d)"
-)
-_NUMBER = re.compile(r"\d+(?:[.,']\d+)*")
-_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
-_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥] ?|[a-z]{3} )?-?\d[\d.,' ]*(?:[$€£¥%]| [a-z]{3})?\)?")
-# The months of the languages whose invoices come most often, where English would not read them.
-_FOREIGN_MONTHS = {
-    "jan": "januar|janvier|enero|gennaio",
-    "feb": "februar|février|febrero|febbraio",
-    "mar": "märz|mars|marzo",
-    "apr": "avril|abril|aprile",
-    "may": "mai|mayo|maggio",
-    "jun": "juni|juin|junio|giugno",
-    "jul": "juli|juillet|julio|luglio",
-    "aug": "août|agosto",
-    "sep": "septembre|septiembre|settembre",
-    "oct": "oktober|octobre|octubre|ottobre",
-    "nov": "novembre|noviembre",
-    "dec": "dezember|décembre|diciembre|dicembre",
-}
+_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥] ?|[a-z]{3} )?-?[.,]?\d[\d.,' ]*(?:[$€£¥%]| [a-z]{3})?\)?")
+_SAME_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑‒", "-") | dict.fromkeys("’‘ʼ´٬", "'") | {"٫": "."})
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
+# An account number may be printed in groups and extracted in one piece, or the other way round.
+_SHORTEST_CODE = 8
 
 
 @dataclass(frozen=True)
@@ -48,41 +28,34 @@ class _Text:
 
     @staticmethod
     def of(content: str) -> "_Text":
-        plain = html.unescape(re.sub(r"</?(?:t[a-z]+|br)\b[^>]*>", " | ", content))
-        return _Text(" ".join(unicodedata.normalize("NFKC", plain).casefold().replace("−", "-").split()))
+        plain = html.unescape(re.sub(r"</?(?:t[a-z]+|br)\b[^>]*>", " | ", content)).translate(_SAME_SIGNS)
+        # Normalising would make 10² into 102, and a space that only groups digits into one that parts numbers.
+        plain = re.sub(
+            r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))", "'", re.sub(r"(?<=\d)(?=[²³¹⁰-₉¼-¾⅐-⅞])", "|", plain)
+        )
+        return _Text(" ".join(unicodedata.normalize("NFKC", plain).casefold().split()))
 
     @cached_property
     def words(self) -> str:
         # Scripts without spaces match by the character.
-        found = re.findall(
-            r"\d+(?:[.,]\d+)*|[\u0e00-\u0e7f\u3040-\u9fff]|[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+", self.text
-        )
+        found = re.findall(rf"\d+(?:[.,']\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+", self.text)
         return f" {' '.join(found)} "
 
     @cached_property
-    def days(self) -> set[datetime.date]:
-        days, text = set(), self.text
-        for month, names in _FOREIGN_MONTHS.items():
-            text = re.sub(rf"\b(?:de )?(?:{names})\b(?: de\b)?", month, text)
-        for spelled in _DATE.findall(text):
-            year_first = spelled[:4].isdecimal()
-            for day_first in (False,) if year_first else (False, True):
-                with contextlib.suppress(ValueError, OverflowError):
-                    days.add(dates.parse(re.sub("[年月]", "-", spelled).rstrip("日"), dayfirst=day_first).date())
-        return days
+    def dates(self) -> list[tuple[tuple[int, int], datetime.date]]:
+        return list(find_dates(self.text))
+
+    @cached_property
+    def without_dates(self) -> str:
+        text = self.text
+        for start, end in {span for span, _ in self.dates}:
+            text = text[:start] + "|" * (end - start) + text[end:]
+        return text
 
     @cached_property
     def numbers(self) -> set[Decimal]:
         # The 12 of a date is no quantity.
-        numbers, text = set(), _DATE.sub(" | ", self.text)
-        for match in (*_NUMBER.finditer(text), *_SPACED_THOUSANDS.finditer(text)):
-            before, after = (text[max(0, match.start() - 4) : match.start()], text[match.end() : match.end() + 2])
-            minus = re.search(r"(?<!\w)-[$€£¥]? ?$", before) and not before.endswith("- ")
-            # Accounts write a minus as brackets or after the number, but so do prose and lists.
-            maybe_minus = re.fullmatch(r"-\W?", after) or (after.startswith(")") and re.search(r"\([$€£¥]?$", before))
-            for value in _readings(match[0]):
-                numbers |= {-value} if minus else {value, -value} if maybe_minus else {value}
-        return numbers
+        return find_numbers(self.without_dates)
 
 
 def find_evidence(data: Any, pages: Sequence[Page], hints: dict[str, int]) -> dict[str, Json | None]:
@@ -131,7 +104,10 @@ def child_pointer(pointer: str, key: str | int) -> str:
 def _stands_in(wanted: _Text, number: Decimal | None, text: _Text) -> bool:
     if number is not None:
         return number in text.numbers
-    if len(wanted.text) < 32 and wanted.days & text.days and len(_DATE.sub("", wanted.text)) < len(wanted.text) / 2:
+    is_date = wanted.dates and wanted.without_dates.count("|") >= len(wanted.text) / 2
+    if is_date and {date for _, date in wanted.dates} & {date for _, date in text.dates}:
+        return True
+    if _is_grouped_code(wanted, text):
         return True
     # A leading zero makes it a code, whose every digit counts.
     if _AMOUNT.fullmatch(wanted.text) and not re.search(r"(?<![\d.,])0\d| \d{1,2}\b| \d{4}", wanted.text):
@@ -141,9 +117,12 @@ def _stands_in(wanted: _Text, number: Decimal | None, text: _Text) -> bool:
     return bool(wanted.words.strip()) and wanted.words in text.words
 
 
-def _readings(spelled: str) -> Iterator[Decimal]:
-    """1.250 is one and a quarter or twelve hundred and fifty, depending on the country."""
-    for point, group in (".,", ",."):
-        whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}}|\d+)"
-        if len(spelled) < 40 and re.fullmatch(rf"{whole}(?:[{point}]\d+)?", spelled):
-            yield Decimal(re.sub(rf"[{group}' ]", "", spelled).replace(point, "."))
+def _is_grouped_code(wanted: _Text, text: _Text) -> bool:
+    code = wanted.text.replace(" ", "")
+    if (
+        len(code) < _SHORTEST_CODE
+        or not re.fullmatch(r"[a-z]*\d[a-z\d]*", code)
+        or code not in text.text.replace(" ", "")
+    ):
+        return False
+    return bool(re.search(rf"(?<![a-z\d])(?<!\d[ .,'])(?<!-){' ?'.join(code)}(?![a-z\d]|[ .,']\d)", text.text))

@@ -54,18 +54,3 @@ def merge_answers(numbers: list[int], answers: list[list[Any] | WorkerError]) ->
         for answer in outcome:
             merged.data = merged.add(merged.data, answer, number)
     return merged
-
-
-def without_forbidden_nulls(data: Any, schema: Any) -> Any:
-    """Null was only how each page said "not here". Where no page had the value, say that as the schema allows."""
-    if not isinstance(data, dict) or not isinstance(schema, dict):
-        return data
-    result = {}
-    for name, value in data.items():
-        rule = schema.get("properties", {}).get(name)
-        kind = rule.get("type") if isinstance(rule, dict) else None
-        if value is not None or not isinstance(kind, str) or kind == "null":
-            result[name] = without_forbidden_nulls(value, rule)
-        elif name in schema.get("required", ()):
-            result[name] = "" if kind == "string" else None
-    return result

@@ -2,14 +2,13 @@
 
 import itertools
 import json
-from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.wire import Json
 from ocr_worker.tasks.extract.grammar import for_grammar
 
+_MOST_CHARACTERS = 500_000
 _MOST_NODES = 5000
 _MOST_DEPTH = 40
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -29,6 +28,9 @@ def read_schema(wanted: Any) -> Json:
             raise InvalidInput('"schema" is text, but not JSON.') from None
     if not isinstance(wanted, dict | list) or not wanted or _depth(wanted, _MOST_DEPTH) > _MOST_DEPTH:
         raise InvalidInput('"schema" must be a JSON Schema, or a template such as {"total": ""}.')
+    # Checking a schema takes about half a millisecond for each object in it.
+    if len(encoded := json.dumps(wanted)) > _MOST_CHARACTERS or encoded.count('{"') > _MOST_NODES:
+        raise InvalidInput('"schema" is too large. Ask for fewer fields in one job.')
     if _is_template(wanted):
         return _template_schema(wanted)
     refuse_remote_references(wanted)
@@ -73,27 +75,14 @@ def for_one_of_many_pages(schema: Any) -> Any:
     """A page may lack any value. Were it still required, the model would have to invent it."""
     if not isinstance(schema, dict):
         return schema
+    if "anyOf" in schema and isinstance(template_of(schema), dict | list):
+        return schema | {"anyOf": list(map(for_one_of_many_pages, schema["anyOf"]))}
     if "properties" in schema:
         properties = {name: for_one_of_many_pages(each) for name, each in schema["properties"].items()}
         return schema | {"properties": properties}
     if isinstance(template_of(schema), list):
         return {key: value for key, value in schema.items() if key != "minItems"}
     return {"anyOf": [schema, {"type": "null"}]}
-
-
-def first_violation(data: Any, schema: Json) -> str | None:
-    """Runs in the pool, because a schema's pattern can take for ever."""
-    from jsonschema import Draft202012Validator, ValidationError, exceptions, validators
-
-    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
-        """In decimals, as written. In binary fractions 19.99 is no multiple of 0.01."""
-        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
-            yield ValidationError(f"{value} is not a multiple of {step}")
-
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
-    validator = validators.extend(dialect, {"multipleOf": multiple_of})(schema)  # type: ignore[no-untyped-call]
-    error = exceptions.best_match(validator.iter_errors(data))
-    return error and f"at {error.json_path}, {error.message[:200]}"
 
 
 def _depth(value: Any, most: int) -> int:

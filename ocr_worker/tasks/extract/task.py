@@ -2,27 +2,31 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import math
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from ocr_worker.engine.client import answer_text
+from ocr_worker.engine.responses import read_answer
 from ocr_worker.errors import EngineDown, InvalidInput, LimitExceeded, UnusableAnswer, WorkerError
 from ocr_worker.export.result import warnings_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page import Page
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 from ocr_worker.rendering.crops import strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.runtime.child import CallFailed
-from ocr_worker.runtime.concurrency import gather_all, off_loop
+from ocr_worker.runtime.concurrency import R, gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.extract import schemas
-from ocr_worker.tasks.extract.evidence import find_evidence, unsupported_values
+from ocr_worker.tasks.extract.evidence import find_evidence, leaves, unsupported_values
+from ocr_worker.tasks.extract.fitting import fit
 from ocr_worker.tasks.extract.grammar import for_grammar
-from ocr_worker.tasks.extract.merging import merge_answers, without_forbidden_nulls
+from ocr_worker.tasks.extract.merging import merge_answers
 from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from ocr_worker.tasks.parse import DEADLINE, Parse
 from ocr_worker.tasks.selection import Selection, open_selection
@@ -30,52 +34,74 @@ from ocr_worker.tasks.services import Services
 
 
 async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
-    schema = await off_loop(schemas.read_schema, fields.wanted)
+    schema = await _with_schema(services, job, schemas.read_schema, fields.wanted)
     selection = await open_selection(services, job, fields)
     parsed: list[Page] = []
     answers: list[list[Any] | WorkerError] = []
-    reading = [_parse(services, job, fields, selection, parsed)] if fields.evidence else []
-    await gather_all([_extract_pages(services, job, fields, selection, schema, answers), *reading])
-    # After a deadline, a page counts only if both of its readings have finished.
-    done = min(len(answers), len(parsed)) if fields.evidence else len(answers)
-    parsed, unread = parsed[:done], selection.numbers[done:]
-    if not done:
+    render_warnings: list[JobWarning] = []
+    parsing = [_parse(services, job, fields, selection, parsed)] if fields.evidence else []
+    await gather_all([_extract_pages(services, job, fields, selection, schema, answers, render_warnings), *parsing])
+    if not answers:
         raise LimitExceeded('"deadline_s" passed before the first page was read. Allow more time.')
-    merged = merge_answers(selection.numbers, answers[:done])
+    job.pages, unread = len(answers), selection.numbers[len(answers) :]
+    merged = await off_loop(merge_answers, selection.numbers, answers)
     if merged.data is None:
         raise merged.failure or UnusableAnswer("every page is blank, so there is nothing to extract.")
-    data, pool = without_forbidden_nulls(merged.data, schema), services.renderer.pool
-    try:
-        violation = await pool.run(
-            job, schemas.first_violation, data, schemas.for_one_of_many_pages(schema) if unread else schema
-        )
-    except CallFailed as error:
-        raise InvalidInput(f'"schema" could not be applied: {error}. Simplify its patterns.') from None
-    if violation:
-        raise UnusableAnswer(f"the answer does not fit the schema: {violation}. Let missing values be null.")
-    evidence = await pool.run(job, find_evidence, data, parsed, merged.origins) if fields.evidence else {}
-    warnings = [*selection.warnings, *merged.warnings, *([DEADLINE] if unread else [])]
-    for pointer in unsupported_values(data, evidence):
-        warnings.append(JobWarning("no_evidence", f"The value at {pointer} stands nowhere in the parsed text."))
-    job.pages = done
+    is_joined = len(answers) > 1 or (isinstance(answers[0], list) and len(answers[0]) > 1)
+    schema = schemas.for_one_of_many_pages(schema) if unread else schema
+    fitted = await _with_schema(services, job, functools.partial(fit, merged.data, joined=is_joined), schema)
+    if fitted.violation:
+        raise UnusableAnswer(f"the answer does not fit the schema: {fitted.violation}. Let missing values be null.")
+    warnings = [*selection.warnings, *merged.warnings, *fitted.warnings, *([DEADLINE] if unread else [])]
+    evidence: Json = {}
+    del parsed[len(answers) :]
+    if fields.evidence:
+        evidence, doubts = await _evidence(services, job, fitted.data, parsed, merged.origins, len(answers))
+        warnings += [*doubts, *(each for page in parsed for each in page.all_warnings())]
+    warnings += sorted((each for each in render_warnings if each not in warnings), key=lambda each: each.page or 0)
+    left_unread = any(each.code in (*LEFT_UNREAD, "glyphs_missing") for each in warnings)
     return {
-        "data": data,
+        "data": fitted.data,
         "evidence": evidence,
-        "complete": merged.failure is None and not unread and all(page.complete for page in parsed),
+        "complete": not (merged.failure or unread or left_unread) and all(page.complete for page in parsed),
         **({"next_page": unread[0]} if unread else {}),
-        "warnings": warnings_json([*warnings, *(each for page in parsed for each in page.all_warnings())]),
+        "warnings": warnings_json(warnings),
         "model": services.model.name,
         "usage": job.usage(),
         "timings": job.timings(),
     }
 
 
+async def _with_schema(services: Services, job: Job, function: Callable[[Any], R], schema: Any) -> R:
+    """In the pool, because a schema's size or one of its patterns can make it take for ever."""
+    try:
+        return await services.renderer.pool.run(job, function, schema)
+    except (CallFailed, RecursionError) as error:
+        raise InvalidInput(f'"schema" could not be applied: {error}. Simplify it.') from None
+
+
+async def _evidence(
+    services: Services, job: Job, data: Any, parsed: list[Page], origins: dict[str, int], page_count: int
+) -> tuple[Json, list[JobWarning]]:
+    """The data has been paid for, so a search that fails or is cut short costs only the evidence."""
+    try:
+        evidence = await services.renderer.pool.run(job, find_evidence, data, parsed, origins)
+    except CallFailed as error:
+        return dict.fromkeys(dict(leaves(data))), [
+            JobWarning("evidence_failed", f"The search for evidence failed: {error}.")
+        ]
+    if len(parsed) < page_count:
+        return evidence, [JobWarning("evidence_failed", f"Only {len(parsed)} of {page_count} pages could be searched.")]
+    messages = (
+        f"The value at {each} stands nowhere in the parsed text." for each in unsupported_values(data, evidence)
+    )
+    return evidence, [JobWarning("no_evidence", message) for message in messages]
+
+
 async def _parse(services: Services, job: Job, fields: ExtractFields, selection: Selection, pages: list[Page]) -> None:
     run = Parse(services, job, ParseFields(rotate=fields.rotate), selection)
     async with contextlib.aclosing(run.pages()) as arriving:
         pages += [page async for page in arriving]
-    if isinstance(error := run.summary().error, EngineDown):
-        raise error
 
 
 async def _extract_pages(
@@ -85,6 +111,7 @@ async def _extract_pages(
     selection: Selection,
     schema: Json,
     answers: list[list[Any] | WorkerError],
+    warnings: list[JobWarning],
 ) -> None:
     """Adds each page's answers, one for each of its strips, to `answers` until the deadline."""
     renderer, grammar = services.renderer, for_grammar(schema)
@@ -102,6 +129,7 @@ async def _extract_pages(
             with job.stage("render"):
                 options = renderer.options(fields.rotate)
                 page = await renderer.decode(job, render_page, *selection.page(number), options, job.new_path())
+                warnings.extend(replace(each, page=number) for each in page.warnings)
                 for strip in page.strips:
                     crop = await renderer.decode(job, strip_as_crop, strip, services.profile.crop_rules)
                     strip.path.unlink()
@@ -132,11 +160,12 @@ def _json_in(response: Json) -> Any:
             raise ValueError(spelled)
         return number
 
-    text = re.sub(r"\A\s*```(?:json)?|```\s*\Z", "", answer_text(response))
+    answer = read_answer(response)
+    text = re.sub(r"\A\s*```(?:json)?|```\s*\Z", "", answer.text)
     with contextlib.suppress(ValueError, RecursionError):
-        answer = json.loads(text, strict=False, parse_float=finite, parse_constant=finite)
-        if isinstance(answer, dict | list):
-            return answer
-    if response["choices"][0].get("finish_reason") == "length":
+        data = json.loads(text, strict=False, parse_float=finite, parse_constant=finite)
+        if isinstance(data, dict | list):
+            return data
+    if answer.finish_reason == "length":
         raise UnusableAnswer('the answer was cut off. Raise "max_tokens", or bound the schema\'s lists and strings.')
     raise UnusableAnswer("the model's answer is not JSON. Try a simpler schema.")

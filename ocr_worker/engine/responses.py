@@ -1,0 +1,19 @@
+"""Reading a chat completion, which an engine behind ENGINE_URL may shape in any way."""
+
+from typing import Any
+
+from ocr_worker.errors import UnusableAnswer
+from ocr_worker.model.answer import Answer
+
+
+def read_answer(response: dict[str, Any]) -> Answer:
+    try:
+        choice = response["choices"][0]
+        text, finish_reason = choice["message"].get("content"), choice.get("finish_reason")
+        logprobs = (choice.get("logprobs") or {}).get("content") or ()
+        tokens = tuple((len(each["token"]), float(each["logprob"])) for each in logprobs)
+        if isinstance(text, str | None) and isinstance(finish_reason, str | None):
+            return Answer(text or "", finish_reason or "stop", tokens)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        pass
+    raise UnusableAnswer("the engine's answer is not a chat completion with text. Check ENGINE_URL.")

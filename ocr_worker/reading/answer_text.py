@@ -1,0 +1,32 @@
+"""A region's text from one or more answers, without the wrapping that a model puts around each."""
+
+import re
+from collections.abc import Sequence
+
+from ocr_worker.model.labels import Kind
+
+_FENCED = re.compile(r"`{3,}(\w*)[ \t]*(?:\n|$)(.*?)(?:\n?[ \t]*`{3,})?", re.DOTALL)
+# A fence in one of these languages says only what form the answer has.
+_FORMS: dict[Kind, tuple[str, ...]] = {"table": ("html",), "formula": ("latex", "tex", "math")}
+_TABLE_END = re.compile(r"(?:</tbody>\s*)?</table>$")
+_TABLE_SECTIONS = re.compile(r"^<table[^>]*>|</?t(?:head|body|foot)\b[^>]*>|</table>$")
+
+
+def unfenced(text: str, kind: Kind) -> str:
+    fenced = _FENCED.fullmatch(text)
+    if fenced and (fenced[1].lower() in ("markdown", "md", *_FORMS.get(kind, ())) or not fenced[2].strip()):
+        return fenced[2].strip()
+    return text
+
+
+def joined_halves(texts: Sequence[str]) -> str:
+    """A table that was read in halves becomes one. What a later half took for a header is rows of the body."""
+    joined = ""
+    for text in filter(None, texts):
+        end = _TABLE_END.search(joined)
+        if end and text.startswith("<table"):
+            rows, closing, rest = text.partition("</table>")
+            joined = joined[: end.start()] + _TABLE_SECTIONS.sub("", rows) + (end[0] if closing else "") + rest
+        else:
+            joined = f"{joined}\n{text}" if joined else text
+    return joined

@@ -1,0 +1,55 @@
+"""The dates in a text, however they are spelled. The text is in lower case, with single spaces."""
+
+import contextlib
+import datetime
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+_LANGUAGES = "en de fr es it pt nl pl cs sk sl hr hu ro bg ru uk el tr sv da nb fi et lv lt ca id ar he hi"
+_MONTH_KEYS = "january february march april may june july august september october november december"
+_YEAR, _DAY = r"(?P<year>\d{4})", r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|o|\.)?"
+_MONTH = r"(?P<name>[^\s\d.,/|()-]{3,})\.?"
+_FORMS = tuple(
+    re.compile(rf"(?<!\d)(?<!\d\.){form}(?!\d)")
+    for form in (
+        rf"{_YEAR} ?[年년] ?(?P<month>\d{{1,2}}) ?[月월] ?(?P<day>\d{{1,2}})(?: ?[日일])?",
+        rf"{_YEAR}(?P<mark>[-/.]) ?(?P<month>\d{{1,2}})(?P=mark) ?(?P<day>\d{{1,2}})",
+        r"(?P<day>\d{1,2})(?P<mark>[-/.]|\. )(?P<month_or_day>\d{1,2})(?P=mark)(?P<year>\d{4}|(?<! )\d\d)",
+        rf"{_DAY}[ -]?(?:of |de |d')?{_MONTH},?[ -](?:del? )?(?P<year>\d{{4}}|(?<=-)\d\d)",
+        rf"{_MONTH} {_DAY},? {_YEAR}",
+        rf"{_YEAR}\.? {_MONTH} {_DAY}",
+    )
+)
+
+
+def find_dates(text: str) -> Iterator[tuple[tuple[int, int], datetime.date]]:
+    """Each date with its span. 01/02/2026 gives both of its readings."""
+    for match in (each for form in _FORMS for each in form.finditer(text)):
+        parts = match.groupdict()
+        year, day = int(parts["year"]), int(parts["day"])
+        if "name" in parts:
+            readings = [(month, day) for month in _months().get(parts["name"], ())]
+        elif "month" in parts:
+            readings = [(int(parts["month"]), day)]
+        else:
+            readings = [(int(parts["month_or_day"]), day), (day, int(parts["month_or_day"]))]
+        years = (1900 + year, 2000 + year) if len(parts["year"]) == 2 else (year,)
+        for date in ((each, *reading) for each in years for reading in readings):
+            with contextlib.suppress(ValueError):
+                yield match.span(), datetime.date(*date)
+
+
+@functools.cache
+def _months() -> dict[str, set[int]]:
+    """By name. A few names mean different months in different languages."""
+    # Imported here: it takes a moment to load, and only evidence needs it.
+    from dateparser.languages.loader import default_loader
+
+    months = defaultdict(set)
+    for locale in default_loader.get_locales(_LANGUAGES.split()):
+        for number, month in enumerate(_MONTH_KEYS.split(), 1):
+            for name in locale.info[month]:
+                months[name.casefold().rstrip(".")].add(number)
+    return dict(months)
