@@ -38,7 +38,8 @@ soak: $(READY)
 
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
-	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_rendered_markdown.py tests/test_collector.py
+	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_rendered_markdown.py \
+		tests/test_collector.py tests/test_structure.py tests/test_chunks.py
 
 verify-gpu: engine
 	$(BIN)/python -m bench.verify $(ARGS)

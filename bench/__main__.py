@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import detector, host, platform_loop, real_engine, scheduling
+from bench import detector, host, platform_loop, real_engine, scheduling, structure
 from bench.inputs import make_inputs
 
 SIMULATED = {
@@ -22,6 +22,8 @@ SIMULATED = {
     "first-page": scheduling.first_page,
     "text-layer": scheduling.text_layer,
     "collector": scheduling.collector,
+    "structure": structure.scores,
+    "structure-cost": structure.cost,
     "loop": platform_loop.loop_rate,
     "ready": platform_loop.ready_after_healthy,
     "fleet": platform_loop.fleet,

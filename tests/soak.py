@@ -26,6 +26,8 @@ POISON = 4000
 POISON_EVERY = 250
 REFUSED_POSTS = 0.02
 OPEN_JOBS = 40
+# The 72 for transfers at the default CONCURRENCY, and those that each process always has.
+MOST_THREADS = 100
 
 
 def make_job(chance, files, poison=None):
@@ -166,7 +168,7 @@ def soak(count, seed, report=print):
     assert [sample["temporary_files"] for sample in samples] == [0] * len(samples)
     # Idle transfer threads and engine connections come and go with the load, up to their bounds.
     assert last["memory_mb"] < 1.15 * first["memory_mb"] and last["processes"] <= first["processes"]
-    assert last["threads"] <= first["threads"] + 16 and last["descriptors"] <= first["descriptors"] + 20, samples
+    assert last["threads"] <= MOST_THREADS and last["descriptors"] <= first["descriptors"] + 20, samples
     assert outcomes["ok"] > count / 2
     return outcomes
 

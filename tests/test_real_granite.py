@@ -70,3 +70,13 @@ def test_a_chat_streams_through_the_openai_route(endpoint):
     deltas = [choice.delta.content or "" for chunk in stream for choice in chunk.choices]
     assert "The quick brown fox jumps" in "".join(deltas)
     assert len(deltas) > 2
+
+
+def test_a_report_comes_out_as_one_document(endpoint, shared):
+    job = {"url": data_url((shared / "structure/report.pdf").read_bytes()), "structure": True, "tables": True}
+    output = endpoint.run(job, 550)["output"]
+    assert [each["level"] for each in output["outline"]] == [1, 2, 3, 3, 2, 2]
+    assert "in this report, as they have been" in output["markdown"]
+    assert "after a duplicated manifest" in output["markdown"]
+    (table,) = output["tables"]
+    assert (table["row_pages"], table["rows"][-1][0]) == ([2] * 13 + [3] * 3, "Riga")

@@ -10,14 +10,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ocr_worker.cli.inputs import Input
+from ocr_worker.cli.spreadsheets import extracts_csv
 from ocr_worker.cli.store import Entry
-from ocr_worker.cli.table import as_csv
 from ocr_worker.client import JobFailed
 from ocr_worker.client.documents import OpenDocument
 from ocr_worker.client.session import Session
 from ocr_worker.errors import redact_url
 from ocr_worker.export.result import result_json
-from ocr_worker.export.wire import Json
+from ocr_worker.export.wire import Json, json_lines
 from ocr_worker.model.warnings import LEFT_UNREAD
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.files import write_atomically
@@ -76,9 +76,12 @@ class Batch:
     def report(self, csv: Path | None) -> bool:
         """Print what was asked for, and what fell short. Returns whether everything is complete."""
         if csv:
-            write_atomically(csv, as_csv([(each.name, each.result, each.error) for each in self.outcomes]))
+            write_atomically(csv, extracts_csv([(each.name, each.result, each.error) for each in self.outcomes]))
         elif self._output is None and (result := self.outcomes[0].result):
-            print(result["markdown"] if self._task == "parse" else json.dumps(result, ensure_ascii=False, indent=2))
+            if "chunks" in result:
+                print(json_lines(result["chunks"]).decode(), end="")
+            else:
+                print(result["markdown"] if self._task == "parse" else json.dumps(result, ensure_ascii=False, indent=2))
         failed = incomplete = warned = 0
         for outcome in self.outcomes:
             if outcome.result is None:

@@ -64,7 +64,7 @@ def _files(folder: Path, output: Path | None) -> Iterator[Path]:
 
 
 def _is_document(file: Path) -> bool:
-    if _DOCUMENT.search(file.name):
+    if _DOCUMENT.search(file.name) and not file.name.endswith(".tables.xlsx"):
         return True
     if not file.is_file():
         return False

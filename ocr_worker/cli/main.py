@@ -23,6 +23,10 @@ _DOCUMENT_FLAGS: dict[str, dict[str, Any]] = {
 _JOB_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     "parse": _DOCUMENT_FLAGS
     | {
+        "structure": {"action": _SWITCH, "help": "true heading levels, and paragraphs and tables joined across pages"},
+        "table_format": {"choices": ["html", "markdown"]},
+        "tables": {"action": _SWITCH, "help": "also write each table as CSV, and all as a workbook"},
+        "chunks": {"action": _SWITCH, "help": "also write chunks for a search index, as JSON Lines"},
         "layout": {"action": _SWITCH, "help": "find regions, or read each page whole"},
         "prompt": {"help": "for whole pages, with --no-layout"},
         "headers_footers": {"choices": ["layout", "markdown", "skip"]},
@@ -57,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         ("extract", "fill a JSON schema from documents"),
     ):
         batch = commands.add_parser(task, help=about, description=about)
-        batch.set_defaults(command=_batch, task=task, csv=None)
+        batch.set_defaults(command=_batch, task=task, csv=None, chunk_chars=None)
         batch.add_argument("inputs", nargs="+", metavar="FILE_FOLDER_OR_URL")
         batch.add_argument(
             "-o", "--output", type=Path, help="the folder for results; without it, one result is printed"
@@ -68,6 +72,10 @@ def _parser() -> argparse.ArgumentParser:
         if task == "extract":
             batch.add_argument("--schema", type=Path, required=True, help="a file with a JSON Schema or a template")
             batch.add_argument("--csv", type=Path, help="also write one row for each document to this file")
+        else:
+            batch.add_argument(
+                "--chunk-chars", type=int, metavar="N", help="the longest chunk (2000); implies --chunks"
+            )
         for name, details in _JOB_FLAGS[task].items():
             batch.add_argument(f"--{name.replace('_', '-')}", **details)
 
@@ -98,6 +106,10 @@ def _batch(flags: argparse.Namespace) -> int:
     from ocr_worker.tasks.fields import ParseFields
 
     options = {name: value for name in _JOB_FLAGS[flags.task] if (value := getattr(flags, name)) is not None}
+    if flags.chunk_chars is not None:
+        options["chunks"] = {"max_chars": flags.chunk_chars}
+    if options.get("tables") and not flags.output:
+        raise InvalidInput("--tables writes files. Name a folder for them with -o.")
     ParseFields.read(options)
     if flags.task == "extract":
         options["schema"] = read_json(flags.schema)

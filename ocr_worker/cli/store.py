@@ -4,20 +4,24 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from ocr_worker.cli.spreadsheets import table_csv, tables_workbook
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.result import result_json
-from ocr_worker.export.wire import Json, encode
+from ocr_worker.export.wire import Json, encode, json_lines
 from ocr_worker.model.reading import OutputOptions, Reading
 from ocr_worker.runtime.files import write_atomically
 
 # Of result files and of the state. Every later release must open what an earlier one wrote.
 FORMAT_VERSION = 1
+# What follows a document's name in the files that a later run may no longer need.
+_OWN_FILES = r"\.(?:(?:figures|tables)/[\w.]+|tables\.xlsx|chunks\.jsonl)"
 
 
 def check_version(stored: Json, path: Path) -> Json:
@@ -64,6 +68,11 @@ class Entry:
             str(name.parent / path): base64.b64decode(image.partition(",")[2])
             for path, image in result.pop("images").items()
         }
+        if "chunks" in result:
+            files[f"{name}.chunks.jsonl"] = json_lines(result["chunks"])
+        if tables := result.get("tables"):
+            files |= {f"{name}.tables/table{number}.csv": table_csv(each) for number, each in enumerate(tables, 1)}
+            files[f"{name}.tables.xlsx"] = tables_workbook(tables)
         self.save(result, source, files | {f"{name}.md": (result["markdown"] + "\n").encode(errors="replace")})
         return result
 
@@ -78,7 +87,7 @@ class Entry:
         for name, data in files.items():
             write_atomically(self._folder / name, data)
         for name in stale:
-            if PurePosixPath(name).parent == PurePosixPath(f"{self._name}.figures"):
+            if re.fullmatch(rf"{re.escape(self._name)}{_OWN_FILES}", name):
                 (self._folder / name).unlink(missing_ok=True)
         write_atomically(
             record, json.dumps({"format_version": FORMAT_VERSION, "key": self._key, "files": list(files)}).encode()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from ocr_worker.client.documents import OpenDocument
@@ -103,7 +104,11 @@ class Session:
             split.add(part)
         on_start(len(missing := split.missing(wanted)))
         await split.read(missing, self.jobs)
-        return split.reading(wanted, warnings)
+        reading = split.reading(wanted, warnings)
+        # A job that carries only some pages of a PDF does not carry its bookmarks.
+        bookmarks = await self._renderer.bookmarks(document.job, [document.source])
+        pages = (replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
+        return replace(reading, pages=tuple(pages))
 
     async def extract_opened(self, document: OpenDocument, options: Json) -> Json:
         await off_loop(read_schema, options["schema"])

@@ -18,6 +18,7 @@ from ocr_worker.runtime.concurrency import gather_all
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
+_FOR_THE_JOIN = ("structure", "table_format", "tables", "chunks")
 # With more, the endpoint is at fault and not the pages.
 _MOST_FAILED_IN_A_ROW = 3
 _TOO_SLOW = LimitExceeded("the page was not read within JOB_DEADLINE_S. Raise it.")
@@ -36,6 +37,8 @@ class SplitParse:
     ) -> None:
         """`slots` bounds the open jobs of the whole client. `on_part` gets each job's result as it arrives."""
         self._document, self._run, self._slots, self._on_part = document, run, slots, on_part
+        # The client joins the pages itself, so these would only cost the workers time.
+        options = {name: value for name, value in options.items() if name not in _FOR_THE_JOIN}
         self._options = options | {"include_raw": False, "include_page_data": True}
         self._pages: dict[int, Page] = {}
         # A job that carries only some pages of a PDF does not carry its attachments.

@@ -1,7 +1,7 @@
 """The client's options, results and error. docs/api.md describes each key."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from ocr_worker.errors import WorkerError
@@ -39,7 +39,17 @@ class ExtractOptions(DocumentOptions, total=False):
     evidence: bool
 
 
+class ChunkOptions(TypedDict, total=False):
+    max_chars: int
+    max_tokens: int
+    count_tokens: Callable[[str], int]
+
+
 class ParseOptions(DocumentOptions, total=False):
+    structure: bool
+    table_format: Literal["html", "markdown"]
+    tables: bool
+    chunks: bool | ChunkOptions
     layout: bool
     prompt: str
     headers_footers: Literal["layout", "markdown", "skip"]
@@ -65,6 +75,10 @@ class ParseResult(_Result):
     pages: int
     total_pages: int
     page_info: list[Json]
+    outline: NotRequired[list[Json]]
+    blocks: NotRequired[list[Json]]
+    tables: NotRequired[list[Json]]
+    chunks: NotRequired[list[Json]]
     images: NotRequired[dict[str, str]]
     raw: NotRequired[Json]
 

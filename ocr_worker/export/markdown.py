@@ -1,25 +1,44 @@
-"""A Document as Markdown."""
+"""A Document as Markdown, with the place of each block, page and region in it."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from ocr_worker.export.escaping import escape_start
 from ocr_worker.export.prose import NUMBERED
 from ocr_worker.export.region_markdown import region_markdown
-from ocr_worker.model.document import Block, Document
+from ocr_worker.export.table_markup import table_markup
+from ocr_worker.model.document import NEW_PARAGRAPH, Block, Document, Part
+from ocr_worker.model.reading import OutputOptions
+from ocr_worker.model.table import Origin, Table
 from ocr_worker.structure.formulas import bare_latex, number_in
 
 
-@dataclass(frozen=True)
-class Markdown:
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A stretch of a paragraph, with the regions that it came from."""
+
     text: str
-    # Where each page's text starts and ends in it, by page number.
-    page_spans: Mapping[int, tuple[int, int]]
-    # Each region's own Markdown, by page number and index.
-    regions: Mapping[tuple[int, int], str]
-    ending: "Ending"
+    origins: tuple[Origin, ...]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    segments: tuple[Segment, ...]
+    # If it is a table.
+    table: Table | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(segment.text for segment in self.segments)
+
+
+@dataclass(frozen=True)
+class WrittenBlock:
+    block: Block
+    paragraphs: tuple[Paragraph, ...]
+    span: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -31,59 +50,113 @@ class Ending:
     list_number: int | None = None
 
 
+@dataclass(frozen=True)
+class Markdown:
+    text: str
+    # Those that have something to show.
+    blocks: tuple[WrittenBlock, ...]
+    # From the first to the last character that came from each page, by page number.
+    page_spans: Mapping[int, tuple[int, int]]
+    # Each region's own Markdown, by page number and index.
+    regions: Mapping[tuple[int, int], str]
+    ending: Ending
+
+
 def figure_path(folder: str, page: int, index: int) -> str:
     return f"{folder}/page{page}_region{index}.jpg"
 
 
-def write_markdown(document: Document, figure_folder: str, after: Ending) -> Markdown:
+def write_markdown(document: Document, options: OutputOptions, after: Ending) -> Markdown:
     """The spans count on from `after`."""
-    regions = {
-        (page.number, index): region_markdown(region)
-        for page in document.pages
-        for index, region in enumerate(page.regions)
-    }
-    paragraphs: list[str] = []
+    writer = _Writer(document, options)
+    texts, written = [], []
     spans: dict[int, tuple[int, int]] = {}
     end, list_number = after.offset, after.list_number
     for block in document.blocks:
-        for paragraph in filter(None, _paragraphs(block, regions, figure_folder)):
+        paragraphs, start = [], end + len("\n\n") if end else 0
+        for paragraph in (each for each in writer.paragraphs(block) if each.text):
             paragraph, list_number = _after_list(paragraph, list_number)
-            start = end + len("\n\n") if end else 0
-            end = start + len(paragraph)
-            page = block.parts[0].page
-            spans[page] = (spans[page][0] if page in spans else start, end)
+            end += len("\n\n") if end else 0
+            for segment in paragraph.segments:
+                for page in (origin.page for origin in segment.origins):
+                    spans[page] = (spans[page][0] if page in spans else end, end + len(segment.text))
+                end += len(segment.text)
             paragraphs.append(paragraph)
-    end = after.offset
+            texts.append(paragraph.text)
+        if paragraphs:
+            written.append(WrittenBlock(block, tuple(paragraphs), (start, end)))
+    before = after.offset
     for number in (page.number for page in document.pages):
-        end = spans.setdefault(number, (end, end))[1]
-    return Markdown("\n\n".join(paragraphs), spans, regions, Ending(end, list_number))
+        before = spans.setdefault(number, (before, before))[1]
+    return Markdown("\n\n".join(texts), tuple(written), spans, writer.regions, Ending(end, list_number))
 
 
-def _after_list(paragraph: str, list_number: int | None) -> tuple[str, int | None]:
+class _Writer:
+    def __init__(self, document: Document, options: OutputOptions) -> None:
+        self._options = options
+        self._read = {(page.number, index): each for page in document.pages for index, each in enumerate(page.regions)}
+        self.regions = {key: region_markdown(region) for key, region in self._read.items()}
+
+    def paragraphs(self, block: Block) -> Iterator[Paragraph]:
+        first = block.parts[0]
+        if block.role == "table":
+            yield from self._prose(block.captions)
+        if first.region.figure:
+            path = figure_path(self._options.figure_folder, first.page, first.index)
+            yield Paragraph((Segment(f"![]({quote(path)})", (first.origin,)),))
+        if block.table:
+            yield self._table(block.table, first)
+        elif block.role == "formula" and len(block.parts) == 2:
+            yield _numbered_formula(block.parts)
+        elif block.level and self._options.structure:
+            yield Paragraph((Segment(region_markdown(first.region, level=block.level), (first.origin,)),))
+        else:
+            yield from self._prose(block.parts)
+        if block.role != "table":
+            yield from self._prose(block.captions)
+
+    def _prose(self, parts: Sequence[Part]) -> Iterator[Paragraph]:
+        segments: list[Segment] = []
+        for index, part in enumerate(parts):
+            if part.separator == NEW_PARAGRAPH and segments:
+                yield Paragraph(tuple(segments))
+                segments = []
+            is_continued = index + 1 < len(parts) and parts[index + 1].separator != NEW_PARAGRAPH
+            if segments or is_continued or part.region is not self._read[part.page, part.index]:
+                text = region_markdown(part.region, joined=bool(segments) or is_continued)
+            else:
+                text = self.regions[part.page, part.index]
+            if segments:
+                kept = segments[-1].text.removesuffix("-") if part.drops_hyphen else segments[-1].text
+                segments[-1:] = [replace(segments[-1], text=kept), Segment(part.separator, ())]
+            segments.append(Segment(text, (part.origin,)))
+        yield Paragraph(tuple(segments))
+
+    def _table(self, table: Table, first: Part) -> Paragraph:
+        markup = table_markup(table, self._options.table_format)
+        rows = (Segment(text, row.origins) for text, row in zip(markup.rows, table.body, strict=True))
+        closing = Segment(markup.closing, table.body[-1].origins[-1:] if table.body else (first.origin,))
+        return Paragraph((Segment(markup.opening, (first.origin,)), *rows, closing), table)
+
+
+def _numbered_formula(parts: Sequence[Part]) -> Paragraph:
+    pieces = (
+        f"\\tag{{{number}}}" if (number := number_in(each.region)) else bare_latex(each.region.text) or ""
+        for each in parts
+    )
+    return Paragraph((Segment(f"$$\n{' '.join(pieces)}\n$$", tuple(each.origin for each in parts)),))
+
+
+def _after_list(paragraph: Paragraph, list_number: int | None) -> tuple[Paragraph, int | None]:
     """A renderer would count on from the list before, and show "5." as "4."."""
-    first = NUMBERED.match(paragraph)
+    if paragraph.table:
+        return paragraph, None
+    start, *others = paragraph.segments
+    first = NUMBERED.match(start.text)
     if first and list_number is not None and int(first[1]) != list_number + 1:
         # Its inner lists go one level out, or their indent would make them code.
-        item, *rest = re.split(r"\n\n(?=\S)", paragraph, maxsplit=1)
-        paragraph = "\n\n".join([escape_start(item.replace("\n" + " " * first.end(), "\n")), *rest])
-    last = NUMBERED.match(re.split(r"\n\n(?=\S)", paragraph)[-1])
+        item, *rest = re.split(r"\n\n(?=\S)", start.text, maxsplit=1)
+        text = "\n\n".join([escape_start(item.replace("\n" + " " * first.end(), "\n")), *rest])
+        paragraph = Paragraph((replace(start, text=text), *others))
+    last = NUMBERED.match(re.split(r"\n\n(?=\S)", paragraph.text)[-1])
     return paragraph, int(last[1]) if last else None
-
-
-def _paragraphs(block: Block, regions: Mapping[tuple[int, int], str], figure_folder: str) -> Iterator[str]:
-    first = block.parts[0]
-    if first.region.figure:
-        yield f"![]({quote(figure_path(figure_folder, first.page, first.index))})"
-    if block.role == "formula" and len(block.parts) == 2:
-        numbers = [number_in(part.region) for part in block.parts]
-        pieces = (
-            f"\\tag{{{number}}}" if number else bare_latex(part.region.text) or ""
-            for part, number in zip(block.parts, numbers, strict=True)
-        )
-        yield f"$$\n{' '.join(pieces)}\n$$"
-        return
-    text = ""
-    for part in block.parts:
-        own = regions[part.page, part.index] if len(block.parts) == 1 else region_markdown(part.region, joined=True)
-        text = (text.removesuffix("-") if part.drops_hyphen else text) + part.separator + own
-    yield text

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ocr_worker.export.escaping import escape_inline, escape_start
+from ocr_worker.structure.plain_text import HEADING_MARKS
 
 _BULLET = re.compile(r"(?:[•▪◦●][ \t]*|·(?![·\d]| ·)[ \t]*)(?=\S)")
 # Before an amount, a dash is a minus and a star is a footnote's mark.
@@ -12,8 +13,6 @@ _DASH_OR_STAR = re.compile(r"([-*])[ \t]+(?=[^\s\d$€£¥*-]|\*\*\w|\$[^\s\d])"
 NUMBERED = re.compile(r"([1-9]\d{0,8})\.[ \t]+(?=\S)")
 # "1.Scope" and "(a)范围", but not "3.14", "2.E5", "U.S." or "(s)he".
 _TIGHT_MARKER = re.compile(r"^(\d{1,3}[.)]|\((?:\d{1,3}|[a-z])\))(?=[A-Z][a-z]|[\u3040-\u9fff\uac00-\ud7af])")
-# "# of units" is no heading.
-HEADING = re.compile(r"(#{2,6}|#(?![ \t]+[a-z]))[ \t]+(?=\S)")
 # Inline code is matched only to be passed over.
 _DOLLARS = re.compile(r"`[^`\n]+`|(?<![\\$])\$([^$\n]+)\$(?!\$)")
 
@@ -99,7 +98,7 @@ def _numbers_out_of_step(lines: list[tuple[int, str]]) -> set[int]:
 
 
 def _line(line: str, style: Style, *, may_be_heading: bool) -> str:
-    heading = HEADING.match(line) if may_be_heading and not style.literal else None
+    heading = HEADING_MARKS.match(line) if may_be_heading and not style.literal else None
     if heading and (style.whole_page or len(heading[1]) > 1):
         return heading_markdown(line[heading.end() :], len(heading[1]), style)
     return escape_start(inline_markdown(line, style))

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.wire import Json
 from ocr_worker.model.answer import Likelihood
-from ocr_worker.model.page import Page
+from ocr_worker.model.page import Bookmark, Page
 from ocr_worker.model.reading import Reading, Summary
-from ocr_worker.model.region import Region
+from ocr_worker.model.region import PrintStyle, Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.profiles.choice import role_of_any_label
 
@@ -46,6 +46,7 @@ def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _
         regions=tuple(_region(entry, images, warnings[number, entry["index"]]) for entry in layout),
         warnings=tuple(warnings[number, None]),
         confidence=info.get("confidence"),
+        bookmarks=tuple(Bookmark(each["depth"], each["title"]) for each in info.get("bookmarks", ())),
         error=WorkerError("the page failed.") if info["status"] == "failed" else None,
     )
 
@@ -59,6 +60,7 @@ def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) 
         polygon=tuple(map(tuple, entry["polygon"])),
         score=entry["score"],
         level=entry.get("level"),
+        print_style=PrintStyle(entry["print"]["size"], entry["print"]["weight"]) if "print" in entry else None,
         status=entry["status"],
         text=entry.get("text", entry["content"]) or "",
         formatted="role" not in entry,

@@ -2,31 +2,22 @@
 
 import re
 
-from ocr_worker.export.prose import HEADING, Style, heading_markdown, inline_markdown, prose_markdown
+from ocr_worker.export.prose import Style, heading_markdown, inline_markdown, prose_markdown
 from ocr_worker.model.labels import HEADING_LEVELS
 from ocr_worker.model.region import Region
 from ocr_worker.structure.formulas import bare_latex
+from ocr_worker.structure.grids import NOT_A_TAG
+from ocr_worker.structure.mixed_text import VERBATIM, pipe_rows
+from ocr_worker.structure.plain_text import HEADING_MARKS
 
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
-# Stretches whose line breaks and spaces mean something.
-_VERBATIM = re.compile(
-    r"(?P<code>^ {0,3}(?P<fence>`{3,})[\w+#.-]*[ \t]*\n.*?(?:(?P<closed>^ {0,3}(?P=fence)`*[ \t]*$)|\Z))"
-    r"|(?P<formula>^[ \t]*(?:\$\$(?:(?!\$\$).)+\$\$|\\\[(?:(?!\\\]).)+\\\])[ \t]*$)"
-    r"|(?P<html><table(?:\s[^<>]*)?>(?:<table\b.*?</table>|.)*?(?:</table>|\Z))"
-    r"|(?P<pipes>^[^\n]*\|[^\n]*\n(?=[^\n]*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*$"
-    r"(?:\n[^\n]*\|[^\n]*)*)",
-    re.DOTALL | re.MULTILINE,
-)
-_TABLE_TAGS = (
-    "table|thead|tbody|tfoot|tr|td|th|caption|colgroup|col|br|sup|sub|b|i|u|s|em|strong|del|p|span|div|ul|ol|li"
-)
-_NOT_A_TAG = re.compile(rf"<(?!/?(?:{_TABLE_TAGS})(?:\s+[\w-]+=[^<>]*)?\s*/?>)", re.IGNORECASE)
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
-def region_markdown(region: Region, *, joined: bool = False) -> str:
-    """With `joined`, it is safe to put another region's text on the same line."""
+def region_markdown(region: Region, *, joined: bool = False, level: int | None = None) -> str:
+    """With `joined`, it is safe to put another region's text on the same line. `level` makes it a heading."""
     text = region.text.strip().replace("\r\n", "\n").replace("\r", "\n")
+    if region.formatted and level:
+        return f"{'#' * level} {' '.join(re.sub(r'^#{1,6} ', '', text).split())}"
     if not text or region.formatted:
         return text
     if region.kind == "formula":
@@ -36,8 +27,8 @@ def region_markdown(region: Region, *, joined: bool = False) -> str:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         return f"{fence}\n{text}\n{fence}"
     style = Style(region.source == "text_layer", region.role == "page", region.role in ("footnote", "note"), joined)
-    if level := region.level or HEADING_LEVELS.get(region.role):
-        marks = None if style.literal else HEADING.match(text)
+    if level := level or region.level or HEADING_LEVELS.get(region.role):
+        marks = None if style.literal else HEADING_MARKS.match(text)
         return heading_markdown(text[marks.end() :] if marks else text, level, style)
     if region.role == "list_item" and not re.match(r"[•▪◦●]|- (?!\d)|\d+[.)] ", text):
         text = f"• {text}"
@@ -46,7 +37,7 @@ def region_markdown(region: Region, *, joined: bool = False) -> str:
 
 def _mixed_markdown(text: str, style: Style) -> str:
     pieces, position = [], 0
-    for match in () if style.literal else _VERBATIM.finditer(text):
+    for match in () if style.literal else VERBATIM.finditer(text):
         pieces += [prose_markdown(text[position : match.start()], style), _verbatim(match, style)]
         position = match.end()
     return "\n\n".join(filter(None, [*pieces, prose_markdown(text[position:], style)]))
@@ -59,24 +50,20 @@ def _verbatim(match: re.Match[str], style: Style) -> str:
         return text if match["closed"] else f"{text}\n{match['fence']}"
     if match["html"]:
         # A blank line would end the HTML, and a renderer hides what looks like an unknown tag.
-        text = _NOT_A_TAG.sub("&lt;", re.sub(r"\n\s*\n", "\n", text))
+        text = NOT_A_TAG.sub("&lt;", re.sub(r"\n\s*\n", "\n", text))
         return text + "</table>" * max(0, len(re.findall(r"<table\b", text)) - text.count("</table>"))
     return _pipe_table(text, style) if match["pipes"] else text
 
 
 def _pipe_table(text: str, style: Style) -> str:
-    rows = [
-        [cell.strip() for cell in _CELL_BORDER.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))]
-        for line in text.split("\n")
-    ]
-    header, alignments, *body = rows
+    header, alignments, *body = pipe_rows(text)
     # A renderer drops the cells that the header has no column for.
     width = max(map(len, (header, *body)))
     header += [""] * (width - len(header))
     alignments = [*alignments, *["---"] * width][:width]
 
     def row(cells: list[str]) -> str:
-        escaped = (inline_markdown(cell.replace("\\|", "|"), style).replace("|", "\\|") for cell in cells)
+        escaped = (inline_markdown(cell, style).replace("|", "\\|") for cell in cells)
         return f"| {' | '.join(escaped)} |"
 
     return "\n".join([row(header), f"|{'|'.join(alignments)}|", *map(row, body)])

@@ -1,8 +1,10 @@
 """The parse task's JSON: a whole result, or the pages and the closing chunk of a stream."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 
 from ocr_worker.export.markdown import Ending, Markdown, figure_path, write_markdown
+from ocr_worker.export.structure import STRUCTURE_KEYS, structure_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.document import Document
 from ocr_worker.model.page import Page
@@ -12,7 +14,7 @@ from ocr_worker.model.warnings import JobWarning
 from ocr_worker.structure.assembly import assemble
 
 # The keys of a result that grow with its pages.
-LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info")
+LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info", *STRUCTURE_KEYS)
 
 
 def result_json(reading: Reading, options: OutputOptions) -> Json:
@@ -20,14 +22,19 @@ def result_json(reading: Reading, options: OutputOptions) -> Json:
 
 
 def export(document: Document, summary: Summary, options: OutputOptions) -> Json:
-    markdown, pages = write_markdown(document, options.figure_folder, Ending()), document.pages
+    markdown, pages = write_markdown(document, options, Ending()), document.pages
     layout = [_layout_json(page, markdown, options) for page in pages]
     result = {
         "markdown": markdown.text,
         "layout_json": layout,
         "page_info": [_page_info(page, markdown, options) for page in pages],
-        **summary_json(summary, pages),
+        **summary_json(summary, pages, document.warnings),
     }
+    if options.structure:
+        result |= structure_json(markdown, options)
+    elif options.joins_pages:
+        joined, warnings = joined_json(pages, options)
+        result |= joined | summary_json(summary, pages, warnings)
     if options.figures:
         result["images"] = _images(pages, options)
     if options.raw:
@@ -35,13 +42,21 @@ def export(document: Document, summary: Summary, options: OutputOptions) -> Json
     return result
 
 
-def summary_json(summary: Summary, pages: Sequence[Page]) -> Json:
+def joined_json(pages: Sequence[Page], options: OutputOptions) -> tuple[dict[str, list[Json]], tuple[JobWarning, ...]]:
+    """For an output whose Markdown is page by page: the keys that come from the joined document, and its warnings."""
+    with_structure = replace(options, structure=True)
+    document = assemble(pages, with_structure)
+    return structure_json(write_markdown(document, with_structure, Ending()), options), document.warnings
+
+
+def summary_json(summary: Summary, pages: Sequence[Page], document_warnings: Sequence[JobWarning] = ()) -> Json:
+    of_pages = (warning for page in pages for warning in page.all_warnings())
     return {
         "pages": len(pages),
         "total_pages": summary.total_pages,
         "complete": summary.complete and all(page.complete for page in pages),
         **({"next_page": summary.next_page} if summary.next_page else {}),
-        "warnings": warnings_json([*summary.warnings, *(each for page in pages for each in page.all_warnings())]),
+        "warnings": warnings_json([*summary.warnings, *of_pages, *document_warnings]),
         "model": summary.model,
         "usage": dict(summary.usage),
         "timings": dict(summary.timings),
@@ -51,12 +66,13 @@ def summary_json(summary: Summary, pages: Sequence[Page]) -> Json:
 
 def streamed_page_json(page: Page, options: OutputOptions, after: Ending) -> tuple[Json, Ending]:
     """`after` is what this function gave for the page before."""
-    markdown = write_markdown(assemble([page], options), options.figure_folder, after)
+    options = replace(options, structure=False)
+    markdown = write_markdown(document := assemble([page], options), options, after)
     content = {
         "markdown": markdown.text,
         "layout": _layout_json(page, markdown, options),
         "images": _images([page], options),
-        "warnings": warnings_json(page.all_warnings()),
+        "warnings": warnings_json([*page.all_warnings(), *document.warnings]),
     }
     return _page_info(page, markdown, options) | content, markdown.ending
 
@@ -87,6 +103,7 @@ def _page_info(page: Page, markdown: Markdown, options: OutputOptions) -> Json:
         "status": page.status,
         **({"confidence": page.confidence} if options.confidence else {}),
         "span": list(markdown.page_spans[page.number]),
+        **({"bookmarks": list(map(asdict, page.bookmarks))} if options.page_data and page.bookmarks else {}),
     }
 
 
@@ -112,5 +129,6 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
     if options.page_data and not region.formatted:
         entry["role"] = region.role
         entry |= {"level": region.level} if region.level else {}
+        entry |= {"print": asdict(region.print_style)} if region.print_style else {}
         entry |= {"text": region.text} if region.text != content else {}
     return entry

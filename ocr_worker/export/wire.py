@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 Json = dict[str, Any]
@@ -16,6 +17,12 @@ def encode(value: Any) -> bytes:
         return _strict(value)
     except ValueError:
         return _strict(_with_replacements(value))
+
+
+def json_lines(values: Iterable[Any]) -> bytes:
+    """Some readers take these three characters for the end of a line, so they are escaped."""
+    lines = b"".join(encode(value) + b"\n" for value in values).decode()
+    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", lines).encode()
 
 
 def made_valid(value: Json) -> tuple[Json, int]:

@@ -1,15 +1,21 @@
 """Pages put together: what every output is made from."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ocr_worker.model.labels import Role
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
+from ocr_worker.model.table import Origin, Table
+from ocr_worker.model.warnings import JobWarning
+
+# As a part's separator: it starts a paragraph of its own within its block.
+NEW_PARAGRAPH = "\n\n"
 
 
 @dataclass(frozen=True)
 class Part:
-    """One region's share of a block. `page` and `index` are its origin."""
+    """One region's share of a block. A page that was read whole has several parts with the same index."""
 
     page: int
     index: int
@@ -19,15 +25,22 @@ class Part:
     # The part before ends in a hyphen that only broke a word, and that is left out.
     drops_hyphen: bool = False
 
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.page, self.index, self.region.box)
+
 
 @dataclass(frozen=True)
 class Block:
-    """A heading, paragraph, formula, table or figure, made of one region or of several."""
+    """A heading, paragraph, list, formula, table or figure, made of one region or of several."""
 
-    role: Role
+    role: Role | Literal["list"]
     parts: tuple[Part, ...]
     # For a title or a heading, from 1.
     level: int | None = None
+    # For a table that could be read as a grid.
+    table: Table | None = None
+    captions: tuple[Part, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,3 +48,5 @@ class Document:
     pages: tuple[Page, ...]
     # In reading order.
     blocks: tuple[Block, ...]
+    # About putting the pages together. Each page has its own too.
+    warnings: tuple[JobWarning, ...] = ()

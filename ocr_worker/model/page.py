@@ -9,6 +9,13 @@ from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
 
 @dataclass(frozen=True)
+class Bookmark:
+    # 0 at the top of the PDF's outline.
+    depth: int
+    title: str
+
+
+@dataclass(frozen=True)
 class Page:
     number: int
     # In upright pixels, before any shrinking.
@@ -19,6 +26,8 @@ class Page:
     regions: tuple[Region, ...] = ()
     warnings: tuple[JobWarning, ...] = ()
     confidence: float | None = None
+    # Those that point to this page.
+    bookmarks: tuple[Bookmark, ...] = ()
     # Why the page as a whole could not be read.
     error: WorkerError | None = None
 

@@ -1,7 +1,8 @@
 """The pages that a job read, and which outputs are wanted of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.page import Page
@@ -39,7 +40,20 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class ChunkLimit:
+    most: int = 2000
+    measure: Callable[[str], int] = len
+
+    def allows(self, text: str) -> bool:
+        return self.measure(text) <= self.most
+
+
+@dataclass(frozen=True)
 class OutputOptions:
+    structure: bool = False
+    table_format: Literal["html", "markdown"] = "html"
+    tables: bool = False
+    chunks: ChunkLimit | None = None
     furniture_in_markdown: bool = False
     figures: bool = False
     # The folder that the Markdown's links to figures point into.
@@ -48,3 +62,7 @@ class OutputOptions:
     raw: bool = False
     # Add what is needed to rebuild the pages from the result.
     page_data: bool = False
+
+    @property
+    def joins_pages(self) -> bool:
+        return self.structure or self.tables or self.chunks is not None

@@ -13,6 +13,14 @@ Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
+class PrintStyle:
+    # The height of its tall letters, in thousandths of the page's shorter side.
+    size: float
+    # The width of its strokes, as a share of that height.
+    weight: float
+
+
+@dataclass(frozen=True)
 class Region:
     kind: Kind
     role: Role
@@ -23,6 +31,8 @@ class Region:
     score: float | None = None
     # A heading's level, where the model gives one.
     level: int | None = None
+    # Measured on the ink, for a heading.
+    print_style: PrintStyle | None = None
     status: Status = "skipped"
     # As the model or the PDF gave it.
     text: str = ""

@@ -17,6 +17,7 @@ Code = Literal[
     "read_whole",
     "unread_ink",
     "no_text",
+    "table_malformed",
     "region_retried",
     "region_empty",
     "region_truncated",

@@ -1,4 +1,4 @@
-"""Cutting a page that is too large for one stream chunk into pieces, and joining them again."""
+"""Cutting what is too large for one stream chunk into pieces, and joining a page's pieces again."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,6 +11,28 @@ def slices(text: str, room: int) -> Iterator[str]:
     """Each takes at most `room` bytes as JSON, which needs up to six for a character."""
     step = max(1, room // 6)
     return (text[start : start + step] for start in range(0, len(text), step))
+
+
+def split_list(key: str, items: list[Json], room: int) -> list[Json]:
+    """Chunks with as many items as fit. An item that is too large alone goes as pieces of its JSON."""
+    chunks: list[Json] = []
+    left = 0
+    for item in items:
+        data = encode(item)
+        if len(data) > room:
+            pieces = list(slices(data.decode(), room))
+            chunks += [
+                {"type": key, key: [], "json": piece, "part": part, "parts": len(pieces)}
+                for part, piece in enumerate(pieces, 1)
+            ]
+            left = 0
+            continue
+        if len(data) > left:
+            chunks.append({"type": key, key: []})
+            left = room
+        chunks[-1][key].append(item)
+        left -= len(data) + len(", ")
+    return chunks
 
 
 def split_page(page: Json, room: int) -> list[Json]:

@@ -21,3 +21,4 @@ class ReadOptions:
     read_figures: bool
     text_layer: str
     confidence: bool
+    measure_headings: bool

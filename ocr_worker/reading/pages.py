@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.boxes import box_on_page, y_on_page
-from ocr_worker.model.labels import FURNITURE
+from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
@@ -147,6 +147,7 @@ class PageReader:
                 region.polygon if use_polygon else (),
                 for_model=self._needs_reading(region, read_whole),
                 for_user=self._options.figures and region.kind == "image",
+                measure_print=self._options.measure_headings and region.role in HEADING_LEVELS,
             )
             for region in found
         ]
@@ -163,7 +164,11 @@ class PageReader:
                 region = replace(region, status="empty")
             elif self._is_skipped(region):
                 region = replace(region, status="skipped", text="", source=None)
-            prepared.append(_Prepared(replace(region, figure=result.figure), strip, result.crop, layer))
+            prepared.append(
+                _Prepared(
+                    replace(region, figure=result.figure, print_style=result.print_style), strip, result.crop, layer
+                )
+            )
         return prepared
 
     def _is_skipped(self, region: Region) -> bool:

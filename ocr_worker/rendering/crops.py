@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ocr_worker.model.boxes import FULL_BOX, Box
+from ocr_worker.model.region import PrintStyle
 from ocr_worker.rendering import ink, pixels
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules, Strip
@@ -25,7 +26,9 @@ def crop_regions(
         region = _region(page, request)
         has_ink = not ink.is_flat(region)
         crop = Crop(_for_model(region, rules)) if request.for_model and has_ink else None
-        results.append(CropResult(has_ink, crop, pixels.encode(region) if request.for_user and region.size else None))
+        figure = pixels.encode(region) if request.for_user and region.size else None
+        style = _print_style(region, strip) if request.measure_print and has_ink else None
+        results.append(CropResult(has_ink, crop, figure, style))
     return results, ink.stray_ink(page, (request.box for request in requests)) if find_stray else None
 
 
@@ -53,6 +56,14 @@ def split(crop: Crop, rules: CropRules) -> list[Crop]:
         Crop(_for_model(region[:row], rules), crop.top, middle),
         Crop(_for_model(region[row:], rules), middle, crop.bottom),
     ]
+
+
+def _print_style(region: Pixels, strip: Strip) -> PrintStyle | None:
+    if (measures := ink.letter_measures(region)) is None:
+        return None
+    height, stroke = measures
+    shorter_side = min(strip.shape[1], strip.shape[0] / (strip.bottom - strip.top))
+    return PrintStyle(round(1000 * height / shorter_side, 2), round(stroke / height, 3))
 
 
 def _region(page: Pixels, request: CropRequest) -> Pixels:

@@ -73,6 +73,27 @@ def line_height(pixels: Pixels) -> float | None:
     return float(np.median(np.repeat(heights, heights))) if len(heights) > 1 else None
 
 
+def letter_measures(pixels: Pixels) -> tuple[float, float] | None:
+    """The height of the tall letters and the width of the strokes, in pixels. None where there are no letters."""
+    # Enlarged, because a stroke is only a pixel or two wide.
+    scale = max(1, min(4, 160 // len(pixels)))
+    page = cv2.resize(grey(pixels), None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    _, mask = cv2.threshold(page, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
+    mask = 1 - mask if mask.mean() > 0.5 else mask
+    glyphs = _glyphs(mask.astype(np.bool_), 3 * scale)
+    if not len(glyphs):
+        return None
+    # Capitals, and letters that reach up or down, are all about as tall. Brackets and j do both, and are narrow.
+    wide = glyphs[3 * glyphs[:, 2] >= glyphs[:, 3]]
+    heights = (wide if len(wide) else glyphs)[:, 3]
+    short, tallest = np.percentile(heights, (25, 100))
+    taller = heights[heights >= max(1.2 * short, 0.7 * tallest)]
+    tall = float(np.median(taller if len(taller) else heights))
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    stroke = 2 * np.count_nonzero(mask) / sum(cv2.arcLength(outline, True) for outline in outlines)
+    return tall / scale, float(stroke) / scale
+
+
 def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
     """Clear strokes, at half size where the page is large."""
     page = grey(pixels)

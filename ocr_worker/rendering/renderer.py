@@ -1,12 +1,15 @@
 """A job's sources, fetched and opened, as one run of numbered pages."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from image_input import fetch_source
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.model.page import Bookmark
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering.bookmarks import read_bookmarks
 from ocr_worker.rendering.pages import inspect
 from ocr_worker.rendering.values import RenderOptions, Rotation, SourceFile
 from ocr_worker.runtime.child import Arguments, CallFailed, R
@@ -67,6 +70,19 @@ class Renderer:
         with job.stage("fetch"):
             opened = await gather_all(open_one(number, source) for number, source in enumerate(sources, 1))
         return OpenedSources(tuple(opened), tuple((source, frame) for source in opened for frame in source.frames))
+
+    async def bookmarks(
+        self, job: Job, files: Sequence[SourceFile], first_page: int = 1
+    ) -> dict[int, tuple[Bookmark, ...]]:
+        """By page number."""
+        by_page: dict[int, tuple[Bookmark, ...]] = {}
+        for file in files:
+            # An outline that cannot be read leaves the headings to their numbers and their print.
+            with contextlib.suppress(CorruptDocument):
+                found = await self.decode(job, read_bookmarks, file) if file.format == "PDF" else {}
+                by_page |= {first_page + index: bookmarks for index, bookmarks in found.items()}
+            first_page += len(file.frames)
+        return by_page
 
     async def decode(self, job: Job, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
         """Run pixel work in the pool. A crash or a hang there is blamed on the file."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ocr_worker.errors import SourceUnreachable
 from ocr_worker.model.boxes import Box, Polygon
-from ocr_worker.model.region import Region
+from ocr_worker.model.region import PrintStyle, Region
 from ocr_worker.model.warnings import JobWarning
 
 Rotation = Literal[0, 90, 180, 270, "auto"]
@@ -112,6 +112,7 @@ class CropRequest:
     polygon: Polygon = ()
     for_model: bool = True
     for_user: bool = False
+    measure_print: bool = False
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class CropResult:
     crop: Crop | None = None
     # For the user, as a data URL.
     figure: str | None = None
+    print_style: PrintStyle | None = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """The fields of each task, read as people type them."""
 
 import difflib
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page_ranges import ALL, Ranges, parse_ranges
-from ocr_worker.model.reading import OutputOptions
+from ocr_worker.model.reading import ChunkLimit, OutputOptions
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering.values import Rotation
 
@@ -38,6 +39,7 @@ def _as_list(value: Any) -> Any:
 
 Word = BeforeValidator(_word)
 Flag = Annotated[bool, Word]
+FLAG: TypeAdapter[bool] = TypeAdapter(Flag)
 SourceText = Annotated[str, BeforeValidator(_source)]
 # Routing reads these, or OpenAI clients send them along with `messages`.
 _ROUTING_FIELDS = frozenset({"task", "model"})
@@ -93,7 +95,38 @@ class DocumentFields(Fields):
         return self.model_dump(include={"max_tokens", "temperature", "repetition_penalty"}, exclude_none=True)
 
 
+class ChunkFields(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_chars: Annotated[int, Field(ge=1)] | None = None
+    # These two are for the Python client, because a job cannot carry a function.
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    count_tokens: Callable[[str], int] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if (self.max_tokens is None) != (self.count_tokens is None) or (self.max_tokens and self.max_chars):
+            raise ValueError('give "max_chars" or, in the Python client, "max_tokens" with "count_tokens"')
+        return self
+
+    def limit(self) -> ChunkLimit:
+        return ChunkLimit(self.max_tokens or self.max_chars or ChunkLimit.most, self.count_tokens or len)
+
+
+def _chunk_fields(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    try:
+        return {} if FLAG.validate_python(value) else None
+    except ValidationError:
+        raise ValueError('send true, or an object such as {"max_chars": 2000}') from None
+
+
 class ParseFields(DocumentFields):
+    structure: Flag = False
+    table_format: Annotated[Literal["html", "markdown"], Word] = "html"
+    tables: Flag = False
+    chunks: Annotated[ChunkFields | None, BeforeValidator(_chunk_fields)] = None
     layout: Flag | None = None
     prompt: str | None = None
     headers_footers: Annotated[Literal["layout", "markdown", "skip"], Word] = "layout"
@@ -108,6 +141,10 @@ class ParseFields(DocumentFields):
 
     def output(self) -> OutputOptions:
         return OutputOptions(
+            structure=self.structure,
+            table_format=self.table_format,
+            tables=self.tables,
+            chunks=self.chunks.limit() if self.chunks else None,
             furniture_in_markdown=self.headers_footers == "markdown",
             figures=self.figures,
             confidence=self.confidence,

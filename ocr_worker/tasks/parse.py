@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.export.markdown import Ending
-from ocr_worker.export.result import streamed_page_json, summary_json
+from ocr_worker.export.result import joined_json, streamed_page_json, summary_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import Reading, Summary
+from ocr_worker.model.reading import OutputOptions, Reading, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.profiles.profile import TEXT_PROMPT
 from ocr_worker.reading.options import ReadOptions
@@ -36,6 +36,7 @@ class Parse:
     def __init__(self, services: Services, job: Job, fields: ParseFields, selection: Selection) -> None:
         self._services, self._job, self._selection = services, job, selection
         self._warnings = list(selection.warnings)
+        self._for_structure = fields.include_page_data or fields.output().joins_pages
         self._done, self._any_read = 0, False
         self._first_error: WorkerError | None = None
         self._engine_down: EngineDown | None = None
@@ -50,10 +51,13 @@ class Parse:
         self._reader = PageReader(recognizer, services.layout)
 
     async def pages(self) -> AsyncGenerator[Page]:
-        numbers = self._selection.numbers
+        selection, numbers = self._selection, self._selection.numbers
+        files = selection.sources.files if self._for_structure else ()
+        bookmarks = await self._services.renderer.bookmarks(self._job, files, selection.first_page)
 
         async def read(number: int, slot: Slot) -> Page:
-            return await self._reader.read(number, *self._selection.page(number), slot)
+            page = await self._reader.read(number, *selection.page(number), slot)
+            return replace(page, bookmarks=bookmarks[number]) if number in bookmarks else page
 
         async with contextlib.aclosing(self._services.each_page(self._job, numbers, read)) as pages:
             while self._done < len(numbers):
@@ -104,38 +108,52 @@ class Parse:
             read_figures=fields.read_figures,
             text_layer=fields.text_layer,
             confidence=fields.confidence,
+            measure_headings=self._for_structure,
         )
 
 
 async def parse(services: Services, job: Job, fields: ParseFields, delivery: Delivery) -> Json:
     run = Parse(services, job, fields, await open_selection(services, job, fields))
-    pages, room = [], delivery.most_bytes(job)
+    pages, room, options = [], delivery.most_bytes(job), fields.output()
     async with contextlib.aclosing(run.pages()) as arriving:
         async for page in arriving:
             pages.append(page)
             # The pages after this one could not be returned, so nobody should pay for them.
-            if (room := room - _least_bytes(page)) < 0:
+            if (room := room - _least_bytes(page, options)) < 0:
                 break
-    return await delivery.parse_result(job, Reading(tuple(pages), run.summary()), fields.output())
+    return await delivery.parse_result(job, Reading(tuple(pages), run.summary()), options)
 
 
 async def stream_parse(services: Services, job: Job, fields: ParseFields, chunks: ChunkQueue) -> None:
-    selection = await open_selection(services, job, fields)
+    selection, options = await open_selection(services, job, fields), fields.output()
     run, pages, ending = Parse(services, job, fields, selection), [], Ending()
+    needs_text = options.joins_pages or options.table_format == "markdown"
     async with contextlib.aclosing(run.pages()) as arriving:
         async for page in arriving:
-            entry, ending = await off_loop(streamed_page_json, page, fields.output(), ending)
+            entry, ending = await off_loop(streamed_page_json, page, options, ending)
             await chunks.put({"type": "pages", "pages": [entry]})
-            # Without what has been sent, so that memory does not grow with the stream.
-            pages.append(replace(page, regions=tuple(replace(each, text="", figure=None) for each in page.regions)))
+            pages.append(_without_bulk(page, keep_text=needs_text))
             if fields.progress:
                 await chunks.put({"type": "progress", "pages_done": len(pages), "pages_total": len(selection.numbers)})
     if (summary := run.summary()).error:
         raise summary.error
-    await chunks.put({"type": "done", **summary_json(summary, pages)})
+    joined, warnings = await off_loop(joined_json, pages, options) if needs_text else ({}, ())
+    for key, items in joined.items():
+        await chunks.put({"type": key, key: items})
+    await chunks.put({"type": "done", **summary_json(summary, pages, warnings)})
 
 
-def _least_bytes(page: Page) -> float:
-    """A page takes more than this in a result, where each text but the furniture's stands twice."""
-    texts = sum(len(each.text.encode(errors="replace")) * (1 + (each.role not in FURNITURE)) for each in page.regions)
-    return 0.9 * texts + _REGION_BYTES * len(page.regions)
+def _without_bulk(page: Page, *, keep_text: bool) -> Page:
+    """A stream keeps no more of a page that it has sent than its last chunks need."""
+    regions = (replace(each, text=each.text * keep_text, figure=each.figure and "sent") for each in page.regions)
+    return replace(page, regions=tuple(regions))
+
+
+def _least_bytes(page: Page, options: OutputOptions) -> float:
+    """A page takes more than this in a result. Each text stands in its region, and most stand in the Markdown too."""
+    as_read = not options.structure and options.table_format == "html"
+    sizes = (
+        len(each.text.encode(errors="replace")) * (1 + (as_read and each.role not in FURNITURE))
+        for each in page.regions
+    )
+    return 0.9 * sum(sizes) + _REGION_BYTES * len(page.regions)

@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.wire import Json
 from ocr_worker.tasks import messages
-from ocr_worker.tasks.fields import Flag
+from ocr_worker.tasks.fields import FLAG
 
 TASKS = ("parse", "chat", "extract", "locate", "status")
 _OPENAI_ROUTES = {"/v1/chat/completions": "chat", "/v1/models": "models"}
 _SOURCES = {"url", "image", "urls"}
-_FLAG: TypeAdapter[bool] = TypeAdapter(Flag)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def route(job_input: Any, *, locates: bool, use_sdk: bool) -> Request:
 
 def asks_to_stream(fields: Json) -> bool:
     try:
-        return _FLAG.validate_python(fields.get("stream"))
+        return FLAG.validate_python(fields.get("stream"))
     except ValidationError:
         return False
 

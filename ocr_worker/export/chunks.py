@@ -1,0 +1,199 @@
+"""A Document in chunks for a search index. Each lies within one section, and knows the pages and boxes of its text."""
+
+import bisect
+import enum
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ocr_worker.export.markdown import Markdown, Paragraph, WrittenBlock
+from ocr_worker.export.table_markup import table_markup
+from ocr_worker.model.boxes import box_around
+from ocr_worker.model.reading import ChunkLimit
+from ocr_worker.model.table import Origin, Table
+from ocr_worker.structure.plain_text import plain_text
+
+_NEVER_CUT = (
+    r"\$\$.+?\$\$|\\\[.+?\\\]|\\\([^\n]+?\\\)|(?<![\\$])\$(?=\S)[^$\n]*[^\s$\\]\$(?!\d)|!\[\]\(\S+\)|<tr\b.*?</tr>"
+)
+_CUTS = re.compile(
+    rf"(?P<kept>{_NEVER_CUT})|(?P<line>\s*\n\s*)|(?P<sentence>(?<=[.!?؟।])[ \t]+(?![a-z])|(?<=[。！？])(?![」』）”]))"
+    r"|(?P<word>[ \t]+|(?<=[\u3040-\u9fff，、；])(?=[\u3040-\u9fff]))",
+    re.DOTALL,
+)
+_HAS_UNCUTTABLE = re.compile(_NEVER_CUT, re.DOTALL)
+_FENCED = re.compile(r"((`{3,})[^\n]*\n)(.*)(\n\2`*)", re.DOTALL)
+# A better place to end a chunk is taken only if the chunk is still this full.
+_LEAST_FILL = 0.4
+
+
+class _Cut(enum.IntEnum):
+    """What a cut before a unit would part, from the best place to the worst."""
+
+    BLOCKS = enum.auto()
+    LINES = enum.auto()
+    SENTENCES = enum.auto()
+    WORDS = enum.auto()
+    HEADING_AND_ITS_TEXT = enum.auto()
+
+
+@dataclass(frozen=True, eq=False)
+class _Frame:
+    """What goes around a table's rows or a code block's lines, in each chunk that has some of them."""
+
+    opening: str
+    closing: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Unit:
+    # What stands before it, unless it starts a chunk.
+    gap: str
+    text: str
+    origins: tuple[Origin, ...]
+    cut: _Cut
+    frame: _Frame | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str
+    # The headings above it, outermost first.
+    headings: tuple[str, ...]
+    origins: tuple[Origin, ...]
+
+
+def write_chunks(markdown: Markdown, limit: ChunkLimit, table_format: str) -> Iterator[Chunk]:
+    for headings, blocks in _sections(markdown.blocks):
+        units: list[_Unit] = []
+        after_heading = False
+        for written in blocks:
+            for index, paragraph in enumerate(written.paragraphs):
+                inner_cut = _Cut.LINES if written.block.role == "list" else _Cut.WORDS
+                cut = _Cut.HEADING_AND_ITS_TEXT if after_heading else inner_cut if index else _Cut.BLOCKS
+                first, *others = _units(paragraph, limit, table_format)
+                units += [replace(first, gap="\n\n", cut=cut), *others]
+                after_heading = written.block.level is not None
+        start = 0
+        while start < len(units):
+            end = _end_of_chunk(units, start, limit)
+            yield Chunk(
+                _text(units[start:end]), headings, _merged(each for unit in units[start:end] for each in unit.origins)
+            )
+            start = end
+
+
+def _sections(blocks: Sequence[WrittenBlock]) -> Iterator[tuple[tuple[str, ...], list[WrittenBlock]]]:
+    """A heading that leads straight to a deeper one stays with it."""
+    path: list[tuple[int, str]] = []
+    section: list[WrittenBlock] = []
+    for written in blocks:
+        if level := written.block.level:
+            if section and (section[-1].block.level or level) >= level:
+                yield tuple(text for _, text in path), section
+                section = []
+            path = [*(each for each in path if each[0] < level), (level, plain_text(written.block.parts[0].region))]
+        section.append(written)
+    if section:
+        yield tuple(text for _, text in path), section
+
+
+def _units(paragraph: Paragraph, limit: ChunkLimit, table_format: str) -> list[_Unit]:
+    if paragraph.table:
+        return _rows(paragraph.table, table_format)
+    text = paragraph.text
+    origins = tuple(each for segment in paragraph.segments for each in segment.origins)
+    if (fenced := _FENCED.fullmatch(text)) and not limit.allows(text):
+        frame = _Frame(fenced[1], fenced[4])
+        lines = (_Unit("\n", line, origins, _Cut.LINES, frame) for line in fenced[3].split("\n"))
+        return [piece for line in lines for piece in _within_limit(line, limit)]
+    ends = list(itertools.accumulate(len(segment.text) for segment in paragraph.segments))
+
+    def unit(gap_start: int, start: int, end: int, cut: _Cut) -> _Unit:
+        segments = paragraph.segments[bisect.bisect_right(ends, start) : bisect.bisect_left(ends, end) + 1]
+        return _Unit(
+            text[gap_start:start], text[start:end], tuple(each for part in segments for each in part.origins), cut
+        )
+
+    units = []
+    for gap_start, start, end, cut in _stretches(text, 0, len(text), ("line", "sentence")):
+        # Twice, so that there is room for a heading beside it.
+        if limit.allows(text[start:end] * 2):
+            units.append(unit(gap_start, start, end, cut))
+            continue
+        first, *others = _stretches(text, start, end, ("word",))
+        for word in (unit(gap_start, *first[1:3], cut), *(unit(*each) for each in others)):
+            units += _within_limit(word, limit)
+    return units
+
+
+def _stretches(text: str, start: int, end: int, kinds: tuple[str, ...]) -> list[tuple[int, int, int, _Cut]]:
+    """The text between cuts of these kinds: where the gap before each starts, its own span, and the cut before it."""
+    found, gap_start, cut = [], start, _Cut.WORDS
+    for match in _CUTS.finditer(text, start, end):
+        if match.lastgroup in kinds and start < match.start() and match.end() < end:
+            found.append((gap_start, start, match.start(), cut))
+            gap_start, start = match.span()
+            cut = {"line": _Cut.LINES, "sentence": _Cut.SENTENCES}.get(match.lastgroup or "", _Cut.WORDS)
+        elif match.lastgroup == "kept" and match[0].startswith("<tr") and start < match.start():
+            # The rows of a malformed table.
+            found.append((gap_start, start, match.start(), cut))
+            gap_start, start, cut = match.start(), match.start(), _Cut.LINES
+    return [*found, (gap_start, start, end, cut)]
+
+
+def _within_limit(unit: _Unit, limit: ChunkLimit) -> list[_Unit]:
+    """A line of code, or a run with no space in it, that is longer than a whole chunk has to be cut somewhere."""
+    if len(unit.text) < 2 or limit.allows(_text([unit])) or (unit.frame is None and _HAS_UNCUTTABLE.search(unit.text)):
+        return [unit]
+    spaces = [match.end() for match in re.finditer(r"\S +(?=\S)", unit.text)]
+    middle = min(spaces or [len(unit.text) // 2], key=lambda position: abs(2 * position - len(unit.text)))
+    halves = replace(unit, text=unit.text[:middle]), replace(unit, gap="", text=unit.text[middle:], cut=_Cut.WORDS)
+    return [piece for half in halves for piece in _within_limit(half, limit)]
+
+
+def _rows(table: Table, table_format: str) -> list[_Unit]:
+    markup = table_markup(table, table_format, rows_stand_alone=True)
+    frame = _Frame(markup.opening, markup.closing)
+    units = [_Unit("", text, row.origins, _Cut.LINES, frame) for text, row in zip(markup.rows, table.body, strict=True)]
+    first, *others = units or [_Unit("", "", (), _Cut.LINES, frame)]
+    # The header is cited where it was printed, and not by each chunk that repeats it.
+    return [replace(first, origins=(*(each for row in table.header for each in row.origins), *first.origins)), *others]
+
+
+def _end_of_chunk(units: Sequence[_Unit], start: int, limit: ChunkLimit) -> int:
+    def is_too_long(end: int) -> bool:
+        return not limit.allows(_text(units[start:end]))
+
+    # A tokenizer's count is no sum of its parts' counts, so whole texts are measured, and as few as will do.
+    count = 2
+    while start + count < len(units) and not is_too_long(start + count):
+        count *= 2
+    ends = range(start + count // 2 + 1, min(start + count, len(units)) + 1)
+    last = ends.start - 1 + bisect.bisect_left(ends, True, key=is_too_long)
+    if last >= len(units):
+        return len(units)
+    filled = list(itertools.accumulate(len(unit.text) for unit in units[start:last]))
+    choices = [end for end, size in enumerate(filled, start + 1) if size >= _LEAST_FILL * filled[-1]]
+    return min(reversed(choices), key=lambda end: units[end].cut)
+
+
+def _text(units: Sequence[_Unit]) -> str:
+    pieces: list[str] = []
+    frame = None
+    for unit in units:
+        gap = unit.gap if pieces else ""
+        if unit.frame is not frame:
+            gap = (frame.closing if frame else "") + gap + (unit.frame.opening if unit.frame else "")
+            frame = unit.frame
+        pieces += [gap, unit.text]
+    return "".join(pieces) + (frame.closing if frame else "")
+
+
+def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:
+    """One for each region, around all that the chunk has of it."""
+    boxes: dict[tuple[int, int], list[Sequence[float]]] = {}
+    for origin in origins:
+        boxes.setdefault((origin.page, origin.region), []).append(origin.box)
+    return tuple(Origin(page, region, box_around(each)) for (page, region), each in boxes.items())

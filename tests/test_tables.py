@@ -1,0 +1,166 @@
+"""Tables as grids, joined over pages, and written as files."""
+
+import csv
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from ocr_worker.platforms.collector import CHUNK_BYTES
+from stand_ins.engine import read_bars
+from stand_ins.labelled import ruled_tables
+from stand_ins.pages import coded_pdf, data_url
+from tests.rig import codes
+from tests.test_cli import engine, run, write  # noqa: F401
+from tests.test_rendered_markdown import shown
+from tests.test_structure import joined
+
+HEAD, FIRST, SECOND = "Port|Ships|Dues", ["Oslo|3|1.50", "Riga|4|2.50"], ["Cork|5|3.50", "Kiel|6|4.50"]
+ABOVE, TALL = (100, 135, 500, 150), (100, 160, 900, 860)
+
+
+def html(*rows):
+    return "<table>" + "".join(f"<tr><td>{'</td><td>'.join(row.split('|'))}</td></tr>" for row in rows) + "</table>"
+
+
+def table(*rows, box=TALL):
+    return "table", html(*rows), box
+
+
+def tables(*pages):
+    return joined(*pages, tables=True)["tables"]
+
+
+def cells(*rows):
+    return [row.split("|") for row in rows]
+
+
+@pytest.mark.parametrize(
+    "next_page",
+    [
+        [table(HEAD, *SECOND)],
+        [table("PORT|Ships |Dues.", *SECOND)],
+        [table(*SECOND)],
+        [("caption", "Table 1 (continued)", ABOVE), table(HEAD, *SECOND)],
+        [("paragraph", "续表", ABOVE), table(*SECOND)],
+        [("header", "Report"), ("caption", "Table 1: Traffic", ABOVE), table(HEAD, *SECOND)],
+    ],
+)
+def test_the_parts_of_a_table_join_and_every_row_keeps_its_page(next_page):
+    first_page = [("caption", "Table 1: Traffic", ABOVE), table(HEAD, *FIRST), ("footnote", "1 A note.")]
+    result = joined(first_page, next_page, tables=True)
+    (found,) = result["tables"]
+    assert (found["caption"], found["header"], found["rows"]) == (
+        "Table 1: Traffic",
+        cells(HEAD),
+        cells(*FIRST, *SECOND),
+    )
+    assert (found["row_pages"], {each["page"] for each in found["origins"]}) == ([1, 1, 2, 2], {1, 2})
+    assert [block["type"] for block in result["blocks"]] == ["table", "footnote"]
+    assert "<thead><tr><th>Port</th>" in result["markdown"]
+
+
+@pytest.mark.parametrize(
+    "next_page",
+    [
+        [table("Name|Age|Salary", "Ada|36|9.50")],
+        [table("Port|2024|2025", *SECOND)],
+        [table("1|Oslo|open", "2|Riga|shut")],
+        [table("Cork|5", "Kiel|6")],
+        [table(HEAD, *FIRST)],
+        [("caption", "Table 2: Last year", ABOVE), table(HEAD, *SECOND)],
+        [("heading", "Last year"), table(HEAD, *SECOND)],
+        [table(HEAD, *SECOND, box=(100, 160, 400, 860))],
+    ],
+)
+def test_a_different_table_stays_apart(next_page):
+    assert len(tables([table(HEAD, *FIRST)], next_page)) == 2
+
+
+@pytest.mark.parametrize(
+    ("last", "rest", "mended"),
+    [
+        ("2|Toner for the inter-|9.00", "|national office|", "2|Toner for the international office|9.00"),
+        ("2|Toner, paper,|9.00", "|Ink|", "2|Toner, paper, Ink|9.00"),
+        ("2|Toner|9.00", "|Services|", None),
+        ("2|Toner for|9.00", "|the office|4.00", None),
+    ],
+)
+def test_a_split_row_is_mended_only_where_that_is_certain(last, rest, mended):
+    head = "No.|Item|Sum"
+    (found,) = tables([table(head, "1|Paper|5.00", last)], [table(head, rest, "3|Pens|1.00")])
+    assert found["rows"][1:-1] == (cells(mended) if mended else cells(last, rest))
+    assert found["row_pages"][:2] == [1, 1]
+
+
+def test_merged_cells_are_spread_out_and_keep_a_table_in_html():
+    text = (
+        '<table><tr><td rowspan="2">Port</td><td colspan="2">Ships</td></tr><tr><td>In</td><td>Out</td></tr>'
+        '<tr><td rowspan="2">A &amp; B</td><td>10<sup>2</sup></td><td>a<br>b</td></tr><tr><td><x></td></tr></table>'
+    )
+    result = joined([("table", text)], tables=True, table_format="markdown")
+    assert result["tables"][0]["header"] == cells("Port|Ships|Ships", "Port|In|Out")
+    assert result["tables"][0]["rows"] == cells("A & B|10^2|a\nb", "A & B|<x>|")
+    assert result["markdown"].startswith('<table><thead><tr><th rowspan="2">')
+
+
+def test_a_pipe_table_shows_its_cells_with_or_without_structure():
+    text = "<table><tr><th>a|b</th><th>Size</th></tr><tr><td>&lt;x&gt;</td><td>2*3*4</td></tr></table>"
+    for structure in (True, False):
+        result = joined([("table", text)], structure=structure, table_format="markdown")
+        assert (result["markdown"][0], shown(result["markdown"])) == ("|", "a|b Size <x> 2*3*4")
+        assert result["layout_json"][0][0]["content"] == text
+
+
+def test_names_with_their_values_have_no_header():
+    assert tables([table("Name|Ada", "City|Ulm")])[0]["header"] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<table><tr><td>cut",
+        "<table><tr><td><table><tr><td>a</td></tr></table></td></tr></table>",
+        "<table>stray<tr><td>a</td></tr></table>",
+        '<table><tr><td colspan="99999999">a</td></tr></table>',
+        "Port Ships",
+    ],
+)
+def test_a_malformed_table_stays_as_it_came_with_a_warning(text):
+    result = joined([("table", text)], tables=True)
+    assert (result["markdown"].startswith(text), result["tables"], codes(result)) == (True, [], ["table_malformed"])
+
+
+@pytest.mark.parametrize(("name", "pages"), [("schools.pdf", 5), ("mednine.pdf", 4)])
+def test_public_tables_come_out_as_one(shared, name, pages):
+    (found,) = tables(*ruled_tables(shared / "structure" / name))
+    assert set(found["row_pages"]) == set(range(1, pages + 1))
+
+
+def test_a_table_too_large_for_a_stream_chunk_comes_in_pieces(rig):
+    rig.engine.answer = lambda question: html(
+        HEAD, *(f"{read_bars(question)} {'x' * 300}|{row}|1" for row in range(900))
+    )
+    chunks = rig.stream({"url": data_url(coded_pdf(range(5))), "layout": False, "tables": True, "stream": True})
+    pieces = [each for each in chunks if each["type"] == "tables"]
+    assert max(len(json.dumps(each)) for each in chunks) <= CHUNK_BYTES
+    assert len(pieces) == pieces[0]["parts"] > 1
+    assert len(json.loads("".join(each["json"] for each in pieces))["rows"]) == 4500
+
+
+def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):  # noqa: F811
+    rows = {"code 1": "=SUM(A1)|007|-1,50", "code 2": "Tromsø|1e5|+47 55"}
+    engine.answer = lambda question: html(HEAD, rows[read_bars(question)])
+    write("a.pdf", coded_pdf([1, 2]))
+    assert run("parse", "a.pdf", "-o", "out", "--structure", "--tables", "--chunks").returncode == 0
+    with Path("out/a.pdf.tables/table1.csv").open(encoding="utf-8-sig") as file:
+        assert list(csv.reader(file)) == cells(HEAD, "'=SUM(A1)|007|-1,50", "Tromsø|1e5|'+47 55")
+    (sheet,) = openpyxl.load_workbook("out/a.pdf.tables.xlsx")
+    assert [[cell.value for cell in row] for row in sheet] == cells(HEAD, *rows.values())
+    assert {cell.data_type for row in sheet for cell in row} <= {"s", "inlineStr"}
+    lines = Path("out/a.pdf.chunks.jsonl").read_text()
+    assert [json.loads(line)["pages"] for line in lines.splitlines()] == [[1, 2]]
+    assert run("parse", "a.pdf", "--chunks").stdout == lines
+    assert run("parse", "a.pdf", "-o", "out").returncode == 0
+    assert sorted(path.name for path in Path("out").glob("a.pdf*") if path.is_file()) == ["a.pdf.json", "a.pdf.md"]
