@@ -7,17 +7,18 @@ import asyncio
 import contextlib
 import hashlib
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
+
+import pydantic_core
 
 from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
 from ocr_worker.engine.supervisor import Engine
 from ocr_worker.engine.turns import Turns
 from ocr_worker.errors import EngineRejected, EngineUnavailable
+from ocr_worker.runtime.concurrency import R
 
 _TRIES = 3
-
-_Send = Callable[[Connection], AsyncGenerator[dict[str, Any]]]
 
 
 def image_part(data_url: str) -> dict[str, Any]:
@@ -37,21 +38,35 @@ class EngineClient:
     async def complete(self, body: dict[str, Any]) -> dict[str, Any]:
         return await self._ask(CHAT, json.dumps(body).encode())
 
+    async def complete_crop(self, body: dict[str, Any]) -> dict[str, Any]:
+        """As `complete`, for a body whose text is valid Unicode. This encoder takes less than half the time."""
+        return await self._ask(CHAT, pydantic_core.to_json(body))
+
     async def models(self) -> dict[str, Any]:
         return await self._ask("/v1/models", b"")
 
-    def stream(self, body: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
+    async def stream(self, body: dict[str, Any], on_event: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
         encoded = json.dumps(body).encode()
-        return self._through_restarts(lambda connection: connection.stream(encoded), encoded)
+
+        async def send(connection: Connection) -> None:
+            started = False
+            try:
+                async with contextlib.aclosing(connection.stream(encoded)) as events:
+                    async for event in events:
+                        started = True
+                        await on_event(event)
+            except RequestLost as error:
+                # What was sent cannot be taken back, and a second answer need not begin as the first did.
+                if started:
+                    raise EngineUnavailable(f"the engine failed in mid-answer: {error}. Send the job again.") from None
+                raise
+
+        await self._through_restarts(send, encoded)
 
     async def _ask(self, path: str, body: bytes) -> dict[str, Any]:
-        async def send(connection: Connection) -> AsyncGenerator[dict[str, Any]]:
-            yield await connection.ask(path, body or None)
+        return await self._through_restarts(lambda connection: connection.ask(path, body or None), body)
 
-        (answer,) = [each async for each in self._through_restarts(send, body)]
-        return answer
-
-    async def _through_restarts(self, send: _Send, body: bytes) -> AsyncGenerator[dict[str, Any]]:
+    async def _through_restarts(self, send: Callable[[Connection], Awaitable[R]], body: bytes) -> R:
         for alone in (False, True):
             async with self._turns.alone() if alone else self._turns.together():
                 if self._crashers and (known := self._crashers.get(hashlib.sha256(body).digest())):
@@ -60,43 +75,34 @@ class EngineClient:
                 connection.has_lone_request = alone
                 connection.requests_at_risk += 1
                 try:
-                    async with contextlib.aclosing(self._with_retries(send, connection)) as answers:
-                        async for answer in answers:
-                            yield answer
+                    return await self._with_retries(send, connection)
                 except _EngineCrashed:
-                    continue
+                    pass
                 finally:
                     connection.has_lone_request = False
                     connection.requests_at_risk -= 1
-                self._engine.note_answer()
-                return
         await self._engine.ready()
         message = f"this request crashes the engine, also when it runs alone: {self._engine.last_trouble}"
         self._crashers[hashlib.sha256(body).digest()] = message
         raise EngineRejected(message)
 
-    async def _with_retries(self, send: _Send, connection: Connection) -> AsyncGenerator[dict[str, Any]]:
-        failures, started = 0, False
+    async def _with_retries(self, send: Callable[[Connection], Awaitable[R]], connection: Connection) -> R:
+        failures = 0
         while True:
             try:
-                async with contextlib.aclosing(send(connection)) as answers:
-                    async for answer in answers:
-                        started = True
-                        yield answer
-                return
+                answer = await send(connection)
             except RequestLost as error:
-                # What was sent cannot be taken back, and a second answer need not begin as the first did.
-                if started:
-                    raise EngineUnavailable(f"the engine failed in mid-answer: {error}. Send the job again.") from None
                 # A timeout counts twice: each one is minutes of a user's money.
                 failures += 2 if isinstance(error, RequestTimedOut) else 1
                 await (asyncio.sleep(0.1 * failures) if failures < _TRIES else self._engine.check(connection))
                 if not self._engine.is_current(connection):
                     raise _EngineCrashed from None
                 if failures >= _TRIES:
-                    raise EngineUnavailable(
-                        f"the engine keeps failing on this request: {error}. Try again later."
-                    ) from None
+                    cause = f"the engine keeps failing on this request: {error}. Try again later."
+                    raise EngineUnavailable(cause) from None
+            else:
+                self._engine.note_answer()
+                return answer
 
 
 class _EngineCrashed(Exception):

@@ -14,11 +14,14 @@ from ocr_worker.model.reading import ChunkLimit
 from ocr_worker.model.table import Origin, Table
 from ocr_worker.structure.plain_text import plain_text
 
+# Formulas, links to figures, and the rows of a malformed table.
 _NEVER_CUT = (
-    r"\$\$.+?\$\$|\\\[.+?\\\]|\\\([^\n]+?\\\)|(?<![\\$])\$(?=\S)[^$\n]*[^\s$\\]\$(?!\d)|!\[\]\(\S+\)|<tr\b.*?</tr>"
+    r"\$\$.+?\$\$|\\\[(?:(?!\\\[).)+?\\\]|\\\((?:(?!\\\()[^\n])+?\\\)|(?<![\\$])\$(?=\S)[^$\n]*[^\s$\\]\$(?!\d)"
+    r"|!\[\]\(\S+\)|<tr\b(?:(?!<tr\b).)*?</tr>"
 )
 _CUTS = re.compile(
-    rf"(?P<kept>{_NEVER_CUT})|(?P<line>\s*\n\s*)|(?P<sentence>(?<=[.!?؟।])[ \t]+(?![a-z])|(?<=[。！？])(?![」』）”]))"
+    rf"(?P<kept>{_NEVER_CUT})|(?P<line>(?<!\s)\s*\n\s*)"
+    r"|(?P<sentence>(?<=[.!?؟।])[ \t]+(?![a-z])|(?<=[。！？])(?![」』）”]))"
     r"|(?P<word>[ \t]+|(?<=[\u3040-\u9fff，、；])(?=[\u3040-\u9fff]))",
     re.DOTALL,
 )

@@ -7,7 +7,8 @@ _TAGS_MEANT = "sup|sub|b|i|u|s|em|strong|del"
 _INLINE_MATH = r"(?<![\\$\d])\$(?=[^\s$])[^$\n]*?(?<=[^\s\\])\$(?![\d$])"
 # The markup that a model means. Emphasis must start and end at the edges of words, unlike the stars in 20*30*40.
 _MARKUP_MEANT = re.compile(
-    rf"(?P<kept>(?<![\w`\\])`[^`\s][^`\n]*(?<!\s)`(?![\w`])|\$\$.+?\$\$|{_INLINE_MATH}|\\\(.+?\\\)|\\\[.+?\\\]"
+    rf"(?P<kept>(?<![\w`\\])`[^`\s][^`\n]*(?<!\s)`(?![\w`])|\$\$.+?\$\$|{_INLINE_MATH}|"
+    r"\\\((?:(?!\\\().)+?\\\)|\\\[(?:(?!\\\[).)+?\\\]"
     r"|(?<!\\)(?:\\\$|(?:\\_){2,})|(?<!\\)<br ?/?>)"
     r"|(?<![0-9A-Za-z*~\\])(?P<mark>\*\*\*|\*\*|\*|~~)(?P<marked>\w(?:[^*~\n]*\w)?|\w[^*~\n]*[.:!?)](?=[*~]+(?:\s|$)))"
     r"(?P=mark)(?![0-9A-Za-z*~])"

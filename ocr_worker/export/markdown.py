@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import quote
 
 from ocr_worker.export.escaping import escape_start
@@ -15,8 +17,7 @@ from ocr_worker.model.table import Origin, Table
 from ocr_worker.structure.formulas import bare_latex, number_in
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     """A stretch of a paragraph, with the regions that it came from."""
 
     text: str
@@ -29,13 +30,12 @@ class Paragraph:
     # If it is a table.
     table: Table | None = None
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments)
 
 
-@dataclass(frozen=True)
-class WrittenBlock:
+class WrittenBlock(NamedTuple):
     block: Block
     paragraphs: tuple[Paragraph, ...]
     span: tuple[int, int]
@@ -128,7 +128,7 @@ class _Writer:
                 text = self.regions[part.page, part.index]
             if segments:
                 kept = segments[-1].text.removesuffix("-") if part.drops_hyphen else segments[-1].text
-                segments[-1:] = [replace(segments[-1], text=kept), Segment(part.separator, ())]
+                segments[-1:] = [segments[-1]._replace(text=kept), Segment(part.separator, ())]
             segments.append(Segment(text, (part.origin,)))
         yield Paragraph(tuple(segments))
 
@@ -149,7 +149,7 @@ def _numbered_formula(parts: Sequence[Part]) -> Paragraph:
 
 def _after_list(paragraph: Paragraph, list_number: int | None) -> tuple[Paragraph, int | None]:
     """A renderer would count on from the list before, and show "5." as "4."."""
-    if paragraph.table:
+    if paragraph.table or not (paragraph.text[0].isdigit() or "\n\n" in paragraph.text):
         return paragraph, None
     start, *others = paragraph.segments
     first = NUMBERED.match(start.text)
@@ -157,6 +157,6 @@ def _after_list(paragraph: Paragraph, list_number: int | None) -> tuple[Paragrap
         # Its inner lists go one level out, or their indent would make them code.
         item, *rest = re.split(r"\n\n(?=\S)", start.text, maxsplit=1)
         text = "\n\n".join([escape_start(item.replace("\n" + " " * first.end(), "\n")), *rest])
-        paragraph = Paragraph((replace(start, text=text), *others))
+        paragraph = Paragraph((start._replace(text=text), *others))
     last = NUMBERED.match(re.split(r"\n\n(?=\S)", paragraph.text)[-1])
     return paragraph, int(last[1]) if last else None

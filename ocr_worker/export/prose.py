@@ -39,6 +39,9 @@ class _OpenItem:
 
 def prose_markdown(text: str, style: Style) -> str:
     """Each line becomes a paragraph or a list item, because Markdown would run single lines together."""
+    if text[:1].isalpha() and len(text.splitlines()) == 1:
+        # Most regions are one line that starts with a word.
+        return inline_markdown(text.strip(), style)
     lines = [(len(line) - len(line.lstrip()), _TIGHT_MARKER.sub(r"\1 ", line.strip())) for line in text.splitlines()]
     lines = [(indent, line) for indent, line in lines if line]
     stars_are_bullets = not style.is_note and sum(line.startswith("* ") for _, line in lines) > 1

@@ -7,7 +7,7 @@ from ocr_worker.model.labels import HEADING_LEVELS
 from ocr_worker.model.region import Region
 from ocr_worker.structure.formulas import bare_latex
 from ocr_worker.structure.grids import NOT_A_TAG
-from ocr_worker.structure.mixed_text import VERBATIM, pipe_rows
+from ocr_worker.structure.mixed_text import pipe_rows, verbatim_stretches
 from ocr_worker.structure.plain_text import HEADING_MARKS
 
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
@@ -37,7 +37,7 @@ def region_markdown(region: Region, *, joined: bool = False, level: int | None =
 
 def _mixed_markdown(text: str, style: Style) -> str:
     pieces, position = [], 0
-    for match in () if style.literal else VERBATIM.finditer(text):
+    for match in () if style.literal else verbatim_stretches(text):
         pieces += [prose_markdown(text[position : match.start()], style), _verbatim(match, style)]
         position = match.end()
     return "\n\n".join(filter(None, [*pieces, prose_markdown(text[position:], style)]))

@@ -73,5 +73,8 @@ def without_rowspans(rows: Sequence[Row]) -> Iterator[list[Cell]]:
 
 def spread(rows: Sequence[Row], width: int = 0) -> list[list[str]]:
     """Each row as plain text for every column. A merged cell's text stands in each place that it covers."""
-    texts = ([cell.text for cell in cells for _ in range(cell.colspan)] for cells in without_rowspans(rows))
+    if any(cell.colspan > 1 or cell.rowspan > 1 for row in rows for cell in row.cells):
+        texts = [[cell.text for cell in cells for _ in range(cell.colspan)] for cells in without_rowspans(rows)]
+    else:
+        texts = [[cell.text for cell in row.cells] for row in rows]
     return [row + [""] * (width - len(row)) for row in texts]

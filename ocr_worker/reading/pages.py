@@ -164,11 +164,9 @@ class PageReader:
                 region = replace(region, status="empty")
             elif self._is_skipped(region):
                 region = replace(region, status="skipped", text="", source=None)
-            prepared.append(
-                _Prepared(
-                    replace(region, figure=result.figure, print_style=result.print_style), strip, result.crop, layer
-                )
-            )
+            if result.figure or result.print_style:
+                region = replace(region, figure=result.figure, print_style=result.print_style)
+            prepared.append(_Prepared(region, strip, result.crop, layer))
         return prepared
 
     def _is_skipped(self, region: Region) -> bool:

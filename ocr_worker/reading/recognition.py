@@ -74,5 +74,5 @@ class Recognizer:
         body = self.requests.body(crop.data_url, prompt, self.options.sampling) | changes
         if self.options.confidence:
             body["logprobs"] = True
-        response = await self.job.ask(slot or self.request_slot(), lambda: self.engine.complete(body))
-        return replace(read_answer(response), top=crop.top, bottom=crop.bottom)
+        response = await self.job.ask(slot or self.request_slot(), lambda: self.engine.complete_crop(body))
+        return read_answer(response, crop.top, crop.bottom)

@@ -60,14 +60,14 @@ def line_height(pixels: Pixels) -> float | None:
     """The height in pixels of the lines that hold most of the print, or None if there is next to none."""
     page = grey(pixels)
     # In narrow columns, so that skew and neighbouring columns of text do not run lines together.
-    columns = page.shape[1] // _COLUMN
-    if not columns:
+    width = (page.shape[1] - 2) // _COLUMN * _COLUMN
+    if width <= 0:
         return None
-    edges = cv2.absdiff(page[:, : columns * _COLUMN - 2], page[:, 2 : columns * _COLUMN])
-    _, marked = cv2.threshold(edges, 2 * _FAINT_INK, 255, cv2.THRESH_BINARY)
-    shares = cv2.resize(marked, (columns, len(page)), interpolation=cv2.INTER_AREA)
+    _, edges = cv2.threshold(cv2.absdiff(page[:, :width], page[:, 2 : width + 2]), 2 * _FAINT_INK, 1, cv2.THRESH_BINARY)
+    # A column is 64 pixels wide, so each of its rows packs into one integer.
+    counts = np.bitwise_count(np.packbits(cast(Pixels, edges), axis=1).view(np.uint64))
     # A rule down the page has a few edges in every row.
-    in_line = np.pad(shares.T > 255 * 5 / _COLUMN, ((0, 0), (1, 1))).ravel()
+    in_line = np.pad(counts.T > 5, ((0, 0), (1, 1))).ravel()
     starts, ends = np.flatnonzero(np.diff(in_line)).reshape(-1, 2).T
     heights = (ends - starts)[ends - starts > 1]
     return float(np.median(np.repeat(heights, heights))) if len(heights) > 1 else None

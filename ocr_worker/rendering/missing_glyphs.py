@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from ocr_worker.model.boxes import box_around
 from ocr_worker.model.region import Region
 from ocr_worker.model.scripts import line_joint
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering import ink
 from ocr_worker.rendering.pdf_characters import (
     Character,
     Run,
@@ -27,8 +29,10 @@ from ocr_worker.rendering.pdf_characters import (
 )
 from ocr_worker.rendering.pixels import Pixels
 
-# Every font has ASCII unless it is broken as a whole, which a sample shows.
-_ASCII_SAMPLE_STEP = 16
+# Every font has ASCII, so on a page with ink only other characters are checked. An unmapped one can pass for
+# ASCII, but a sample shows a font that has those.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_SAMPLE_STEP = 16
 # Grey levels.
 _VISIBLE_CONTRAST = 24
 # With this share of a line missing, the model could make nothing of the rest.
@@ -47,11 +51,14 @@ class MissingGlyphs:
 def find_missing_glyphs(page: Any, drawn: Pixels) -> MissingGlyphs | None:
     text_page = page.get_textpage()
     text = text_page.get_text_range()
-    sample = [index for index, each in enumerate(text) if each > "\x7f" or not index % _ASCII_SAMPLE_STEP]
-    if len(text) != text_page.count_chars():
+    count, handle = text_page.count_chars(), text_page.raw
+    if len(text) == count:
+        beyond_ascii = [match.start() for match in _BEYOND_ASCII.finditer(text)]
+    else:
         # PDFium leaves control codes out of the text, and gives a letter beyond 16 bits two indexes.
-        codes = (raw.FPDFText_GetUnicode(text_page.raw, index) for index in range(text_page.count_chars()))
-        sample = [index for index, code in enumerate(codes) if not 32 <= code < 127 or not index % _ASCII_SAMPLE_STEP]
+        beyond_ascii = [index for index in range(count) if not 32 <= raw.FPDFText_GetUnicode(handle, index) < 127]
+    unmapped = [index for index in range(0, count, _SAMPLE_STEP) if raw.FPDFText_HasUnicodeMapError(handle, index) == 1]
+    sample = range(count) if count and ink.is_flat(drawn[::8]) else sorted({*beyond_ascii, *unmapped})
     suspects = _without_outline(text_page, sample)
     if not _missing(page, drawn, read_characters(text_page, suspects)):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ocr_worker.model.document import Part
 from ocr_worker.model.table import Cell, Origin, Row, Table, spread
-from ocr_worker.structure.mixed_text import VERBATIM, pipe_rows
+from ocr_worker.structure.mixed_text import pipe_rows, verbatim_stretches
 
 _INLINE_TAGS = "br|sup|sub|b|i|u|s|em|strong|del|p|span|div|ul|ol|li"
 _TABLE_TAGS = "table|thead|tbody|tfoot|tr|td|th|caption|colgroup|col"
@@ -27,7 +27,7 @@ _MOST_COLUMNS, _MOST_HEADER_ROWS = 500, 6
 def read_table(part: Part) -> Table | None:
     """None for a table that is cut off, nested or otherwise not a plain grid."""
     text = part.region.text.strip()
-    pipes = not text.startswith("<") and (match := VERBATIM.fullmatch(text)) and match["pipes"]
+    pipes = not text.startswith("<") and any(match["pipes"] == text for match in verbatim_stretches(text))
     parsed = _from_pipes(text) if pipes else _from_html(text)
     if parsed is None or not any(parsed[0]) or part.region.status != "ok":
         return None
@@ -75,7 +75,11 @@ def _from_html(text: str) -> tuple[list[list[Cell]], int, str] | None:
         if token.start() != position:
             return None
         position, (name, attributes, content, tag) = token.end(), token.groups()
-        if tag is None and name.lower() == "caption":
+        if name == "td" and in_row and not attributes:
+            # Nearly every cell is of this kind.
+            rows[-1].append(cell_of(content))
+            all_th = all_th and not content.strip()
+        elif tag is None and name.lower() == "caption":
             title = f"{title} {cell_of(content).text}".strip()
         elif tag is None:
             spans = (

@@ -1,22 +1,29 @@
 """A region that holds more than one block, as a page that was read whole does, as a region for each."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ocr_worker.model.region import Region
 from ocr_worker.structure.plain_text import HEADING_MARKS
 
 # Stretches whose line breaks and spaces mean something.
-VERBATIM = re.compile(
+_VERBATIM = re.compile(
     r"(?P<code>^ {0,3}(?P<fence>`{3,})[\w+#.-]*[ \t]*\n.*?(?:(?P<closed>^ {0,3}(?P=fence)`*[ \t]*$)|\Z))"
     r"|(?P<formula>^[ \t]*(?:\$\$(?:(?!\$\$).)+\$\$|\\\[(?:(?!\\\]).)+\\\])[ \t]*$)"
-    r"|(?P<html><table(?:\s[^<>]*)?>(?:[^<]++|<table\b.*?</table>|<)*?(?:</table>|\Z))"
+    r"|(?P<html><table(?:\s[^<>]*)?>(?:[^<]++|<table\b(?:(?!<table\b).)*?</table>|<)*?(?:</table>|\Z))"
     r"|(?P<pipes>^[^\n|]*+\|[^\n]*+\n(?=[^\n]*\|)[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)*[ \t]*:?-+:?[ \t]*\|?[ \t]*$"
     r"(?:\n[^\n]*\|[^\n]*)*)",
     re.DOTALL | re.MULTILINE,
 )
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n(?=\S)|\n(?=#{1,6} )")
+
+
+def verbatim_stretches(text: str) -> Iterator[re.Match[str]]:
+    """Each has one of the groups "code", "formula", "html" and "pipes"."""
+    # Most text has none, and this is a hundred times quicker than the search.
+    return _VERBATIM.finditer(text if any(sign in text for sign in ("```", "$$", "\\[", "<table", "|")) else "")
 
 
 def pipe_rows(text: str) -> list[list[str]]:
@@ -34,7 +41,7 @@ def split_region(region: Region) -> list[Region]:
     if region.kind == "table" and text.startswith("<table") and text.find("</table>") == len(text) - len("</table>"):
         return [region]
     pieces, position = [], 0
-    for match in VERBATIM.finditer(text):
+    for match in verbatim_stretches(text):
         pieces += _prose(region, text[position : match.start()])
         piece, position = replace(region, text=match[0].strip(), level=None), match.end()
         if match["code"]:

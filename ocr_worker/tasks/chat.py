@@ -28,11 +28,15 @@ async def chat(services: Services, job: Job, fields: Json) -> Json:
 async def stream_chat(services: Services, job: Job, fields: Json, chunks: ChunkQueue) -> None:
     body = await _body(services, job, fields) | {"stream": True}
     last_with_usage: Json = {}
-    async with services.request_gate.request(job), contextlib.aclosing(services.client.stream(body)) as events:
+
+    async def forward(event: Json) -> None:
+        nonlocal last_with_usage
+        last_with_usage = event if event.get("usage") else last_with_usage
+        await chunks.put(event)
+
+    async with services.request_gate.request(job):
         with job.stage("engine"):
-            async for event in events:
-                last_with_usage = event if event.get("usage") else last_with_usage
-                await chunks.put(event)
+            await services.client.stream(body, forward)
     job.count_tokens(last_with_usage)
 
 

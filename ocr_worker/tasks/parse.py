@@ -92,7 +92,10 @@ class Parse:
     def _read_options(self, fields: ParseFields) -> ReadOptions:
         profile = self._services.profile
         wants_regions = self._services.settings.use_glmocr_sdk if fields.layout is None else fields.layout
-        find_regions, prompt = profile.finds_regions and wants_regions, (fields.prompt or "").strip()
+        find_regions, prompt = (
+            profile.finds_regions and wants_regions,
+            (fields.prompt or "").strip().encode(errors="replace").decode(),
+        )
         if prompt in (TEXT_PROMPT, profile.prompts["text"]):
             prompt = ""
         if prompt and find_regions:
