@@ -236,3 +236,15 @@ def test_figures_that_one_page_alone_lost_are_reported(live):
     with Client(platform.url) as client:
         result = client.parse(data_url(coded_image(1, (1800, 1800))), figures=True)
     assert [(each["code"], each["page"]) for each in result["warnings"]] == [("figures_dropped", 1)]
+
+
+def test_a_link_whose_file_changes_between_the_client_and_the_worker_fails(live, files):
+    versions = [file_bytes(coded_image(code, (1900, 1900)).convert("RGB"), "BMP") for code in (1, 1, 1, 2)]
+
+    async def serve(_):
+        return web.Response(body=versions.pop(0))
+
+    with Client(live[0].url) as client:
+        assert client.parse(files.add("large.bmp", serve))["markdown"] == "code 1"
+        with pytest.raises(JobFailed, match="has changed"):
+            client.parse(files.add("large.bmp", serve))

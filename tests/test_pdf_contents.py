@@ -1,5 +1,6 @@
 """What a PDF holds that PDFium does not draw: characters with no font, lost forms, comments and attachments."""
 
+import hashlib
 import io
 
 import numpy as np
@@ -121,5 +122,6 @@ def test_attached_documents_are_reported_but_an_invoices_xml_twin_is_not(rig, pl
 
 
 def test_padding_is_ignored_but_does_not_hide_a_cut(rig):
-    assert rig.parse(data_url(coded_pdf([1]) + bytes(3 << 20)))["markdown"] == "code 1"
+    padded = coded_pdf([1]) + bytes(3 << 20)
+    assert rig.parse(data_url(padded), sha256=hashlib.sha256(padded).hexdigest())["markdown"] == "code 1"
     assert "cut off" in rig.run(data_url(coded_pdf([1, 2])[:1500] + bytes(3 << 20)))["error"]

@@ -66,18 +66,17 @@ class OpenDocument:
             return selection | {"url": _inline(await asyncio.to_thread(self._content))}
         if self.source.format == "PDF" and divisible and len(pages) > 1:
             raise TooLarge
+        if not self.address.lower().startswith(("http://", "https://")):
+            return selection | {"url": await self._in_bucket()}
         # Each worker fetches the link itself, and must get the file that we checked.
         self._digest = self._digest or await asyncio.to_thread(self.source.digest)
-        link = await self._link()
-        return selection | {"url": link} | ({"sha256": self._digest} if self.source.stamp else {})
+        return selection | {"url": self.address, "sha256": self._digest}
 
     def _content(self) -> bytes:
         with self.source.unchanged() as path:
             return path.read_bytes()
 
-    async def _link(self) -> str:
-        if self.address.lower().startswith(("http://", "https://")):
-            return self.address
+    async def _in_bucket(self) -> str:
         if self.job.bucket is None:
             raise LimitExceeded("this does not fit RunPod's 10 MB request. Set the BUCKET_* variables, or give a URL.")
         self._uploaded = self._uploaded or asyncio.ensure_future(self._upload(self.job.bucket))

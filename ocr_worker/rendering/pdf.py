@@ -1,6 +1,7 @@
 """PDF files to pixels, with PDFium."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -42,12 +43,14 @@ class DrawnPage:
 
 
 def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> SourceFile:
-    end = _end_before_padding(path)
+    end, padded_digest = _end_before_padding(path), ""
     # PDFium looks for the header in the first kilobyte only, and for the trailer in the last few.
     if start or end < path.stat().st_size - 1024:
         with path.open("rb") as original, scratch.open("wb") as trimmed:
             original.seek(start)
             shutil.copyfileobj(original, trimmed)
+            original.seek(start)
+            padded_digest = hashlib.file_digest(original, "sha256").hexdigest()
             trimmed.truncate(end - start)
         path = scratch
     _check_ending(path)
@@ -57,7 +60,9 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
             warnings.append(
                 JobWarning("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF.")
             )
-        return SourceFile(path, "PDF", tuple(range(len(document))), password, tuple(warnings))
+        return SourceFile(
+            path, "PDF", tuple(range(len(document))), password, tuple(warnings), padded_digest=padded_digest
+        )
 
 
 @contextlib.contextmanager

@@ -27,6 +27,8 @@ class SourceFile:
     warnings: tuple[JobWarning, ...] = ()
     # As `file_stamp` gave it when the file was opened.
     stamp: tuple[int, ...] = ()
+    # Where `path` is a copy without the padding: the digest with it, which is what output folders store.
+    padded_digest: str = ""
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[Path]:
@@ -38,6 +40,8 @@ class SourceFile:
                 raise SourceUnreachable("the file changed while it was being read. Send it again.")
 
     def digest(self) -> str:
+        if self.padded_digest:
+            return self.padded_digest
         with self.unchanged() as path, path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
