@@ -7,7 +7,7 @@ export RUNPOD_SKIP_GPU_CHECK := true
 export VLLM_NO_USAGE_STATS := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: run test test-quick lint engine bench soak fuzz verify-gpu check-flags check-image record-base requirements docs
+.PHONY: run test test-quick lint engine bench soak fuzz score verify-gpu check-flags check-image record-base requirements docs
 
 # Read test_input.json, and print its Markdown. ARGS=-v also shows vLLM's log.
 run: engine
@@ -39,7 +39,11 @@ soak: $(READY)
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
 	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_rendered_markdown.py \
-		tests/test_collector.py tests/test_structure.py tests/test_chunks.py
+		tests/test_collector.py tests/test_structure.py tests/test_chunks.py tests/test_ink.py
+
+# ARGS is a folder in olmOCR-bench's format.
+score: engine
+	$(BIN)/python -m bench.olmocr_checks $(ARGS)
 
 verify-gpu: engine
 	$(BIN)/python -m bench.verify $(ARGS)

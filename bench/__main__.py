@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import detector, host, platform_loop, real_engine, scheduling, structure
+from bench import detector, host, ink, platform_loop, real_engine, scheduling, structure
 from bench.inputs import make_inputs
 
 SIMULATED = {
@@ -24,6 +24,8 @@ SIMULATED = {
     "collector": scheduling.collector,
     "structure": structure.scores,
     "structure-cost": structure.cost,
+    "ink": ink.scores,
+    "ink-cost": ink.cost,
     "loop": platform_loop.loop_rate,
     "ready": platform_loop.ready_after_healthy,
     "fleet": platform_loop.fleet,

@@ -1,52 +1,65 @@
-"""Scores a folder in olmOCR-bench's format: .jsonl files of checks, beside the PDFs or above a pdfs folder."""
+"""`make score`: reads a folder in olmOCR-bench's format, and scores it with olmOCR's own checks."""
 
-import html
+import argparse
 import json
-import re
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import regex
+from olmocr.bench.tests import load_single_test
 
-KINDS = ("present", "absent", "order")
-_PLAIN = str.maketrans("‘’‚“”„–—‑‒−", "'''\"\"\"-----")
+from ocr_worker.runtime.logs import log_to_stderr
+from ocr_worker.settings import load_settings
+from ocr_worker.worker import Worker
 
 
-def score_folder(
-    folder: Path, read: Callable[[list[tuple[Path, int]]], list[str]]
-) -> Iterator[tuple[dict[str, Any], bool | None]]:
-    """Each check and whether it passed, or None for a kind that is not scored. `read` gives pages' Markdown."""
-    checks = [
-        json.loads(line)
-        for path in sorted(folder.glob("*.jsonl"))
-        for line in path.read_text().splitlines()
-        if line.strip()
-    ]
+def score(worker: Worker, folder: Path, fields: dict[str, Any]) -> tuple[list[tuple[Any, bool]], int]:
+    """Each check and whether it passed, and the tokens of all pages.
+
+    The folder has .jsonl files of checks, beside the PDFs or above a pdfs folder. Checks of formulas are left out,
+    because they need a browser that olmOCR downloads.
+    """
+    checks = [load_single_test(each) for each in _entries(folder) if each["type"] != "math"]
     root = folder / "pdfs" if (folder / "pdfs").is_dir() else folder
-    pages = sorted({(root / check["pdf"], check["page"]) for check in checks if check["type"] in KINDS})
-    markdown = dict(zip(pages, read(pages), strict=True))
-    for check in checks:
-        yield check, passes(check, markdown[root / check["pdf"], check["page"]]) if check["type"] in KINDS else None
+    pages = sorted({(check.pdf, check.page) for check in checks})
+
+    def read(page: tuple[str, int]) -> dict[str, Any]:
+        return worker.submit({"input": {"url": str(root / page[0]), "pages": page[1], **fields}}).result()
+
+    with ThreadPoolExecutor(worker.services.settings.concurrency) as threads:
+        results = dict(zip(pages, threads.map(read, pages), strict=True))
+    # A job that failed has no text, and would pass every check that asks for a text to be absent.
+    outcomes = [
+        (check, "error" not in (result := results[check.pdf, check.page]) and check.run(result["markdown"])[0])
+        for check in checks
+    ]
+    return outcomes, sum(result.get("usage", {}).get("total_tokens", 0) for result in results.values())
 
 
-def passes(check: dict[str, Any], markdown: str) -> bool:
-    text = _normalised(markdown)
-    if check.get("first_n") or check.get("last_n"):
-        text = text[: check.get("first_n") or 0] + (text[-check["last_n"] :] if check.get("last_n") else "")
-
-    def places(wanted: str) -> list[int]:
-        flags = 0 if check.get("case_sensitive", True) else regex.IGNORECASE
-        pattern = f"(?:{regex.escape(_normalised(wanted))}){{e<={check.get('max_diffs', 0)}}}"
-        return [match.start() for match in regex.finditer(pattern, text, flags)]
-
-    if check["type"] == "order":
-        before, after = places(check["before"]), places(check["after"])
-        return bool(before and after) and before[0] < after[-1]
-    return bool(places(check["text"])) == bool(check["type"] == "present")
+def print_scores(worker: Worker, folder: Path) -> None:
+    for check_ink in (False, True):
+        outcomes, tokens = score(worker, folder, {"check_ink": check_ink})
+        print(f"\n{worker.services.model.name} with check_ink {'on' if check_ink else 'off'}, {tokens:,} tokens")
+        passed, asked = (
+            Counter(check.type for check, good in outcomes if good),
+            Counter(check.type for check, _ in outcomes),
+        )
+        print(*(f"failed: {check.id}" for check, good in outcomes if not good), sep="\n")
+        kinds = ", ".join(f"{kind} {passed[kind]} of {count}" for kind, count in asked.items())
+        print(f"{passed.total()} of {asked.total()} checks pass: {kinds}")
 
 
-def _normalised(text: str) -> str:
-    plain = re.sub(r"\*\*|__|</?(?:b|i)>", "", html.unescape(text)).replace("<br>", " ")
-    return " ".join(unicodedata.normalize("NFC", plain).translate(_PLAIN).split())
+def _entries(folder: Path) -> Iterator[dict[str, Any]]:
+    for path in sorted(folder.glob("*.jsonl")):
+        yield from (json.loads(line) for line in path.read_bytes().splitlines() if line.strip())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="make score ARGS=…", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    chosen = parser.parse_args().folder.absolute()
+    log_to_stderr(engine_log=False)
+    with Worker(load_settings()) as started:
+        print_scores(started, chosen)

@@ -14,7 +14,7 @@ import pypdfium2 as pdfium
 
 from bench.inputs import make_inputs
 from bench.measuring import side
-from bench.olmocr_checks import score_folder
+from bench.olmocr_checks import print_scores
 from bench.real_engine import at_a_url
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
@@ -76,26 +76,6 @@ def _beside_the_sdk(ours: dict[Path, str]) -> Iterator[tuple[str, bool]]:
         )
 
 
-def _score(worker: Worker, folder: Path) -> None:
-    def read(pages: list[tuple[Path, int]]) -> list[str]:
-        markdown = []
-        for start in range(0, len(pages), 64):
-            jobs = [
-                worker.submit({"input": {"url": str(path), "pages": page}}) for path, page in pages[start : start + 64]
-            ]
-            markdown += [job.result().get("markdown", "") for job in jobs]
-        return markdown
-
-    outcomes = list(score_folder(folder, read))
-    scored = [(check, passed) for check, passed in outcomes if passed is not None]
-    for check, passed in scored:
-        print("passed" if passed else "failed", check["type"], check["id"])
-    print(
-        f"{worker.services.model.name}: {sum(passed for _, passed in scored)} of {len(scored)} checks pass; "
-        f"{len(outcomes) - len(scored)} of other kinds are not scored."
-    )
-
-
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="make verify-gpu ARGS=…", description=__doc__)
     parser.add_argument("--score", type=Path, help="also score this folder, in olmOCR-bench's format")
@@ -113,7 +93,7 @@ def main() -> bool:
             ours: dict[Path, str] = {}
             checks += _known_pages(worker, Path(folder), ours)
             if flags.score:
-                _score(worker, flags.score)
+                print_scores(worker, flags.score.absolute())
             if worker.services.layout:
                 # Each side loads a layout model of its own, and the GPU has room for one.
                 worker.call(worker.services.layout.stop())

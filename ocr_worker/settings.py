@@ -96,6 +96,7 @@ class Settings(BaseModel):
     use_glmocr_sdk: bool = _setting(
         True, "Find regions with the layout model, and route `messages` with images to parse."
     )
+    check_ink: bool = _setting(True, "`check_ink` for a job that does not say.")
     layout_model: str | None = _setting(None, "A folder or repository.", "the SDK's PP-DocLayoutV3")
     glmocr_layout_device: str | None = _setting(
         None, "`cpu`, `cuda` or `cuda:N`.", "the GPU if there is one", pattern=r"^(cpu|cuda(:\d+)?)$"

@@ -23,7 +23,7 @@ settings.load_profile("quick")
 
 for name in os.environ.keys() - clean_environment().keys():
     del os.environ[name]
-os.environ |= {"RUNPOD_SKIP_AUTO_SYSTEM_CHECKS": "true", "RUNPOD_SKIP_GPU_CHECK": "true"}
+os.environ |= clean_environment() | {"RUNPOD_SKIP_AUTO_SYSTEM_CHECKS": "true", "RUNPOD_SKIP_GPU_CHECK": "true"}
 # The tests are the same on a machine with a GPU. `make verify-gpu` is what uses it.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 

@@ -27,7 +27,8 @@ class Rig(contextlib.ExitStack):
         self.url = self.enter_context(Server(self.engine.application())).url
         self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
         own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
-        chosen = Settings(**(own | settings))
+        # Most scripted answers are not what their pages say.
+        chosen = Settings(**(own | {"check_ink": False} | settings))
         self.worker = self.enter_context(Worker(chosen, SizeLimit(chosen)))
         self.worker.wait_until_started()
 

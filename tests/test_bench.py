@@ -2,36 +2,25 @@
 
 import json
 
-import pytest
-
 from bench.measuring import side
-from bench.olmocr_checks import passes, score_folder
+from bench.olmocr_checks import score
 from stand_ins.pages import coded_image
 
-PAGE = "# Title\n\nIt was **“fine”** —\nreally. The end"
 
-
-@pytest.mark.parametrize(
-    ("check", "expected"),
-    [
-        ({"type": "present", "text": 'was "fine" - really'}, True),
-        ({"type": "present", "text": "The ent"}, False),
-        ({"type": "present", "text": "The ent", "max_diffs": 1}, True),
-        ({"type": "absent", "text": "title"}, True),
-        ({"type": "absent", "text": "title", "case_sensitive": False}, False),
-        ({"type": "absent", "text": "Title", "last_n": 10}, True),
-        ({"type": "order", "before": "Title", "after": "end"}, True),
-        ({"type": "order", "before": "end", "after": "Title"}, False),
-    ],
-)
-def test_olmocr_checks(check, expected):
-    assert passes(check, PAGE) == expected
-
-
-def test_other_kinds_of_check_are_not_scored(tmp_path):
-    checks = [{"pdf": "a.pdf", "page": 1, "type": kind, "text": "Title"} for kind in ("present", "table")]
-    (tmp_path / "checks.jsonl").write_text("\n".join(map(json.dumps, checks)))
-    assert [passed for _, passed in score_folder(tmp_path, lambda pages: [PAGE] * len(pages))] == [True, None]
+def test_a_failed_job_passes_no_check_and_formulas_are_left_out(rig, tmp_path):
+    coded_image(5).save(tmp_path / "good.pdf")
+    (tmp_path / "broken.pdf").write_text("nothing")
+    rig.answers("Title <table><tr><td>a</td><td>b</td></tr></table>")
+    checks = [
+        {"pdf": "good.pdf", "type": "present", "text": "Title"},
+        {"pdf": "good.pdf", "type": "absent", "text": "Title"},
+        {"pdf": "good.pdf", "type": "table", "cell": "a", "right": "b"},
+        {"pdf": "good.pdf", "type": "math", "math": "x"},
+        {"pdf": "broken.pdf", "type": "absent", "text": "Title"},
+    ]
+    lines = (json.dumps(check | {"page": 1, "id": str(number)}) for number, check in enumerate(checks))
+    (tmp_path / "checks.jsonl").write_text("\n".join(lines))
+    assert [passed for _, passed in score(rig.worker, tmp_path, {})[0]] == [True, False, True, False]
 
 
 def test_both_sides_do_the_same_work(rig, tmp_path):

@@ -49,7 +49,7 @@ def test_a_template_is_the_prompt_and_holds_the_answer(rig):
     )
     assert (result["data"], result["evidence"]) == (
         {"name": "Ada Ltd", "rows": []},
-        {"/name": {"page": 1, "bbox_2d": BOX}},
+        {"/name": {"page": 1, "bbox_2d": [69, 298, 578, 500]}},
     )
     (asked,) = [question for question in rig.engine.questions if "response_format" in question.body]
     prompt, _, template = asked.prompt.partition("\n")

@@ -16,7 +16,10 @@ INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 def endpoint(cpu_vllm):
     with Platform() as platform:
         platform.start_worker(
-            VLLM_BIN=cpu_vllm, MODEL_NAME="ibm-granite/granite-docling-258M", ALLOW_PRIVATE_URLS="true"
+            VLLM_BIN=cpu_vllm,
+            MODEL_NAME="ibm-granite/granite-docling-258M",
+            ALLOW_PRIVATE_URLS="true",
+            CHECK_INK="true",
         )
         yield platform
 
@@ -29,6 +32,7 @@ def test_a_generated_page_gives_its_words_boxes_and_table(endpoint):
     assert table["bbox_2d"] == pytest.approx([95, 327, 905, 623], abs=25)
     assert 0.8 < table["confidence"] <= 1
     assert output["complete"]
+    assert (output["warnings"], {each["ink"] for each in output["layout_json"][0]}) == ([], {"matched"})
 
 
 def test_public_documents_give_their_phrases(endpoint, shared, files):

@@ -7,9 +7,15 @@ from playwright.sync_api import sync_playwright
 
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
-from stand_ins.pages import file_bytes, sentence, text_image
+from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
 from tests.test_cli import run
 
+LINES = [
+    "Each of the ships was in the harbour for a week, and paid its dues.",
+    "Silver bridge is the name of the last.",
+]
+INVENTED = "and nobody knows where it went from there"
+TEXT, BOX = f"{' '.join(LINES)} {INVENTED}", (100, 110, 900, 200)
 HOSTILE = "<script>window.ran = 1</script> <img src=x onerror='window.ran = 1'> [a](javascript:window.ran=1)"
 TABLE = f"<table onclick='window.ran = 1'><tr><td colspan=2 style='position:fixed'>9.50 {HOSTILE}</td></tr></table>"
 
@@ -58,6 +64,48 @@ def test_warnings_and_low_confidence_stand_out(page):
     assert page.locator(".box.doubtful").get_attribute("data-region") == "1-1"
     assert "region_truncated" in page.locator(".region.warned .warning").inner_text()
     assert "incomplete" in page.locator("header").inner_text()
+
+
+@pytest.fixture(scope="module")
+def checked(page, module_rig, tmp_path_factory):
+    """A folder with a parse and an extract result, neither of which has its words, and a tab to open them in."""
+    folder = tmp_path_factory.mktemp("checked")
+    (folder / "scan.pdf").write_bytes(pdf(lambda canvas: paragraph(canvas, LINES, 100)))
+    module_rig.boxes([region(BOX)])
+    module_rig.engine.answer = lambda each: '{"a": "Silver", "b": 777}' if "response_format" in each.body else TEXT
+    for name, fields in (("parse", {"check_ink": True}), ("extract", {"schema": {"type": "object"}})):
+        (folder / f"{name}.json").write_text(json.dumps(module_rig.parse(str(folder / "scan.pdf"), **fields)))
+        assert run("view", folder / f"{name}.json", "--source", folder / "scan.pdf").returncode == 0
+    return folder, page.context.browser.new_page(offline=True)
+
+
+def highlighted(tab, name):
+    return tab.evaluate(f"[...CSS.highlights.get('{name}')].map(String)")
+
+
+def place_on_sheet(tab, selector):
+    sheet, box = (tab.locator(each).first.bounding_box() for each in (".sheet", selector))
+    return [1000 * (box["x"] - sheet["x"]) / sheet["width"], 1000 * (box["y"] - sheet["y"]) / sheet["height"]]
+
+
+def test_words_without_ink_are_marked_and_a_search_lights_up_both_sides(checked):
+    folder, tab = checked
+    tab.goto((folder / "parse.html").as_uri())
+    assert (highlighted(tab, "invented"), tab.locator(".flag").count()) == ([INVENTED], 1)
+    tab.get_by_role("searchbox").fill("silver  BRIDGE")
+    assert (highlighted(tab, "found"), tab.locator(".match").count()) == (["Silver bridge"], 2)
+    assert place_on_sheet(tab, ".match") == pytest.approx([118, 148], abs=4)
+    tab.get_by_role("searchbox").fill("")
+    assert tab.locator(".match").count() == 0
+
+
+def test_an_extracted_value_is_shown_at_its_evidence(checked):
+    folder, tab = checked
+    tab.goto((folder / "extract.html").as_uri())
+    assert place_on_sheet(tab, ".box.value") == pytest.approx([118, 148], abs=5)
+    assert "777" in tab.locator(".region.warned").inner_text()
+    tab.locator(".box.value").hover()
+    assert "Silver" in tab.locator(".region.lit").inner_text()
 
 
 def test_a_documents_text_stays_text(page):

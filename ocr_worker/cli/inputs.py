@@ -64,6 +64,11 @@ def _files(folder: Path, output: Path | None) -> Iterator[Path]:
 
 
 def _is_document(file: Path) -> bool:
+    if (
+        file.name.endswith(".searchable.pdf")
+        and file.with_name(file.name.removesuffix("searchable.pdf") + "md").exists()
+    ):
+        return False
     if _DOCUMENT.search(file.name) and not file.name.endswith(".tables.xlsx"):
         return True
     if not file.is_file():

@@ -27,6 +27,9 @@ _JOB_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         "table_format": {"choices": ["html", "markdown"]},
         "tables": {"action": _SWITCH, "help": "also write each table as CSV, and all as a workbook"},
         "chunks": {"action": _SWITCH, "help": "also write chunks for a search index, as JSON Lines"},
+        "pdf": {"action": _SWITCH, "help": "also write a searchable PDF"},
+        "words": {"action": _SWITCH, "help": "give each word its box, in the JSON"},
+        "check_ink": {"action": _SWITCH, "help": "catch invented and dropped text (on)"},
         "layout": {"action": _SWITCH, "help": "find regions, or read each page whole"},
         "prompt": {"help": "for whole pages, with --no-layout"},
         "headers_footers": {"choices": ["layout", "markdown", "skip"]},
@@ -108,8 +111,9 @@ def _batch(flags: argparse.Namespace) -> int:
     options = {name: value for name in _JOB_FLAGS[flags.task] if (value := getattr(flags, name)) is not None}
     if flags.chunk_chars is not None:
         options["chunks"] = {"max_chars": flags.chunk_chars}
-    if options.get("tables") and not flags.output:
-        raise InvalidInput("--tables writes files. Name a folder for them with -o.")
+    for flag in ("tables", "pdf"):
+        if options.get(flag) and not flags.output:
+            raise InvalidInput(f"--{flag} writes files. Name a folder for them with -o.")
     ParseFields.read(options)
     if flags.task == "extract":
         options["schema"] = read_json(flags.schema)

@@ -21,7 +21,7 @@ from ocr_worker.runtime.files import write_atomically
 # Of result files and of the state. Every later release must open what an earlier one wrote.
 FORMAT_VERSION = 1
 # What follows a document's name in the files that a later run may no longer need.
-_OWN_FILES = r"\.(?:(?:figures|tables)/[\w.]+|tables\.xlsx|chunks\.jsonl)"
+_OWN_FILES = r"\.(?:(?:figures|tables)/[\w.]+|tables\.xlsx|chunks\.jsonl|searchable\.pdf)"
 
 
 def check_version(stored: Json, path: Path) -> Json:
@@ -63,11 +63,13 @@ class Entry:
         """Returns the result as it was stored."""
         name = PurePosixPath(self._name)
         options = replace(options, figures=True, figure_folder=f"{name.name}.figures", raw=False, page_data=True)
-        result = result_json(reading, options)
+        result = result_json(replace(reading, pdf=None), options)
         files = {
             str(name.parent / path): base64.b64decode(image.partition(",")[2])
             for path, image in result.pop("images").items()
         }
+        if isinstance(reading.pdf, bytes):
+            files[f"{name}.searchable.pdf"] = reading.pdf
         if "chunks" in result:
             files[f"{name}.chunks.jsonl"] = json_lines(result["chunks"])
         if tables := result.get("tables"):

@@ -25,6 +25,7 @@ from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.tasks.extract.schemas import read_schema
 from ocr_worker.tasks.fields import DocumentFields, ParseFields
+from ocr_worker.tasks.searchable import with_pdf, with_words
 from ocr_worker.worker import Worker
 
 
@@ -107,8 +108,14 @@ class Session:
         reading = split.reading(wanted, warnings)
         # A job that carries only some pages of a PDF does not carry its bookmarks.
         bookmarks = await self._renderer.bookmarks(document.job, [document.source])
-        pages = (replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
-        return replace(reading, pages=tuple(pages))
+        pages = tuple(replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
+        output = ParseFields.read(options).output()
+        if output.words or output.pdf:
+            pages = await with_words(self._renderer, document.job, document.source, pages)
+        reading = replace(reading, pages=pages)
+        if not output.pdf:
+            return reading
+        return await with_pdf(self._renderer, document.job, [document.source], 1, reading, bookmarks=output.structure)
 
     async def extract_opened(self, document: OpenDocument, options: Json) -> Json:
         await off_loop(read_schema, options["schema"])

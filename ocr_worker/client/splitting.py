@@ -15,10 +15,11 @@ from ocr_worker.model.page import Page
 from ocr_worker.model.reading import Reading, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.tasks.fields import ParseFields
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
-_FOR_THE_JOIN = ("structure", "table_format", "tables", "chunks")
+_FOR_THE_JOIN = ("structure", "table_format", "tables", "chunks", "words", "pdf")
 # With more, the endpoint is at fault and not the pages.
 _MOST_FAILED_IN_A_ROW = 3
 _TOO_SLOW = LimitExceeded("the page was not read within JOB_DEADLINE_S. Raise it.")
@@ -38,8 +39,10 @@ class SplitParse:
         """`slots` bounds the open jobs of the whole client. `on_part` gets each job's result as it arrives."""
         self._document, self._run, self._slots, self._on_part = document, run, slots, on_part
         # The client joins the pages itself, so these would only cost the workers time.
+        fields = ParseFields.read(options)
         options = {name: value for name, value in options.items() if name not in _FOR_THE_JOIN}
         self._options = options | {"include_raw": False, "include_page_data": True}
+        self._options |= {"words": True} if fields.words or fields.pdf else {}
         self._pages: dict[int, Page] = {}
         # A job that carries only some pages of a PDF does not carry its attachments.
         self._warnings = list(document.source.warnings)
@@ -163,8 +166,10 @@ def _rank(page: Page) -> tuple[bool, int, int]:
 
 
 def _concerns_the_user(warning: JobWarning) -> bool:
-    # A worker of the first release knows neither of these fields, and does without them.
-    ours = warning.code == "unknown_field" and warning.message.startswith(('"include_page_data"', '"sha256"'))
+    # A worker of the first release knows none of these fields, and does without them.
+    ours = warning.code == "unknown_field" and warning.message.startswith(
+        ('"include_page_data"', '"sha256"', '"words"')
+    )
     return warning.code not in _JOB_LIMIT_WARNINGS and not ours
 
 

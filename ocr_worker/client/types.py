@@ -50,6 +50,9 @@ class ParseOptions(DocumentOptions, total=False):
     table_format: Literal["html", "markdown"]
     tables: bool
     chunks: bool | ChunkOptions
+    words: bool
+    check_ink: bool
+    pdf: bool
     layout: bool
     prompt: str
     headers_footers: Literal["layout", "markdown", "skip"]
@@ -79,6 +82,7 @@ class ParseResult(_Result):
     blocks: NotRequired[list[Json]]
     tables: NotRequired[list[Json]]
     chunks: NotRequired[list[Json]]
+    pdf: NotRequired[str]
     images: NotRequired[dict[str, str]]
     raw: NotRequired[Json]
 
@@ -86,4 +90,5 @@ class ParseResult(_Result):
 class ExtractResult(_Result):
     data: Any
     evidence: dict[str, Json | None]
+    page_info: NotRequired[list[Json]]
     next_page: NotRequired[int]

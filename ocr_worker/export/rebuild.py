@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.wire import Json
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.page import Bookmark, Page
 from ocr_worker.model.reading import Reading, Summary
-from ocr_worker.model.region import PrintStyle, Region
+from ocr_worker.model.region import PrintStyle, Region, Word
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.profiles.choice import role_of_any_label
 
@@ -18,8 +19,8 @@ _Warnings = Mapping[tuple[int | None, int | None], list[JobWarning]]
 
 def rebuild(result: Json) -> Reading:
     warnings: _Warnings = defaultdict(list)
-    for each in result.get("warnings", ()):
-        warnings[each.get("page"), each.get("region")].append(JobWarning(each["code"], each["message"]))
+    for each in map(rebuild_warning, result.get("warnings", ())):
+        warnings[each.page, each.region].append(replace(each, page=None, region=None))
     pages = (
         _page(info, layout, result.get("images", {}), warnings)
         for info, layout in zip(result["page_info"], result["layout_json"], strict=True)
@@ -33,6 +34,11 @@ def rebuild(result: Json) -> Reading:
         next_page=result.get("next_page"),
     )
     return Reading(tuple(pages), summary)
+
+
+def rebuild_warning(entry: Json) -> JobWarning:
+    box = tuple(entry["bbox_2d"]) if entry.get("bbox_2d") else None
+    return JobWarning(entry["code"], entry["message"], entry.get("page"), entry.get("region"), box)
 
 
 def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _Warnings) -> Page:
@@ -66,6 +72,13 @@ def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) 
         formatted="role" not in entry,
         source=entry["source"],
         likelihood=Likelihood.of_confidence(entry.get("confidence")),
+        ink=entry.get("ink"),
+        words=tuple(map(_word, entry["words"])) if "words" in entry else None,
         figure=images.get(entry.get("image_path", "")),
         warnings=tuple(warnings),
     )
+
+
+def _word(entry: Json) -> Word:
+    box = entry["bbox_2d"] and tuple(entry["bbox_2d"])
+    return Word(entry["text"], box, tuple(map(tuple, entry.get("more_boxes", ()))))

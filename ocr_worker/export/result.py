@@ -1,5 +1,6 @@
 """The parse task's JSON: a whole result, or the pages and the closing chunk of a stream."""
 
+import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
@@ -9,16 +10,22 @@ from ocr_worker.export.wire import Json
 from ocr_worker.model.document import Document
 from ocr_worker.model.page import Page
 from ocr_worker.model.reading import OutputOptions, Reading, Summary
-from ocr_worker.model.region import Region
+from ocr_worker.model.region import Region, Word
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.structure.assembly import assemble
 
 # The keys of a result that grow with its pages.
-LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info", *STRUCTURE_KEYS)
+LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info", "pdf", *STRUCTURE_KEYS)
 
 
 def result_json(reading: Reading, options: OutputOptions) -> Json:
-    return export(assemble(reading.pages, options), reading.summary, options)
+    return export(assemble(reading.pages, options), reading.summary, options) | pdf_json(reading.pdf)
+
+
+def pdf_json(pdf: bytes | str | None) -> Json:
+    if isinstance(pdf, bytes):
+        return {"pdf": f"data:application/pdf;base64,{base64.b64encode(pdf).decode()}"}
+    return {"pdf_url": pdf} if pdf else {}
 
 
 def export(document: Document, summary: Summary, options: OutputOptions) -> Json:
@@ -91,7 +98,11 @@ def _images(pages: Sequence[Page], options: OutputOptions) -> dict[str, str]:
 
 
 def warnings_json(warnings: Iterable[JobWarning]) -> list[Json]:
-    return [{key: value for key, value in vars(warning).items() if value is not None} for warning in warnings]
+    return [
+        {key: value for key, value in vars(warning).items() if value is not None and key != "box"}
+        | ({"bbox_2d": list(warning.box)} if warning.box else {})
+        for warning in warnings
+    ]
 
 
 def _page_info(page: Page, markdown: Markdown, options: OutputOptions) -> Json:
@@ -122,6 +133,10 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
         "status": region.status,
         "source": region.source,
     }
+    if region.ink:
+        entry["ink"] = region.ink
+    if options.words and region.words is not None:
+        entry["words"] = list(map(_word_json, region.words))
     if options.confidence:
         entry["confidence"] = region.likelihood.confidence
     if region.figure:
@@ -132,3 +147,8 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
         entry |= {"print": asdict(region.print_style)} if region.print_style else {}
         entry |= {"text": region.text} if region.text != content else {}
     return entry
+
+
+def _word_json(word: Word) -> Json:
+    entry = {"text": word.text, "bbox_2d": word.box and list(word.box)}
+    return entry | {"more_boxes": list(map(list, word.more_boxes))} if word.more_boxes else entry

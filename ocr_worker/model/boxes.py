@@ -30,3 +30,9 @@ def turned_box(box: Box, degrees_clockwise: int) -> Box:
     for _ in range(degrees_clockwise // 90):
         box = (1000 - box[3], box[0], 1000 - box[1], box[2])
     return box
+
+
+def overlap(first: Box, second: Box) -> int:
+    """The area that they share."""
+    across = min(first[2], second[2]) - max(first[0], second[0])
+    return max(0, across) * max(0, min(first[3], second[3]) - max(first[1], second[1]))

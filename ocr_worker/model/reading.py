@@ -37,6 +37,8 @@ class Summary:
 class Reading:
     pages: tuple[Page, ...]
     summary: Summary
+    # The searchable PDF, or its address in a bucket.
+    pdf: bytes | str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class OutputOptions:
     figures: bool = False
     # The folder that the Markdown's links to figures point into.
     figure_folder: str = "imgs"
+    words: bool = False
+    pdf: bool = False
     confidence: bool = False
     raw: bool = False
     # Add what is needed to rebuild the pages from the result.

@@ -1,7 +1,7 @@
 """One part of a page: a paragraph, a table, a formula or a picture."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Likelihood
@@ -10,6 +10,15 @@ from ocr_worker.model.labels import Kind, Role
 from ocr_worker.model.warnings import JobWarning
 
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
+InkVerdict = Literal["matched", "mismatched", "unchecked"]
+
+
+class Word(NamedTuple):
+    text: str
+    # None for a word that stands nowhere, or whose region is unchecked.
+    box: Box | None
+    # For a word that goes on in the next line.
+    more_boxes: tuple[Box, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,9 @@ class Region:
     formatted: bool = False
     source: Literal["model", "text_layer"] | None = None
     likelihood: Likelihood = field(default_factory=Likelihood)
+    # Whether its text fits its ink, and its words with their boxes. Each is None unless it was asked for.
+    ink: InkVerdict | None = None
+    words: tuple[Word, ...] | None = None
     # Its picture, as a data URL.
     figure: str | None = None
     error: WorkerError | None = None

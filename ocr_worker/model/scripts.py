@@ -2,10 +2,10 @@
 
 import re
 
-# Thai, Lao, Burmese and Khmer; CJK punctuation, kana and ideographs; and full-width forms.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
-)
+# For a regular expression: Chinese and Japanese punctuation, kana and ideographs, and full-width forms.
+IDEOGRAPHS = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff"
+# With Thai, Lao, Burmese and Khmer.
+_UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000{IDEOGRAPHS}]")
 
 
 def has_no_spaces(character: str) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ocr_worker.model.boxes import Box
+
 Code = Literal[
     "unknown_field",
     "prompt_unused",
@@ -16,6 +18,9 @@ Code = Literal[
     "page_failed",
     "read_whole",
     "unread_ink",
+    "words_without_ink",
+    "ink_without_words",
+    "read_again",
     "no_text",
     "table_malformed",
     "region_retried",
@@ -29,6 +34,8 @@ Code = Literal[
     "raw_dropped",
     "figures_dropped",
     "pages_dropped",
+    "pdf_failed",
+    "pdf_dropped",
     "warnings_dropped",
     "output_cut",
     "values_disagree",
@@ -36,8 +43,10 @@ Code = Literal[
     "no_evidence",
     "evidence_failed",
 ]
-# Something was left unread, though every page may have been read.
-LEFT_UNREAD: frozenset[Code] = frozenset({"attachments_unread", "items_dropped", "evidence_failed"})
+# Something was left unread or undelivered, though every page may have been read.
+LEFT_UNREAD: frozenset[Code] = frozenset(
+    {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped"}
+)
 
 
 @dataclass(frozen=True)
@@ -46,3 +55,4 @@ class JobWarning:
     message: str
     page: int | None = None
     region: int | None = None
+    box: Box | None = None

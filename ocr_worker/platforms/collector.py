@@ -11,7 +11,7 @@ from ocr_worker.errors import LimitExceeded
 from ocr_worker.export.structure import STRUCTURE_KEYS
 from ocr_worker.export.wire import Json, encode
 from ocr_worker.platforms.merging import finish_merge, is_delta, merge_into, split_delta
-from ocr_worker.platforms.pieces import split_list, split_page
+from ocr_worker.platforms.pieces import split_list, split_page, split_pdf
 from ocr_worker.platforms.size_limit import with_fewer_warnings
 
 # RunPod takes 1 MB. The rest is room for the SDK's envelope.
@@ -98,6 +98,8 @@ class Collector:
                 for page in chunk["pages"]
                 for piece in split_page(page, self.chunk_bytes - 100)
             ]
+        elif kind == "pdf":
+            parts = split_pdf(chunk["pdf"], self.chunk_bytes - 100)
         elif kind in STRUCTURE_KEYS:
             parts = split_list(kind, chunk[kind], self.chunk_bytes - 100)
         else:

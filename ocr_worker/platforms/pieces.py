@@ -35,6 +35,14 @@ def split_list(key: str, items: list[Json], room: int) -> list[Json]:
     return chunks
 
 
+def split_pdf(data_url: str, room: int) -> list[Json]:
+    starts = range(0, len(data_url), room)
+    return [
+        {"type": "pdf", "pdf": data_url[start : start + room], "part": part, "parts": len(starts)}
+        for part, start in enumerate(starts, 1)
+    ]
+
+
 def split_page(page: Json, room: int) -> list[Json]:
     if len(encode(page)) <= room:
         return [page]
@@ -43,26 +51,36 @@ def split_page(page: Json, room: int) -> list[Json]:
     fragments: list[Json] = [{"markdown": text} for text in slices(page["markdown"], room // 2)]
     for region in page["layout"]:
         keys = [key for key in _REGION_TEXTS if region.get(key)]
-        bare = region | dict.fromkeys(keys, "")
+        bare = region | dict.fromkeys(keys, "") | ({"words": []} if "words" in region else {})
         entries = [bare | {key: text} for key in keys for text in slices(region[key], room // 2)]
+        entries += [bare | {"words": group} for group in _groups(region.get("words", []), room // 2)]
         fragments += [{"layout": [entry]} for entry in entries or [region]]
     for name, image in page["images"].items():
         fragments += [{"images": {name: text}} for text in slices(image, room // 2)]
     fragments += [{"warnings": [warning]} for warning in page["warnings"]]
+    groups = _groups(fragments, room)
+    return [
+        join_pieces(empty | fragment for fragment in group) | {"part": part, "parts": len(groups)}
+        for part, group in enumerate(groups, 1)
+    ]
+
+
+def _groups(items: list[Json], room: int) -> list[list[Json]]:
+    """As many in each as fit."""
     groups: list[list[Json]] = []
     left = 0
-    for fragment in fragments:
-        size = len(encode(fragment))
+    for item in items:
+        size = len(encode(item)) + len(", ")
         if size > left:
             groups.append([])
             left = room
-        groups[-1].append(empty | fragment)
+        groups[-1].append(item)
         left -= size
-    return [join_pieces(group) | {"part": part, "parts": len(groups)} for part, group in enumerate(groups, 1)]
+    return groups
 
 
 def join_pieces(pieces: Iterable[Json]) -> Json:
-    """Text appends: the Markdown, an image of the same name, and the content of a region of the same index."""
+    """These append: the Markdown, an image of the same name, and the text and words of a region of the same index."""
     page: Json = {"markdown": "", "layout": [], "images": {}, "warnings": []}
     for piece in pieces:
         page = {key: value for key, value in piece.items() if key not in ("part", "parts")} | page
@@ -72,8 +90,8 @@ def join_pieces(pieces: Iterable[Json]) -> Json:
             page["images"][name] = page["images"].get(name, "") + text
         for region in piece["layout"]:
             if page["layout"] and page["layout"][-1]["index"] == region["index"]:
-                for key in filter(region.get, _REGION_TEXTS):
-                    page["layout"][-1][key] += region[key]
+                for key in filter(region.get, (*_REGION_TEXTS, "words")):
+                    page["layout"][-1][key] = page["layout"][-1][key] + region[key]
             else:
                 page["layout"].append(dict(region))
     return page

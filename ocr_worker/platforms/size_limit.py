@@ -1,6 +1,7 @@
 """Results within MAX_RESULT_MB: through a bucket, or cut down. RunPod shows a larger one as COMPLETED, but empty."""
 
 import bisect
+import contextlib
 import math
 import re
 import uuid
@@ -38,12 +39,22 @@ class SizeLimit(Delivery):
             return result
         if job.bucket:
             try:
-                return await self._through_bucket(job, result, LARGE_KEYS)
+                if isinstance(reading.pdf, bytes):
+                    reading = replace(reading, pdf=await self._upload(job, reading.pdf, "pdf"))
+                    result, size = await off_loop(_measured, reading, options)
+                return result if size <= self._limit else await self._through_bucket(job, result, LARGE_KEYS)
             except WorkerError as error:
                 reading = _warned(
                     reading, "upload_failed", f"The result did not reach the bucket: {redact(str(error))}"
                 )
         return await off_loop(self._shrink, reading, options)
+
+    async def with_pdf_for_a_stream(self, job: Job, reading: Reading) -> Reading:
+        """A stream can carry a PDF of any size, in pieces, so a bucket that fails loses nothing."""
+        if job.bucket and isinstance(reading.pdf, bytes) and len(reading.pdf) > self._limit // 2:
+            with contextlib.suppress(WorkerError):
+                return replace(reading, pdf=await self._upload(job, reading.pdf, "pdf"))
+        return reading
 
     async def other_result(self, job: Job, result: Json) -> Json:
         result, size = made_valid(result)
@@ -54,22 +65,29 @@ class SizeLimit(Delivery):
         return await self._through_bucket(job, result, ("choices", "prompt_logprobs", "data", "evidence"))
 
     async def _through_bucket(self, job: Job, result: Json, large_keys: Sequence[str]) -> Json:
-        assert job.bucket
-        # A job may run twice, and local jobs all have one id.
-        key = f"{re.sub(r'[^A-Za-z0-9-]', '_', job.id)[:80]}/{uuid.uuid4().hex[:12]}.json"
-        with job.stage("upload"):
-            url = await job.bucket.upload(await off_loop(encode, result), key, self._policy)
+        url = await self._upload(job, await off_loop(encode, result), "json")
         small = {name: value for name, value in result.items() if name not in large_keys}
         return with_fewer_warnings(small, self._limit // 2) | {"result_url": url}
 
+    async def _upload(self, job: Job, data: bytes, ending: str) -> str:
+        assert job.bucket
+        # A job may run twice, and local jobs all have one id.
+        key = f"{re.sub(r'[^A-Za-z0-9-]', '_', job.id)[:80]}/{uuid.uuid4().hex[:12]}.{ending}"
+        with job.stage("upload"):
+            return await job.bucket.upload(data, key, self._policy)
+
     def _shrink(self, reading: Reading, options: OutputOptions) -> Json:
-        """Drop `raw`, then the figures, then pages from the end, until the result fits."""
+        """Drop `raw`, then the PDF, then the figures, then pages from the end, until the result fits."""
         if options.raw:
             reading, options = (
                 _warned(reading, "raw_dropped", f'"raw" was left out {_REMEDY}'),
                 replace(options, raw=False),
             )
         result, size = _measured(reading, options)
+        if size > self._limit and "pdf" in result:
+            message = "The PDF was left out to fit MAX_RESULT_MB. A bucket, a stream or our client gets it whole."
+            reading = _warned(replace(reading, pdf=None), "pdf_dropped", message)
+            result, size = _measured(reading, options)
         if size > self._limit and result.get("images"):
             reading = replace(reading, pages=tuple(map(_without_figures, reading.pages)))
             reading = _warned(reading, "figures_dropped", f"The figures were left out {_REMEDY}")
@@ -80,7 +98,7 @@ class SizeLimit(Delivery):
 
         def first_pages(count: int) -> tuple[Json, int]:
             summary = replace(reading.summary, next_page=reading.pages[count].number)
-            return _measured(Reading(reading.pages[:count], summary), options)
+            return _measured(Reading(reading.pages[:count], summary, reading.pdf), options)
 
         count = bisect.bisect_right(range(len(reading.pages)), self._limit, key=lambda count: first_pages(count)[1]) - 1
         if count < 1:

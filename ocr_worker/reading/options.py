@@ -22,3 +22,9 @@ class ReadOptions:
     text_layer: str
     confidence: bool
     measure_headings: bool
+    check_ink: bool
+    words: bool
+
+    @property
+    def aligns_words(self) -> bool:
+        return self.check_ink or self.words

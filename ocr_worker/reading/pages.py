@@ -1,23 +1,29 @@
 """One page to its regions: render, find the regions, crop them, read them, and account for the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
+from ocr_worker.alignment.regions import arrangement_of
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Likelihood
-from ocr_worker.model.boxes import box_on_page, y_on_page
+from ocr_worker.model.boxes import Box
 from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
+from ocr_worker.reading.ink_check import InkCheck
 from ocr_worker.reading.layout import Layout
+from ocr_worker.reading.order import with_inserted
+from ocr_worker.reading.prepared import Prepared
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
-from ocr_worker.rendering.crops import crop_regions, is_blank_outside, strip_as_crop
+from ocr_worker.reading.stray import MOST_BLOCKS, stray_region, unread_warnings, without_bad_readings
+from ocr_worker.rendering.crops import crop_regions, crop_stray_print, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.text_layer import read_layer
-from ocr_worker.rendering.values import Crop, CropRequest, LayerText, SourceFile, Strip
+from ocr_worker.rendering.values import CropRequest, LayerText, SourceFile, StrayPrint, Strip
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
@@ -27,17 +33,8 @@ _NEVER_FROM_LAYER = frozenset({"page", "algorithm", "contents", "seal", "vertica
 
 # Of 1000. A taller "header" is a page's text under the wrong label.
 _TALLEST_FURNITURE = 150
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    """A region with all that is needed to read it, so that the page's pixels can be deleted."""
-
-    region: Region
-    strip: Strip
-    # None if there is nothing to read.
-    crop: Crop | None
-    layer: LayerText | None
+# For the regions that come from the PDF itself, and have no pixels.
+_WHOLE_STRIP = Strip(Path(), ())
 
 
 class PageReader:
@@ -47,6 +44,7 @@ class PageReader:
         self._job, self._options, self._profile = recognizer.job, recognizer.options, recognizer.profile
         self._renderer, self._request_gate = recognizer.renderer, recognizer.request_gate
         self._regions, self._layout = RegionReader(recognizer), layout
+        self._ink_check = InkCheck(recognizer, self._regions)
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
         strips: tuple[Strip, ...] = ()
@@ -66,7 +64,13 @@ class PageReader:
         finally:
             for strip in strips:
                 strip.path.unlink(missing_ok=True)
-        regions = _with_pdf_regions(await self._read_all(prepared, page_slot), rendered.regions)
+        from_pdf = [Prepared(region, _WHOLE_STRIP, None, needs_reading=False) for region in rendered.regions]
+        read = await self._check([*await self._read_all(prepared, page_slot), *from_pdf], warnings)
+        are_ordered = [not each.stray and each.strip is not _WHOLE_STRIP for each in read]
+        regions = with_inserted(
+            [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if is_ordered],
+            [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if not is_ordered],
+        )
         if self._options.text_layer != "off" and prepared and not any(each.layer for each in prepared):
             warnings.append(JobWarning("text_layer_unused", "The page has no text layer that can be trusted."))
         if strips and not any(region.text or region.warnings for region in regions):
@@ -139,34 +143,69 @@ class PageReader:
 
     async def _prepare(
         self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None], warnings: list[JobWarning]
-    ) -> list[_Prepared]:
-        read_whole, use_polygon = WHOLE_PAGE in found, self._layout is not None and self._layout.use_polygon
-        requests = [
-            CropRequest(
-                region.box,
-                region.polygon if use_polygon else (),
-                for_model=self._needs_reading(region, read_whole),
-                for_user=self._options.figures and region.kind == "image",
-                measure_print=self._options.measure_headings and region.role in HEADING_LEVELS,
-            )
-            for region in found
-        ]
+    ) -> list[Prepared]:
+        read_whole, options = WHOLE_PAGE in found, self._options
+        requests = [self._crop_request(region, read_whole) for region in found]
+        # A model that finds its own regions gives no text for a page that it takes for a picture.
+        only_pictures = options.check_ink and {each.kind for each in found if each.role not in FURNITURE} == {"image"}
+        covered = [each.box for each in found if each.text or each.kind != "image" or not only_pictures]
         with self._job.stage("crop"):
-            results, stray = await self._renderer.decode(
-                self._job, crop_regions, strip, requests, self._profile.crop_rules, not read_whole
+            results, strays = await self._renderer.decode(
+                self._job, crop_regions, strip, requests, self._profile.crop_rules, None if read_whole else covered
             )
-        if stray:
-            box = list(box_on_page(stray, strip.top, strip.bottom))
-            warnings.append(JobWarning("unread_ink", f'Print within {box} is in no region. Try "layout": false.'))
         prepared = []
-        for region, request, result, layer in zip(found, requests, results, layers, strict=True):
-            if request.for_model and not result.has_ink:
+        for region, result, layer in zip(found, results, layers, strict=True):
+            needs_reading = self._needs_reading(region, read_whole) and not (
+                only_pictures and strays and region.kind == "image"
+            )
+            if needs_reading and not result.has_ink:
                 region = replace(region, status="empty")
             elif self._is_skipped(region):
                 region = replace(region, status="skipped", text="", source=None)
             if result.figure or result.print_style:
                 region = replace(region, figure=result.figure, print_style=result.print_style)
-            prepared.append(_Prepared(region, strip, result.crop, layer))
+            prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, result.ink))
+        return prepared + await self._prepare_strays(strip, strays, covered, warnings)
+
+    def _crop_request(self, region: Region, read_whole: bool) -> CropRequest:
+        options = self._options
+        # The answer to a user's own prompt need not be the page's text.
+        aligns = (
+            options.aligns_words and not self._is_skipped(region) and not (region.role == "page" and options.prompt)
+        )
+        lines = arrangement_of(region) if aligns else None
+        return CropRequest(
+            region.box,
+            region.polygon if self._layout and self._layout.use_polygon else (),
+            for_model=self._needs_reading(region, read_whole) or bool(lines and options.check_ink),
+            for_user=options.figures and region.kind == "image",
+            measure_print=options.measure_headings and region.role in HEADING_LEVELS,
+            lines=lines,
+        )
+
+    async def _prepare_strays(
+        self, strip: Strip, strays: Sequence[StrayPrint], covered: Sequence[Box], warnings: list[JobWarning]
+    ) -> list[Prepared]:
+        if not self._options.check_ink:
+            warnings += unread_warnings(strays, strip, 'With "check_ink": true, it is read.')
+        if not self._options.check_ink or not strays:
+            return []
+        by_size = sorted(strays, key=lambda each: -each.letters)
+        warnings += unread_warnings(
+            by_size[MOST_BLOCKS:], strip, f"Only the {MOST_BLOCKS} largest such blocks were read."
+        )
+        chosen = [each for each in strays if each in by_size[:MOST_BLOCKS]]
+        boxes = [each.box for each in chosen]
+        with self._job.stage("crop"):
+            results = await self._renderer.decode(
+                self._job, crop_stray_print, strip, boxes, covered, self._profile.crop_rules
+            )
+        prepared = []
+        for stray, result in zip(chosen, results, strict=True):
+            region = stray_region(stray, strip, [*covered, *(box for box in boxes if box != stray.box)])
+            if result.crop:
+                needs_reading = not self._is_skipped(region)
+                prepared.append(Prepared(region, strip, result.crop, needs_reading, ink=result.ink, stray=stray))
         return prepared
 
     def _is_skipped(self, region: Region) -> bool:
@@ -178,8 +217,8 @@ class PageReader:
             return False
         return region.kind != "image" or (self._options.read_figures and not read_whole)
 
-    async def _read_all(self, prepared: Sequence[_Prepared], page_slot: Slot) -> list[Region]:
-        for_model = [bool(each.crop) and not self._usable_layer(each) for each in prepared]
+    async def _read_all(self, prepared: Sequence[Prepared], page_slot: Slot) -> list[Prepared]:
+        for_model = [each.needs_reading and not self._usable_layer(each) for each in prepared]
         with self._request_gate.request_all(self._job, sum(for_model), page_slot) as queued:
             slots = iter(queued)
             return await gather_all(
@@ -187,35 +226,30 @@ class PageReader:
                 for each, asks in zip(prepared, for_model, strict=True)
             )
 
-    def _usable_layer(self, prepared: _Prepared) -> LayerText | None:
+    def _usable_layer(self, prepared: Prepared) -> LayerText | None:
         region, layer = prepared.region, prepared.layer
         is_plain_text = region.kind == "text" and region.role not in _NEVER_FROM_LAYER
         return layer if self._options.text_layer == "use" and is_plain_text and layer and layer.plain else None
 
-    async def _read_one(self, prepared: _Prepared, slot: Slot | None) -> Region:
-        region, crop, strip = prepared.region, prepared.crop, prepared.strip
+    async def _read_one(self, prepared: Prepared, slot: Slot | None) -> Prepared:
+        region, crop = prepared.region, prepared.crop
         if crop and slot:
             prompt = self._options.prompt if region.role == "page" else None
             region = await self._regions.from_model(region, crop, slot, prompt)
-        elif crop and (layer := self._usable_layer(prepared)):
+        elif crop and prepared.needs_reading and (layer := self._usable_layer(prepared)):
             region = await self._regions.from_layer(region, crop, layer)
-        checks_numbers = self._options.text_layer == "check" and region.status == "ok" and region.kind != "formula"
-        if checks_numbers and prepared.layer:
-            mismatches = await off_loop(layer_checks.compare_numbers, prepared.layer.text, region.text)
-            region = replace(region, warnings=region.warnings + mismatches)
-        if (strip.top, strip.bottom) == (0, 1):
-            return region
-        polygon = tuple((x, y_on_page(y, strip.top, strip.bottom)) for x, y in region.polygon)
-        return replace(region, box=box_on_page(region.box, strip.top, strip.bottom), polygon=polygon)
+        return replace(prepared, region=region)
+
+    async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
+        if self._options.aligns_words:
+            read, unread = without_bad_readings(await self._ink_check.check(read))
+            warnings += unread
+        return await off_loop(list, map(_with_numbers_checked, read)) if self._options.text_layer == "check" else read
 
 
-def _with_pdf_regions(read: Sequence[Region], from_pdf: Sequence[Region]) -> list[Region]:
-    """Comments come last. Text that could not be drawn goes after the last region above it in its column."""
-    regions = list(read)
-    for new in from_pdf:
-        left, top, right, bottom = new.box
-        above = [index for index, each in enumerate(regions) if each.box[1] < (top + bottom) / 2]
-        in_column = [index for index in above if regions[index].box[0] < right and left < regions[index].box[2]]
-        beside = [index for index in above if regions[index].box[3] > top and regions[index].box[0] <= left]
-        regions.insert(len(regions) if new.role == "comment" else max([*in_column, *beside] or above or [-1]) + 1, new)
-    return regions
+def _with_numbers_checked(read: Prepared) -> Prepared:
+    region = read.region
+    if not read.layer or region.status != "ok" or region.kind == "formula":
+        return read
+    mismatches = layer_checks.compare_numbers(read.layer.text, region.text)
+    return replace(read, region=replace(region, warnings=region.warnings + mismatches))

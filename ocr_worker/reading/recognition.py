@@ -51,6 +51,12 @@ class Recognizer:
             return [answer]
         return [replace(each, retried=True) for each in better]
 
+    async def read_another_way(self, crop: Crop, prompt: str, *, in_halves: bool) -> list[Answer]:
+        """With a margin, and with no penalty on repeats, which can make a model skip a line that is like the last."""
+        changes = {} if "repetition_penalty" in self.options.sampling else {"repetition_penalty": 1.0}
+        parts = await self.renderer.decode(self.job, crops.with_margin, crop, self.profile.crop_rules, in_halves)
+        return await gather_all(self._ask(part, prompt, FIRST_TRY_REPEAT_LIMIT | changes) for part in parts)
+
     async def _retry(self, crop: Crop, prompt: str, first: Answer, splits: int) -> list[Answer]:
         changes = RETRY_REPEAT_LIMIT if "temperature" in self.options.sampling else RETRY_REPEAT_LIMIT | RETRY_SAMPLING
         looped = first.finish_reason != "length"

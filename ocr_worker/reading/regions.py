@@ -42,8 +42,24 @@ class RegionReader:
 
     async def from_model(self, region: Region, crop: Crop, slot: Slot, prompt: str | None = None) -> Region:
         answers = await self._ask(region, crop, slot, prompt)
-        if isinstance(answers, Region):
-            return answers
+        return answers if isinstance(answers, Region) else self._with_answers(region, answers)
+
+    async def read_again(self, region: Region, crop: Crop) -> Region | None:
+        """None unless the model finishes an answer."""
+        # Halves would break a page's columns apart. To a model that finds regions, the crop is new as it is.
+        in_halves = region.role != "page" and not self._profile.parse_regions
+        try:
+            answers = await self._recognizer.read_another_way(crop, self._prompt(region), in_halves=in_halves)
+        except EngineDown:
+            raise
+        except WorkerError:
+            return None
+        return again if (again := self._with_answers(region, answers)).status == "ok" else None
+
+    def _prompt(self, region: Region) -> str:
+        return self._profile.prompts.get(region.kind, self._profile.prompts["text"])
+
+    def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])
         likelihood = sum((answer.likelihood() for answer in answers), Likelihood())
         region = replace(region, status="ok", text=text, source="model", likelihood=likelihood, warnings=())
@@ -71,7 +87,7 @@ class RegionReader:
 
     async def _ask(self, region: Region, crop: Crop, slot: Slot, prompt: str | None = None) -> list[Answer] | Region:
         """The model's answers, or the region marked as failed."""
-        prompt = prompt or self._profile.prompts.get(region.kind, self._profile.prompts["text"])
+        prompt = prompt or self._prompt(region)
         try:
             return await self._recognizer.read(crop, prompt, slot, splittable=region.kind != "formula")
         except EngineDown:

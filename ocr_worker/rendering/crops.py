@@ -1,41 +1,55 @@
 """A strip and its regions to the images that the model reads. Everything here runs in the pool's processes."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import cv2
 import numpy as np
 
-from ocr_worker.model.boxes import FULL_BOX, Box
+from ocr_worker.model.boxes import FULL_BOX, Box, overlap
 from ocr_worker.model.region import PrintStyle
 from ocr_worker.rendering import ink, pixels
+from ocr_worker.rendering.geometry.lines import Frame, RegionInk, find_lines
 from ocr_worker.rendering.pixels import Pixels
-from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules, Strip
+from ocr_worker.rendering.stray_print import find_stray_print
+from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules, StrayPrint, Strip
 
 # GLM's processor refuses sides beyond 200 to 1.
 _MOST_ASPECT_RATIO = 100
 _LEAST_HEIGHT_TO_SPLIT = 84
+_MARGIN = 28
+# A model that reads a whole page may leave out its header and its footer.
+_PAGE_EDGES = ((0, 0, 1000, 70), (0, 930, 1000, 1000))
 
 
 def crop_regions(
-    strip: Strip, requests: Sequence[CropRequest], rules: CropRules, find_stray: bool
-) -> tuple[list[CropResult], Box | None]:
-    """Each request's images, and the box around any print outside them all."""
+    strip: Strip, requests: Sequence[CropRequest], rules: CropRules, covered: Sequence[Box] | None
+) -> tuple[list[CropResult], list[StrayPrint]]:
+    """Each request's images, and any print outside the `covered` boxes."""
     page = pixels.load(strip)
-    results = []
-    for request in requests:
-        region = _region(page, request)
-        has_ink = not ink.is_flat(region)
-        crop = Crop(_for_model(region, rules)) if request.for_model and has_ink else None
-        figure = pixels.encode(region) if request.for_user and region.size else None
-        style = _print_style(region, strip) if request.measure_print and has_ink else None
-        results.append(CropResult(has_ink, crop, figure, style))
-    return results, ink.stray_ink(page, (request.box for request in requests)) if find_stray else None
+    return _crop(page, strip, requests, rules), [] if covered is None else find_stray_print(page, covered)
+
+
+def crop_stray_print(strip: Strip, boxes: Sequence[Box], covered: Sequence[Box], rules: CropRules) -> list[CropResult]:
+    """A block's box may reach into a region, whose print must not be read twice."""
+    requests = [CropRequest(box, lines="lines") for box in boxes]
+    return _crop(ink.erased(pixels.load(strip), covered), strip, requests, rules)
 
 
 def strip_as_crop(strip: Strip, rules: CropRules) -> Crop | None:
     """The strip as one crop, or None if it has no ink."""
-    (result,), _ = crop_regions(strip, [CropRequest(FULL_BOX)], rules, find_stray=False)
-    return result.crop
+    return _crop(pixels.load(strip), strip, [CropRequest(FULL_BOX)], rules)[0].crop
+
+
+def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
+    """The same print, shown in another way."""
+    shown = []
+    for part in (in_halves and split(crop, rules)) or [crop]:
+        region = pixels.decode(part.data_url)
+        paper = np.median(region[::4, ::4], axis=(0, 1)).tolist()
+        framed = cv2.copyMakeBorder(region, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT, value=paper)
+        shown.append(Crop(_for_model(cast(Pixels, framed), rules), part.top, part.bottom))
+    return shown
 
 
 def is_blank_outside(strip: Strip, boxes: Sequence[Box]) -> bool:
@@ -58,6 +72,18 @@ def split(crop: Crop, rules: CropRules) -> list[Crop]:
     ]
 
 
+def _crop(page: Pixels, strip: Strip, requests: Sequence[CropRequest], rules: CropRules) -> list[CropResult]:
+    results = []
+    for request in requests:
+        region = _region(page, request)
+        has_ink = not ink.is_flat(region)
+        crop = Crop(_for_model(region, rules)) if request.for_model and has_ink else None
+        figure = pixels.encode(region) if request.for_user and region.size else None
+        style = _print_style(region, strip) if request.measure_print and has_ink else None
+        results.append(CropResult(has_ink, crop, figure, style, _lines(page, request, requests) if has_ink else None))
+    return results
+
+
 def _print_style(region: Pixels, strip: Strip) -> PrintStyle | None:
     if (measures := ink.letter_measures(region)) is None:
         return None
@@ -66,11 +92,29 @@ def _print_style(region: Pixels, strip: Strip) -> PrintStyle | None:
     return PrintStyle(round(1000 * height / shorter_side, 2), round(stroke / height, 3))
 
 
+def lines_of_regions(page: Pixels, requests: Sequence[CropRequest]) -> list[RegionInk | None]:
+    return [_lines(page, request, requests) for request in requests]
+
+
+def _lines(page: Pixels, request: CropRequest, requests: Sequence[CropRequest]) -> RegionInk | None:
+    if not request.lines or not (region := _region(page, request)).size:
+        return None
+    others = [each.box for each in requests if each is not request and each.box != FULL_BOX]
+    excused = [box for box in others if overlap(box, request.box)] + [*_PAGE_EDGES] * (request.lines == "page")
+    frame = Frame((page.shape[1], len(page)), _edges(page, request.box), turned=request.lines == "columns")
+    return find_lines(region, request.lines, frame, tuple(excused))
+
+
+def _edges(page: Pixels, box: Box) -> tuple[int, int, int, int]:
+    left, top, right, bottom = (
+        max(0, edge) * side // 1000 for edge, side in zip(box, (page.shape[1], len(page)) * 2, strict=True)
+    )
+    return left, top, right, bottom
+
+
 def _region(page: Pixels, request: CropRequest) -> Pixels:
     height, width = page.shape[:2]
-    left, top, right, bottom = (
-        max(0, edge) * side // 1000 for edge, side in zip(request.box, (width, height) * 2, strict=True)
-    )
+    left, top, right, bottom = _edges(page, request.box)
     region = page[top:bottom, left:right]
     if len(request.polygon) < 3 or not region.size:
         return region

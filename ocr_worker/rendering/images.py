@@ -4,6 +4,7 @@ import contextlib
 import io
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 from warnings import catch_warnings, filterwarnings
@@ -31,6 +32,20 @@ _ORIENTATIONS = {
 }
 
 
+@dataclass(frozen=True)
+class FrameFacts:
+    """What a frame's header says."""
+
+    mode: str
+    stored_size: tuple[int, int]
+    # With square pixels.
+    size: tuple[int, int]
+    dpi: float
+    orientation: int
+    is_lossy: bool
+    is_from_adobe: bool
+
+
 def inspect_image(path: Path, image_format: str, max_megapixels: float) -> SourceFile:
     with _opened(path, image_format, max_megapixels) as image:
         _check_size(image, max_megapixels)
@@ -55,6 +70,20 @@ def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tupl
             if source.format == "JPEG" and (decoded := _decode_without_end_marker(path, options)):
                 return decoded
             raise
+
+
+def frame_facts(source: SourceFile, frame: int, max_megapixels: float) -> FrameFacts:
+    with source.unchanged() as path, _opened(path, source.format, max_megapixels) as image:
+        image.seek(frame)
+        return FrameFacts(
+            image.mode,
+            image.size,
+            _square_pixel_size(image),
+            max(map(float, image.info.get("dpi") or (0,))),
+            _orientation(image),
+            is_lossy="jpeg" in str(image.info.get("compression")),
+            is_from_adobe="adobe" in image.info,
+        )
 
 
 def _decode_without_end_marker(path: Path, options: RenderOptions) -> tuple[Pixels, tuple[int, int]] | None:

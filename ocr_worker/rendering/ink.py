@@ -1,4 +1,4 @@
-"""Where a page has ink: whether it is blank, where to cut between lines, and what no region covers."""
+"""Where a page has ink: whether it is blank, how large its print is, and where to cut between lines."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -17,8 +17,6 @@ _FAINT_INK = 12
 _PALE_UNDER_GRAIN = 6.5
 _COLUMN = 64
 _STROKE = np.ones((13, 13), np.uint8)
-# About a word and a half.
-_STRAY_GLYPHS = 8
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -80,7 +78,7 @@ def letter_measures(pixels: Pixels) -> tuple[float, float] | None:
     page = cv2.resize(grey(pixels), None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
     _, mask = cv2.threshold(page, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     mask = 1 - mask if mask.mean() > 0.5 else mask
-    glyphs = _glyphs(mask.astype(np.bool_), 3 * scale)
+    glyphs = glyph_boxes(mask.astype(np.bool_), 3 * scale)
     if not len(glyphs):
         return None
     # Capitals, and letters that reach up or down, are all about as tall. Brackets and j do both, and are narrow.
@@ -100,24 +98,6 @@ def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
     if min(page.shape) >= 1000:
         page = resize(page[: len(page) & ~1, : page.shape[1] & ~1], page.shape[1] // 2, len(page) // 2)
     return _strokes(_dark_on_light(page)) > _CLEAR_INK
-
-
-def stray_ink(pixels: Pixels, boxes: Iterable[Box]) -> Box | None:
-    """The box around print that lies outside all `boxes`, if it amounts to more than a word."""
-    mask = ink_mask(pixels)
-    height, width = mask.shape
-    for left, top, right, bottom in boxes:
-        rows = slice(max(0, top * height // 1000 - 4), bottom * height // 1000 + 5)
-        mask[rows, max(0, left * width // 1000 - 4) : right * width // 1000 + 5] = False
-    if np.count_nonzero(mask) < 10 * _STRAY_GLYPHS:
-        return None
-    glyphs = _glyphs(mask, 4)
-    x, y, across, down = glyphs.T
-    # At this size, the letters of a word often run together.
-    if np.maximum(1, across // down).sum() < _STRAY_GLYPHS:
-        return None
-    edges = (x.min() / width, y.min() / height, (x + across).max() / width, (y + down).max() / height)
-    return cast(Box, tuple(round(1000 * float(edge)) for edge in edges))
 
 
 def row_between_lines(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]:
@@ -142,7 +122,7 @@ def _strokes(page: Pixels) -> Pixels:
 
 def _has_clear_strokes(strokes: Pixels) -> bool:
     bar = max(_CLEAR_INK, 2.5 * float(np.percentile(strokes[::4, ::4], 75)))
-    return bool(len(_glyphs(strokes > bar, max(4, min(7, min(strokes.shape) // 100)))))
+    return bool(len(glyph_boxes(strokes > bar, max(4, min(7, min(strokes.shape) // 100)))))
 
 
 def _has_print(page: Pixels) -> bool:
@@ -152,7 +132,7 @@ def _has_print(page: Pixels) -> bool:
         return True
     # Pale or tiny marks are print only if they stand together.
     grain = 3.5 * float(np.percentile(strokes[::4, ::4], 90))
-    if _forms_a_word(_glyphs(strokes > max(_PALE_PRINT, min(grain, max(_CLEAR_INK, grain / 2))), 4)):
+    if _forms_a_word(glyph_boxes(strokes > max(_PALE_PRINT, min(grain, max(_CLEAR_INK, grain / 2))), 4)):
         return True
     if grain <= _PALE_PRINT:
         return False
@@ -160,7 +140,7 @@ def _has_print(page: Pixels) -> bool:
     levels = page.astype(np.float32)
     darkness = cv2.GaussianBlur(levels, (0, 0), 4) - cv2.GaussianBlur(levels, (0, 0), 1)
     noise = 1.5 * float(np.median(np.abs(darkness[::4, ::4])))
-    return _forms_a_word(_glyphs(darkness > max(_PALE_UNDER_GRAIN, 3.2 * noise), 6))
+    return _forms_a_word(glyph_boxes(darkness > max(_PALE_UNDER_GRAIN, 3.2 * noise), 6))
 
 
 def _forms_a_word(glyphs: NDArray[np.int32]) -> bool:
@@ -171,7 +151,7 @@ def _forms_a_word(glyphs: NDArray[np.int32]) -> bool:
     return bool((near.sum(axis=1) >= 3).any())
 
 
-def _glyphs(mask: NDArray[np.bool_], least_height: int) -> NDArray[np.int32]:
+def glyph_boxes(mask: NDArray[np.bool_], least_height: int) -> NDArray[np.int32]:
     """x, y, width and height of each mark that is shaped like a letter or a word, not dust or a rule."""
     # Outlines, because labelling every pixel of a nearly empty mask takes ten times as long.
     outlines, links = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)

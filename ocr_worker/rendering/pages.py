@@ -63,6 +63,10 @@ def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Pa
     return RenderedPage(page.width, page.height, page.rotation, strips, warnings, page.regions)
 
 
+def upright_pixels(source: SourceFile, frame: int, options: RenderOptions) -> Pixels:
+    return _upright(source, frame, options).pixels
+
+
 def render_inline(source: SourceFile, frame: int, options: RenderOptions) -> list[str]:
     """The page as data URLs: one, or a long page's strips."""
     page = _upright(source, frame, options).pixels

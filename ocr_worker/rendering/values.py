@@ -5,14 +5,19 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ocr_worker.errors import SourceUnreachable
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.region import PrintStyle, Region
 from ocr_worker.model.warnings import JobWarning
 
+if TYPE_CHECKING:
+    from ocr_worker.rendering.geometry.lines import RegionInk
+
 Rotation = Literal[0, 90, 180, 270, "auto"]
+# "columns" is Chinese or Japanese that runs down the page, from right to left.
+Arrangement = Literal["lines", "columns", "table", "page"]
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,8 @@ class CropRequest:
     for_model: bool = True
     for_user: bool = False
     measure_print: bool = False
+    # How its print is arranged, if its lines are to be found.
+    lines: Arrangement | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,16 @@ class CropResult:
     # For the user, as a data URL.
     figure: str | None = None
     print_style: PrintStyle | None = None
+    ink: "RegionInk | None" = None
+
+
+@dataclass(frozen=True)
+class StrayPrint:
+    """A block of print outside every region."""
+
+    box: Box
+    # An estimate.
+    letters: int
 
 
 @dataclass(frozen=True)

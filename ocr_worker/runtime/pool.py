@@ -46,10 +46,12 @@ class Pool:
         with contextlib.suppress(CallFailed):
             await gather_all(self.run(index, _preload, module) for index in range(self.size))
 
-    async def run(self, owner: Hashable, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+    async def run(
+        self, owner: Hashable, function: Callable[[*Arguments], R], *arguments: *Arguments, more_seconds: float = 0
+    ) -> R:
         """Raises what the function raised if that was a WorkerError, else CallFailed."""
         slot = await self._gate.request(owner).__aenter__()
-        call = asyncio.create_task(self._call(slot, function, *arguments))
+        call = asyncio.create_task(self._call(slot, self._timeout_s + more_seconds, function, *arguments))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         call.add_done_callback(slot.release)
@@ -65,12 +67,14 @@ class Pool:
         idle, self._idle = self._idle, []
         await gather_all(child.kill() for child in idle)
 
-    async def _call(self, slot: Slot, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+    async def _call(
+        self, slot: Slot, timeout_s: float, function: Callable[[*Arguments], R], *arguments: *Arguments
+    ) -> R:
         self._idle = [child for child in self._idle if child.usable]
         child = self._idle.pop() if self._idle else await Child.start(_ENVIRONMENT)
         overdue = asyncio.get_running_loop().call_later(_OVERDUE_S, self._gate.mark_overdue, slot)
         try:
-            return await child.call(self._timeout_s, function, *arguments)
+            return await child.call(timeout_s, function, *arguments)
         finally:
             overdue.cancel()
             if child.usable and len(self._idle) < self.size:

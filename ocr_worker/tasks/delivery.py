@@ -20,6 +20,9 @@ class Delivery:
     async def parse_result(self, job: Job, reading: Reading, options: OutputOptions) -> Json:
         return await off_loop(lambda: made_valid(result_json(reading, options))[0])
 
+    async def with_pdf_for_a_stream(self, job: Job, reading: Reading) -> Reading:
+        return reading
+
     async def other_result(self, job: Job, result: Json) -> Json:
         return made_valid(result)[0]
 

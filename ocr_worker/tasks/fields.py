@@ -127,6 +127,9 @@ class ParseFields(DocumentFields):
     table_format: Annotated[Literal["html", "markdown"], Word] = "html"
     tables: Flag = False
     chunks: Annotated[ChunkFields | None, BeforeValidator(_chunk_fields)] = None
+    words: Flag = False
+    check_ink: Flag | None = None
+    pdf: Flag = False
     layout: Flag | None = None
     prompt: str | None = None
     headers_footers: Annotated[Literal["layout", "markdown", "skip"], Word] = "layout"
@@ -147,6 +150,8 @@ class ParseFields(DocumentFields):
             chunks=self.chunks.limit() if self.chunks else None,
             furniture_in_markdown=self.headers_footers == "markdown",
             figures=self.figures,
+            words=self.words,
+            pdf=self.pdf,
             confidence=self.confidence,
             raw=self.include_raw,
             page_data=self.include_page_data,

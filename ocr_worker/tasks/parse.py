@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.export.markdown import Ending
-from ocr_worker.export.result import joined_json, streamed_page_json, summary_json
+from ocr_worker.export.result import joined_json, pdf_json, streamed_page_json, summary_json
 from ocr_worker.export.wire import Json
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
@@ -22,6 +22,7 @@ from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.delivery import ChunkQueue, Delivery
 from ocr_worker.tasks.fields import ParseFields
+from ocr_worker.tasks.searchable import with_pdf
 from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
 
@@ -89,6 +90,14 @@ class Parse:
             error=self._engine_down or (None if self._any_read else self._first_error),
         )
 
+    async def reading(self, pages: Sequence[Page], options: OutputOptions) -> Reading:
+        reading, selection = Reading(tuple(pages), self.summary()), self._selection
+        if not options.pdf or reading.summary.error:
+            return reading
+        renderer, files = self._services.renderer, selection.sources.files
+        reading = await with_pdf(renderer, self._job, files, selection.first_page, reading, bookmarks=options.structure)
+        return replace(reading, summary=replace(reading.summary, timings=self._job.timings()))
+
     def _read_options(self, fields: ParseFields) -> ReadOptions:
         profile = self._services.profile
         wants_regions = self._services.settings.use_glmocr_sdk if fields.layout is None else fields.layout
@@ -112,6 +121,8 @@ class Parse:
             text_layer=fields.text_layer,
             confidence=fields.confidence,
             measure_headings=self._for_structure,
+            check_ink=self._services.settings.check_ink if fields.check_ink is None else fields.check_ink,
+            words=fields.words or fields.pdf,
         )
 
 
@@ -124,10 +135,12 @@ async def parse(services: Services, job: Job, fields: ParseFields, delivery: Del
             # The pages after this one could not be returned, so nobody should pay for them.
             if (room := room - _least_bytes(page, options)) < 0:
                 break
-    return await delivery.parse_result(job, Reading(tuple(pages), run.summary()), options)
+    return await delivery.parse_result(job, await run.reading(pages, options), options)
 
 
-async def stream_parse(services: Services, job: Job, fields: ParseFields, chunks: ChunkQueue) -> None:
+async def stream_parse(
+    services: Services, job: Job, fields: ParseFields, delivery: Delivery, chunks: ChunkQueue
+) -> None:
     selection, options = await open_selection(services, job, fields), fields.output()
     run, pages, ending = Parse(services, job, fields, selection), [], Ending()
     needs_text = options.joins_pages or options.table_format == "markdown"
@@ -135,20 +148,25 @@ async def stream_parse(services: Services, job: Job, fields: ParseFields, chunks
         async for page in arriving:
             entry, ending = await off_loop(streamed_page_json, page, options, ending)
             await chunks.put({"type": "pages", "pages": [entry]})
-            pages.append(_without_bulk(page, keep_text=needs_text))
+            pages.append(page if options.pdf else _without_bulk(page, keep_text=needs_text))
             if fields.progress:
                 await chunks.put({"type": "progress", "pages_done": len(pages), "pages_total": len(selection.numbers)})
-    if (summary := run.summary()).error:
+    reading = await delivery.with_pdf_for_a_stream(job, await run.reading(pages, options))
+    if (summary := reading.summary).error:
         raise summary.error
     joined, warnings = await off_loop(joined_json, pages, options) if needs_text else ({}, ())
     for key, items in joined.items():
         await chunks.put({"type": key, key: items})
+    if reading.pdf:
+        await chunks.put({"type": "pdf", **pdf_json(reading.pdf)})
     await chunks.put({"type": "done", **summary_json(summary, pages, warnings)})
 
 
 def _without_bulk(page: Page, *, keep_text: bool) -> Page:
     """A stream keeps no more of a page that it has sent than its last chunks need."""
-    regions = (replace(each, text=each.text * keep_text, figure=each.figure and "sent") for each in page.regions)
+    regions = (
+        replace(each, text=each.text * keep_text, figure=each.figure and "sent", words=None) for each in page.regions
+    )
     return replace(page, regions=tuple(regions))
 
 

@@ -67,7 +67,7 @@ async def _run(
             async with _until_deadline(job):
                 await stream_chat(services, job, request.fields, chunks)
         else:
-            await stream_parse(services, job, ParseFields.read(request.fields), chunks)
+            await stream_parse(services, job, ParseFields.read(request.fields), delivery, chunks)
         return None
     if request.task == "parse":
         return await parse(services, job, ParseFields.read(request.fields), delivery)

@@ -11,6 +11,7 @@ _LANGUAGES = "en de fr es it pt nl pl cs sk sl hr hu ro bg ru uk el tr sv da nb 
 _MONTH_KEYS = "january february march april may june july august september october november december"
 _YEAR, _DAY = r"(?P<year>\d{4})", r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|o|\.)?"
 _MONTH = r"(?P<name>[^\s\d.,/|()-]{3,})\.?"
+_YEAR_OR_SHORT_DATE = re.compile(r"\d{4}|-\d\d|[/.]\d\d?[/.]\d\d")
 _FORMS = tuple(
     re.compile(rf"(?<!\d)(?<!\d\.){form}(?!\d)")
     for form in (
@@ -26,7 +27,9 @@ _FORMS = tuple(
 
 def find_dates(text: str) -> Iterator[tuple[tuple[int, int], datetime.date]]:
     """Each date with its span. 01/02/2026 gives both of its readings."""
-    for match in (each for form in _FORMS for each in form.finditer(text)):
+    # Most text has no date, and this search is far quicker than the forms'.
+    forms = _FORMS if _YEAR_OR_SHORT_DATE.search(text) else ()
+    for match in (each for form in forms for each in form.finditer(text)):
         parts = match.groupdict()
         year, day = int(parts["year"]), int(parts["day"])
         if "name" in parts:

@@ -1,86 +1,101 @@
-"""Where an extracted value stands in the parsed text, however a number or a date is spelled there."""
+"""Where each extracted value stands in the parsed pages."""
 
-import datetime
-import html
-import re
+import bisect
+import itertools
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from ocr_worker.export.wire import Json
+from ocr_worker.model.boxes import Box, box_around
 from ocr_worker.model.page import Page
-from ocr_worker.tasks.extract.dates import find_dates
-from ocr_worker.tasks.extract.numbers import find_numbers
+from ocr_worker.model.region import Region
+from ocr_worker.tasks.extract.text_index import ROW_END, Hit, TextIndex, normalised
 
-_AMOUNT = re.compile(r"[-+(]?(?:[$€£¥] ?|[a-z]{3} )?-?[.,]?\d[\d.,' ]*(?:[$€£¥%]| [a-z]{3})?\)?")
-_SAME_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑‒", "-") | dict.fromkeys("’‘ʼ´٬", "'") | {"٫": "."})
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"
-# An account number may be printed in groups and extracted in one piece, or the other way round.
-_SHORTEST_CODE = 8
+# Of a value that stands in more places, only the first are weighed against each other.
+_MOST_HITS = 200
 
 
 @dataclass(frozen=True)
-class _Text:
+class _Place:
+    page: int
+    region: Region
     text: str
 
-    @staticmethod
-    def of(content: str) -> "_Text":
-        plain = html.unescape(re.sub(r"</?(?:t[a-z]+|br)\b[^>]*>", " | ", content)).translate(_SAME_SIGNS)
-        # Normalising would make 10² into 102, and a space that only groups digits into one that parts numbers.
-        plain = re.sub(
-            r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))", "'", re.sub(r"(?<=\d)(?=[²³¹⁰-₉¼-¾⅐-⅞])", "|", plain)
+    def box(self, hit: Hit) -> Box:
+        """Around the words of the hit. A text and its words have the same letters and digits, whatever else differs."""
+        in_text, word_ends = self._letter_counts
+        if not word_ends or word_ends[-1] != in_text[-1]:
+            return self.region.box
+        first, last = bisect.bisect(word_ends, in_text[hit.start]), bisect.bisect_left(word_ends, in_text[hit.end])
+        words = (self.region.words or ())[first : last + 1]
+        boxes = [box for word in words if word.box for box in (word.box, *word.more_boxes)]
+        return boxes[0] if len(boxes) == 1 else box_around(boxes) if boxes else self.region.box
+
+    @cached_property
+    def _letter_counts(self) -> tuple[list[int], list[int]]:
+        """How many letters and digits stand before each character of the text, and up to each word's end."""
+        if not self.region.words:
+            return [], []
+        words = (unicodedata.normalize("NFKC", word.text).casefold() for word in self.region.words)
+        text = self.text.replace("<sup>", "<|||>").replace("</sup>", "</|||>")
+        text = text.replace("<sub>", "<|||>").replace("</sub>", "</|||>")
+        return (
+            list(itertools.accumulate(map(str.isalnum, text), initial=0)),
+            list(itertools.accumulate(sum(map(str.isalnum, word)) for word in words)),
         )
-        return _Text(" ".join(unicodedata.normalize("NFKC", plain).casefold().split()))
 
-    @cached_property
-    def words(self) -> str:
-        # Scripts without spaces match by the character.
-        found = re.findall(rf"\d+(?:[.,']\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+", self.text)
-        return f" {' '.join(found)} "
 
-    @cached_property
-    def dates(self) -> list[tuple[tuple[int, int], datetime.date]]:
-        return list(find_dates(self.text))
+class _Places:
+    def __init__(self, places: Sequence[_Place]) -> None:
+        self._places, self._index = places, TextIndex([place.text for place in places])
 
-    @cached_property
-    def without_dates(self) -> str:
-        text = self.text
-        for start, end in {span for span, _ in self.dates}:
-            text = text[:start] + "|" * (end - start) + text[end:]
-        return text
-
-    @cached_property
-    def numbers(self) -> set[Decimal]:
-        # The 12 of a date is no quantity.
-        return find_numbers(self.without_dates)
+    def find(self, value: Any) -> tuple[Sequence[_Place], Sequence[Hit]]:
+        """The places, and the hits in them."""
+        return self._places, self._index.find(value)[:_MOST_HITS]
 
 
 def find_evidence(data: Any, pages: Sequence[Page], hints: dict[str, int]) -> dict[str, Json | None]:
     """Each value's JSON pointer to its place. `hints` names the page that each value was extracted from."""
-    places = [
-        (page.number, list(region.box), _Text.of(region.text))
+    on_pages = {
+        page.number: [_Place(page.number, region, normalised(region.text)) for region in page.regions if region.text]
         for page in pages
-        for region in page.regions
-        if region.text
-    ]
-    by_page: dict[int | None, list[tuple[int, Any, _Text]]] = {}
-    for place in places:
-        by_page.setdefault(place[0], []).append(place)
+    }
+    by_page = {number: _Places(places) for number, places in on_pages.items()}
+    everywhere = _Places([place for places in on_pages.values() for place in places])
     evidence: dict[str, Json | None] = {}
+    siblings = defaultdict(list)
     for pointer, value in leaves(data):
         evidence[pointer] = None
         if value is not None and not isinstance(value, bool):
-            wanted = _Text.of(f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value))
-            number = None if isinstance(value, str) else Decimal(str(value))
-            candidates = [*by_page.get(hints.get(pointer), ()), *places]
-            hits = (
-                {"page": page, "bbox_2d": box} for page, box, text in candidates if _stands_in(wanted, number, text)
-            )
-            evidence[pointer] = next(hits, None)
+            places, hits = by_page.get(hints.get(pointer, 0), everywhere).find(value)
+            places, hits = (places, hits) if hits else everywhere.find(value)
+            if hits:
+                siblings[pointer.rpartition("/")[0]].append((pointer, places, hits))
+    taken: set[tuple[int, Hit]] = set()
+    for parent, found in siblings.items():
+        # A row's least ambiguous value shows where the row is, and its other values are looked for near that.
+        is_row, anchor = parent.rpartition("/")[2].isdecimal(), None
+        for pointer, places, hits in sorted(found, key=lambda each: len(each[2])):
+            free = [hit for hit in hits if (id(places), hit) not in taken] if is_row and len(hits) > 1 else hits
+            hit = (free or hits)[0]
+            if anchor and anchor[0] is places and len(free) > 1:
+                hit = _nearest(free, anchor[1], places[anchor[1].text].text)
+            if is_row:
+                anchor = anchor or (places, hit)
+                taken.add((id(places), hit))
+            evidence[pointer] = {"page": places[hit.text].page, "bbox_2d": list(places[hit.text].box(hit))}
     return evidence
+
+
+def _nearest(hits: Sequence[Hit], anchor: Hit, anchor_text: str) -> Hit:
+    """One in the same row of a table, if there is any."""
+    row_start, row_end = anchor_text.rfind(ROW_END, 0, anchor.start), anchor_text.find(ROW_END, anchor.start)
+    in_row = [hit for hit in hits if hit.text == anchor.text and row_start < hit.start < row_end]
+    return min(in_row or hits, key=lambda hit: (abs(hit.text - anchor.text), abs(hit.start - anchor.start)))
 
 
 def unsupported_values(data: Any, evidence: Json) -> list[str]:
@@ -99,30 +114,3 @@ def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
 
 def child_pointer(pointer: str, key: str | int) -> str:
     return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
-
-
-def _stands_in(wanted: _Text, number: Decimal | None, text: _Text) -> bool:
-    if number is not None:
-        return number in text.numbers
-    is_date = wanted.dates and wanted.without_dates.count("|") >= len(wanted.text) / 2
-    if is_date and {date for _, date in wanted.dates} & {date for _, date in text.dates}:
-        return True
-    if _is_grouped_code(wanted, text):
-        return True
-    # A leading zero makes it a code, whose every digit counts.
-    if _AMOUNT.fullmatch(wanted.text) and not re.search(r"(?<![\d.,])0\d| \d{1,2}\b| \d{4}", wanted.text):
-        unsplit = _Text(re.sub(r"(?<=\d) (?=\d)", "", wanted.text))
-        if unsplit.numbers:
-            return bool(unsplit.numbers & text.numbers)
-    return bool(wanted.words.strip()) and wanted.words in text.words
-
-
-def _is_grouped_code(wanted: _Text, text: _Text) -> bool:
-    code = wanted.text.replace(" ", "")
-    if (
-        len(code) < _SHORTEST_CODE
-        or not re.fullmatch(r"[a-z]*\d[a-z\d]*", code)
-        or code not in text.text.replace(" ", "")
-    ):
-        return False
-    return bool(re.search(rf"(?<![a-z\d])(?<!\d[ .,'])(?<!-){' ?'.join(code)}(?![a-z\d]|[ .,']\d)", text.text))

@@ -11,12 +11,24 @@ _CURRENCY = r"(?:[$€£¥₹₩₽] ?|[a-z]{3} )?"
 # After a digit or a Latin letter, a dash is a range or part of a code.
 _MINUS = re.compile(rf"(?<![0-9a-z-])-{_CURRENCY}$")
 _MINUS_AFTER_CURRENCY_CODE = re.compile(r"\b[a-z]{3}-$")
+_LONGEST_NUMBER = 40
+# With a decimal point, and with a decimal comma.
+_SPELLINGS = [
+    (
+        re.compile(rf"(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}}|\d*)(?:[{point}]\d+)?"),
+        str.maketrans(point, ".", f"{group}' "),
+    )
+    for point, group in (".,", ",.")
+]
 
 
-def find_numbers(text: str) -> set[Decimal]:
-    numbers: set[Decimal] = set()
+def find_numbers(text: str) -> Iterator[tuple[tuple[int, int], Decimal]]:
+    """Each number with its span, once for each way that it can be read."""
     for match in (*_NUMBER.finditer(text), *_SPACED_THOUSANDS.finditer(text)):
         before, after = text[max(0, match.start() - 8) : match.start()], text[match.end() : match.end() + 2]
+        if "-" not in before + after and not after.startswith(")"):
+            yield from ((match.span(), value) for value in _readings(match[0]))
+            continue
         has_cents = re.search(r"[.,]\d\d$", match[0])
         minus = _MINUS.search(before) or (has_cents and _MINUS_AFTER_CURRENCY_CODE.search(before))
         # Accounts write a minus as brackets, apart from the number or after it, but so do prose and lists.
@@ -26,13 +38,14 @@ def find_numbers(text: str) -> set[Decimal]:
             or (after.startswith(")") and re.search(rf"\({_CURRENCY}$", before))
         )
         for value in _readings(match[0]):
-            numbers |= {-value} if minus else {value, -value} if maybe_minus else {value}
-    return numbers
+            for signed in (-value,) if minus else (value, -value) if maybe_minus else (value,):
+                yield match.span(), signed
 
 
-def _readings(spelled: str) -> Iterator[Decimal]:
+def _readings(spelled: str) -> list[Decimal]:
     """1.250 is one and a quarter or twelve hundred and fifty, depending on the country."""
-    for point, group in (".,", ",."):
-        integer = rf"(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}}|\d*)"
-        if len(spelled) < 40 and re.fullmatch(rf"{integer}(?:[{point}]\d+)?", spelled):
-            yield Decimal(re.sub(rf"[{group}' ]", "", spelled).replace(point, "."))
+    if len(spelled) >= _LONGEST_NUMBER:
+        return []
+    if spelled.isdecimal():
+        return [Decimal(spelled)]
+    return [Decimal(spelled.translate(to_plain)) for form, to_plain in _SPELLINGS if form.fullmatch(spelled)]

@@ -63,6 +63,7 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
     return {
         "data": fitted.data,
         "evidence": evidence,
+        **({"page_info": _page_sizes(parsed)} if parsed else {}),
         "complete": not (merged.failure or unread or left_unread) and all(page.complete for page in parsed),
         **({"next_page": unread[0]} if unread else {}),
         "warnings": warnings_json(warnings),
@@ -70,6 +71,12 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
         "usage": job.usage(),
         "timings": job.timings(),
     }
+
+
+def _page_sizes(pages: list[Page]) -> list[Json]:
+    return [
+        {"page": each.number, "width": each.width, "height": each.height, "rotation": each.rotation} for each in pages
+    ]
 
 
 async def _with_schema(services: Services, job: Job, function: Callable[[Any], R], schema: Any) -> R:
@@ -99,7 +106,7 @@ async def _evidence(
 
 
 async def _parse(services: Services, job: Job, fields: ExtractFields, selection: Selection, pages: list[Page]) -> None:
-    run = Parse(services, job, ParseFields(rotate=fields.rotate), selection)
+    run = Parse(services, job, ParseFields(rotate=fields.rotate, words=True), selection)
     async with contextlib.aclosing(run.pages()) as arriving:
         pages += [page async for page in arriving]
 

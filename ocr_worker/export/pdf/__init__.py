@@ -1,0 +1,1 @@
+"""The searchable PDF: the original pages, with invisible text on each word."""

@@ -1,0 +1,130 @@
+"""Putting a searchable PDF together. It runs in the pool's processes, because it parses the user's files."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pypdf import PageObject, PdfWriter
+from pypdf.generic import ArrayObject, DictionaryObject, Fit, IndirectObject, NameObject
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.export.pdf.existing_text import without_existing_text
+from ocr_worker.export.pdf.font import InvisibleFont
+from ocr_worker.export.pdf.objects import add_stream
+from ocr_worker.export.pdf.originals import draft_of
+from ocr_worker.export.pdf.page_text import Sheet, draw_regions
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import OutputOptions
+from ocr_worker.rendering.pdf import opened
+from ocr_worker.rendering.values import RenderOptions, SourceFile
+from ocr_worker.structure.assembly import assemble
+from ocr_worker.structure.plain_text import plain_text
+
+
+@dataclass(frozen=True)
+class PdfRequest:
+    sources: tuple[SourceFile, ...]
+    # The number of the first source's first page.
+    first_page: int
+    # With their words. The sources' other pages get no text.
+    pages: tuple[Page, ...]
+    with_bookmarks: bool
+    options: RenderOptions
+
+
+def write_searchable_pdf(request: PdfRequest, path: Path) -> None:
+    # pypdf logs what it mends in a file, and may quote the file as it does.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        _write(request, path, rewritten=False)
+    except WorkerError:
+        raise
+    except Exception:
+        _write(request, path, rewritten=True)
+
+
+def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> None:
+    draft = draft_of(request.sources, request.options, rewritten=rewritten)
+    writer, font = draft.writer, InvisibleFont()
+    targets, sheets, drawn = list(writer.pages), {}, []
+    for page, original in _pages_and_originals(request):
+        target = targets[page.number - request.first_page]
+        regions = [region for region in page.regions if region.role != "comment"]
+        if original is None:
+            sheet = Sheet(0, 0, float(target.mediabox.width), float(target.mediabox.height), page.rotation)
+            target.rotation = page.rotation
+        else:
+            left, bottom, right, top = original.get_bbox()
+            sheet = Sheet(left, bottom, right, top, original.get_rotation()).turned(page.rotation)
+            regions = without_existing_text(original, page.rotation, regions)
+        name = _unused_font_name(target)
+        if commands := draw_regions(regions, sheet, font, name):
+            drawn.append((target, name, commands))
+        sheets[page.number] = sheet
+    if drawn:
+        font_object = font.add_to(writer)
+        for target, name, commands in drawn:
+            _add_text(target, add_stream(writer, commands), name, font_object)
+    if request.with_bookmarks and not writer.outline:
+        _add_bookmarks(writer, request, sheets)
+    draft.save(path)
+    with opened(path, request.sources[0].password) as written:
+        if len(written) != len(targets):
+            raise ValueError("its list of pages is damaged")
+
+
+def _pages_and_originals(request: PdfRequest) -> Iterator[tuple[Page, Any]]:
+    """Each page that was read, with PDFium's page if it is from a PDF."""
+    first = request.first_page
+    for source in request.sources:
+        own = [page for page in request.pages if 0 <= page.number - first < len(source.frames) and not page.error]
+        if source.format == "PDF":
+            with opened(source.path, source.password) as document:
+                for page in own:
+                    with contextlib.closing(document[page.number - first]) as original:
+                        yield page, original
+        else:
+            yield from ((page, None) for page in own)
+        first += len(source.frames)
+
+
+def _entry(dictionary: DictionaryObject, key: str) -> DictionaryObject:
+    """The dictionary under this key, which is made if there is none."""
+    if key not in dictionary or not isinstance(dictionary[key], DictionaryObject):
+        dictionary[NameObject(key)] = DictionaryObject()
+    entry = dictionary[key]
+    assert isinstance(entry, DictionaryObject)
+    return entry
+
+
+def _unused_font_name(page: PageObject) -> str:
+    """A file that we made searchable before has our first name."""
+    fonts: Any = page
+    for key in ("/Resources", "/Font"):
+        fonts = fonts[key] if key in fonts and isinstance(fonts[key], DictionaryObject) else {}
+    return next(name for number in range(len(fonts) + 1) if (name := f"/Ocr{number}") not in fonts)
+
+
+def _add_text(page: PageObject, text: IndirectObject, font_name: str, font: IndirectObject) -> None:
+    """It is drawn first, so that nothing that the page's own drawing leaves behind can move it."""
+    _entry(_entry(page, "/Resources"), "/Font")[NameObject(font_name)] = font
+    contents = page["/Contents"] if "/Contents" in page else ArrayObject()
+    own = contents if isinstance(contents, ArrayObject) else [page.raw_get("/Contents")]
+    page[NameObject("/Contents")] = ArrayObject([text, *own])
+
+
+def _add_bookmarks(writer: PdfWriter, request: PdfRequest, sheets: dict[int, Sheet]) -> None:
+    parents: list[tuple[int, IndirectObject]] = []
+    for block in assemble(request.pages, OutputOptions(structure=True)).blocks:
+        part = block.parts[0]
+        if block.level and part.page in sheets:
+            parents = [each for each in parents if each[0] < block.level]
+            place = Fit.xyz(*sheets[part.page].point(*part.region.box[:2]))
+            parent = parents[-1][1] if parents else None
+            item = writer.add_outline_item(
+                title=plain_text(part.region), page_number=part.page - request.first_page, parent=parent, fit=place
+            )
+            parents.append((block.level, item))

@@ -1,0 +1,30 @@
+"""Where a region that no layout model found belongs in a page's reading order."""
+
+from collections.abc import Sequence
+
+from ocr_worker.model.region import Region
+
+
+def with_inserted(ordered: Sequence[Region], further: Sequence[Region]) -> list[Region]:
+    regions = list(ordered)
+    for new in further:
+        regions.insert(len(regions) if new.role in ("comment", "footer") else _place(regions, new), new)
+    return regions
+
+
+def _place(regions: Sequence[Region], new: Region) -> int:
+    """After the last text that is above it in its column or beside it on its line; else before the first below it."""
+    left, top, right, bottom = new.box
+    boxes = {index: each.box for index, each in enumerate(regions)}
+    above = [index for index, box in boxes.items() if box[1] < (top + bottom) / 2]
+    in_column = [index for index, box in boxes.items() if box[0] < right and left < box[2]]
+    beside = [
+        index
+        for index in above
+        if boxes[index][3] > top and boxes[index][0] <= left and boxes[index][3] - boxes[index][1] < 3 * (bottom - top)
+    ]
+    if before := [*(index for index in in_column if index in above), *beside]:
+        return max(before) + 1
+    if in_column and above:
+        return min(in_column)
+    return max(above, default=-1) + 1

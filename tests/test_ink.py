@@ -1,0 +1,349 @@
+"""Words are tied to their ink: their boxes, invented and dropped text, and print outside every region."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
+
+from ocr_worker.alignment.fit import fit
+from ocr_worker.alignment.tokens import printed_words
+from ocr_worker.output.pieces import join_pieces
+from ocr_worker.platforms.pieces import split_page
+from ocr_worker.rendering.crops import lines_of_regions
+from ocr_worker.rendering.values import CropRequest
+from ocr_worker.settings import Settings
+from stand_ins.boxes import region
+from stand_ins.engine import Reply
+from stand_ins.pages import data_url, paragraph, pdf
+from stand_ins.printed import article, is_on, printed_pages, prose, scanned, spoiled, table_html
+from stand_ins.replay import NAMES, recorded
+from tests.rig import Rig, codes
+
+LINES = [" ".join(prose(seed, 11)) for seed in range(5)]
+TEXT = " ".join(LINES)
+INVENTED = "and so the whole company went home before the winter"
+BOX = (100, 110, 900, 240)
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    with Rig(check_ink=Settings().check_ink) as rig:
+        yield rig
+
+
+def page_of(lines=LINES, *more):
+    return data_url(pdf(lambda canvas: [paragraph(canvas, lines, 100), *(paint(canvas) for paint in more)]))
+
+
+def read(rig, source, *answers, boxes=(BOX,), label="text", **fields):
+    rig.boxes([region(box, label) for box in boxes])
+    rig.answers(*answers)
+    return rig.parse(source, **fields)
+
+
+def read_pixels(rig, pixels, printed, text):
+    label = "table" if printed.rows else "text"
+    # A second reading is refused, so that the first is judged as it is.
+    answers = (text, Reply(status=400))
+    result = read(rig, data_url(Image.fromarray(pixels)), *answers, boxes=[printed.box], label=label, words=True)
+    return result["layout_json"][0][0], [each["code"] for each in result["warnings"] if each.get("region") == 0]
+
+
+def alone(pixels, box):
+    """The page with all else wiped out."""
+    left, top, right, bottom = (edge * side // 1000 for edge, side in zip(box, pixels.shape[::-1] * 2, strict=True))
+    wiped = np.full_like(pixels, np.median(pixels))
+    wiped[top:bottom, left:right] = pixels[top:bottom, left:right]
+    return wiped
+
+
+@pytest.mark.parametrize("wear", ["clean", "scanned", "white on black", "lines that touch", "in a shadow"])
+@pytest.mark.parametrize("font", ["Times-Italic", "Helvetica", "Courier"])
+def test_words_get_their_boxes_and_faults_are_flagged(rig, font, wear):
+    pixels, regions = next(printed_pages(article(3, font, leading=0.88 if wear == "lines that touch" else 1.2)))
+    printed = max((each for each in regions if not each.rows), key=lambda each: len(each.words))
+    pixels = alone(pixels, printed.box)
+    if wear == "scanned":
+        pixels, (printed,) = scanned(pixels, [printed], 2.5)
+    if wear == "in a shadow":
+        pixels = (pixels * np.interp(np.arange(1700) % 850, (350, 500), (1, 0.35))).astype(np.uint8)
+    pixels = 255 - pixels if wear == "white on black" else pixels
+    found, warnings = read_pixels(rig, pixels, printed, printed.text)
+    assert (found["ink"], warnings) == ("matched", [])
+    placed = [is_on(word["bbox_2d"], box) for word, (_, box) in zip(found["words"], printed.words, strict=True)]
+    assert sum(placed) >= (0.9 if wear == "lines that touch" else 0.97) * len(placed)
+    for fault, code in (("invented", "words_without_ink"), ("dropped", "ink_without_words")):
+        assert read_pixels(rig, pixels, printed, spoiled(printed, fault, prose(9, 50), 1))[1] == [code]
+
+
+@pytest.mark.parametrize("degrees", [0, 1.5])
+def test_a_tables_cells_get_boxes_and_each_dropped_row_is_flagged(rig, degrees):
+    pixels, (table, *_) = next(printed_pages(article(2)))
+    pixels, (table,) = scanned(alone(pixels, table.box), [table], degrees)
+    found, warnings = read_pixels(rig, pixels, table, table.text)
+    assert warnings == []
+    assert [
+        word for word, (_, box) in zip(found["words"], table.words, strict=True) if not is_on(word["bbox_2d"], box)
+    ] == []
+    for row in (0, 3, 6):
+        without = table_html(table.rows[:row] + table.rows[row + 1 :])
+        assert read_pixels(rig, pixels, table, without)[1] == ["ink_without_words"]
+
+
+def test_invented_words_are_quoted_have_no_box_and_stay_in_the_text(rig):
+    answer = f"{' '.join(LINES[:2])} {INVENTED} {' '.join(LINES[2:])}"
+    result = read(rig, page_of(), answer, words=True)
+    (warning,) = result["warnings"]
+    assert (warning["code"], warning["page"], warning["region"]) == ("words_without_ink", 1, 0)
+    assert warning["message"].endswith(INVENTED)
+    assert 140 < warning["bbox_2d"][1] < 160
+    words = result["layout_json"][0][0]["words"]
+    assert " ".join(word["text"] for word in words if not word["bbox_2d"]) == INVENTED
+    assert (result["markdown"], result["complete"]) == (answer, True)
+
+
+def test_a_dropped_line_is_marked_where_it_is_printed(rig):
+    (warning,) = read(rig, page_of(), " ".join(LINES[:2] + LINES[3:]), Reply(status=400))["warnings"]
+    assert warning["code"] == "ink_without_words"
+    assert warning["bbox_2d"][1::2] == pytest.approx([166, 179], abs=3)
+
+
+def test_a_second_reading_in_halves_is_kept_only_if_it_fits_better(rig):
+    def answer(question):
+        if question.body["repetition_penalty"] > 1:
+            return f"{TEXT} {INVENTED}"
+        return halves[question.image.height]
+
+    rig.boxes([region(BOX)])
+    rig.answers(f"{TEXT} {INVENTED}")
+    assert codes(result := rig.parse(page_of())) == ["words_without_ink"]
+    assert result["markdown"] == f"{TEXT} {INVENTED}"
+    heights = sorted(question.image.height for question in rig.engine.questions[1:])
+    dark_rows = {
+        each.image.height: (np.asarray(each.image.convert("L")) < 128).any(axis=1) for each in rig.engine.questions
+    }
+    counts = [np.count_nonzero(np.diff(dark_rows[height].astype(int)) == 1) for height in heights]
+    assert sorted(counts) == [2, 3]
+    first = rig.engine.questions[1].image.height
+    upper = counts[heights.index(first)]
+    halves = {height: " ".join(LINES[:upper] if height == first else LINES[upper:]) for height in heights}
+    rig.engine.answer = answer
+    result = rig.parse(page_of())
+    assert (codes(result), result["markdown"].split()) == (["read_again"], TEXT.split())
+    assert INVENTED in result["warnings"][0]["message"]
+
+
+def test_without_the_check_there_is_one_request_and_no_warning(rig):
+    result = read(rig, page_of(), f"{TEXT} {INVENTED}", check_ink=False)
+    assert (codes(result), len(rig.engine.questions), "ink" in result["layout_json"][0][0]) == ([], 1, False)
+
+
+def test_a_word_that_a_lines_end_broke_has_a_box_on_each_line(rig):
+    lines = [f"{LINES[0]} under-", f"standing {LINES[1]}"]
+    words = read(rig, page_of(lines), f"{LINES[0]} understanding {LINES[1]}", words=True)["layout_json"][0][0]["words"]
+    (broken,) = [word for word in words if "more_boxes" in word]
+    assert (broken["text"], broken["more_boxes"][0][0]) == ("understanding", pytest.approx(118, abs=2))
+
+
+@pytest.mark.parametrize(
+    ("lines", "answer"),
+    [
+        ([f"{line[:30]} {'.' * 70} {7 * index}" for index, line in enumerate(LINES)], None),
+        (
+            ["Name: ______________________ Date: ____________ and the signature of the buyer"],
+            "Name: Date: and the signature of the buyer",
+        ),
+        ([f"{LINES[0]} a + b = f (x, y) / 2", LINES[1]], f"{LINES[0]} $a + b = \\frac{{f(x, y)}}{{2}}$ {LINES[1]}"),
+        ([f"• {line}" for line in LINES], "\n".join(f"- {line}" for line in LINES)),
+        (LINES, f"## **{LINES[0]}** `{LINES[1]}` " + "<br>".join(LINES[2:])),
+    ],
+    ids=["dot leaders", "blanks of a form", "a formula", "bullets", "markup"],
+)
+def test_what_a_model_writes_differently_raises_no_alarm(rig, lines, answer):
+    answer = answer or "\n".join(f"{line[:30]} .... {7 * index}" for index, line in enumerate(LINES))
+    result = read(rig, page_of(lines), answer, boxes=[(100, 110, 990, 240)])
+    assert (codes(result), result["layout_json"][0][0]["ink"]) == ([], "matched")
+
+
+CHINESE = "港口今年的货物吞吐量比去年增加了两成，其中集装箱最多。"
+CHINESE += "管理局认为，新的码头建成以后，船只等待的时间将会明显缩短，费用也会随之下降。"
+
+
+def test_chinese_is_placed_by_character_and_a_dropped_phrase_is_flagged(rig, fonts):
+    pdfmetrics.registerFont(UnicodeCIDFont("STSong-Light"))
+    lines = [CHINESE[start : start + 24] for start in range(0, len(CHINESE), 24)]
+    source = data_url(pdf(lambda canvas: paragraph(canvas, lines, 100, "STSong-Light", 14)))
+    words = read(rig, source, CHINESE, words=True)["layout_json"][0][0]["words"]
+    assert [word["text"] for word in words] == list(CHINESE)
+    for index, word in enumerate(words):
+        left, top = (72 + index % 24 * 14) / 0.612, (102 + index // 24 * 18.2) / 0.792
+        assert word["text"] in "，。" or is_on(word["bbox_2d"], (left, top, left + 23, top + 18))
+    assert codes(read(rig, source, CHINESE.replace("新的码头建成以后，", ""), Reply(status=400))) == [
+        "ink_without_words"
+    ]
+    assert codes(read(rig, source, CHINESE.replace("新的", "新的那座很大很漂亮的"), Reply(status=400))) == [
+        "words_without_ink"
+    ]
+
+
+def test_hebrew_runs_from_right_to_left(rig, fonts):
+    lines = ["הנמל החדש נפתח בתחילת השנה והוא קולט אוניות גדולות", "מכל העולם גם בימים של סערה או ערפל כבד מאוד"]
+    page = Image.new("L", (1000, 200), 255)
+    font = ImageFont.truetype("LiberationSans-Regular.ttf", 30, layout_engine=ImageFont.Layout.BASIC)
+    for index, line in enumerate(lines):
+        ImageDraw.Draw(page).text((950, 40 + 50 * index), line[::-1], font=font, anchor="ra")
+    found = read(rig, data_url(page), " ".join(lines), boxes=[(0, 0, 1000, 1000)], words=True)["layout_json"][0][0]
+    lefts = [word["bbox_2d"][0] for word in found["words"][:9]]
+    assert (found["ink"], lefts) == ("matched", sorted(lefts, reverse=True))
+    assert lefts[0] == pytest.approx(950 - font.getlength("הנמל"), abs=4)
+
+
+def test_scribbles_are_unchecked_and_their_words_get_no_box(rig):
+    page, chance = Image.new("L", (900, 500), 255), np.random.default_rng(1)
+    for line in range(5):
+        points = [(40 + 9 * step, 70 + 85 * line + 22 * chance.normal()) for step in range(90)]
+        ImageDraw.Draw(page).line(points, width=2)
+    result = read(rig, data_url(page), TEXT, boxes=[(0, 0, 1000, 1000)], words=True)
+    found = result["layout_json"][0][0]
+    assert (found["ink"], codes(result), {word["bbox_2d"] for word in found["words"]}) == ("unchecked", [], {None})
+
+
+def with_a_heading(canvas):
+    paragraph(canvas, ["Chapter Two"], 66, "Times-Bold", 16)
+
+
+def test_print_outside_every_region_is_read_at_its_place(rig):
+    def more(canvas):
+        paragraph(canvas, ["Signed by the harbour master"], 400)
+        paragraph(canvas, ["Page 12 of 30"], 760)
+
+    answers = {1: "Page 12 of 30", 2: "Chapter Two", 4: "Signed by the harbour master"}
+    rig.boxes([region(BOX)])
+    rig.engine.answer = lambda question: answers.get(
+        {8: 1, 7: 1, 9: 2, 10: 2, 14: 4, 13: 4}.get(question.image.width // 28), TEXT
+    )
+    result = rig.parse(page_of(LINES, with_a_heading, more))
+    assert (result["markdown"], codes(result)) == (f"Chapter Two\n\n{TEXT}\n\nSigned by the harbour master", [])
+    assert [each["native_label"] for each in result["layout_json"][0]] == [
+        "stray_text",
+        "text",
+        "stray_text",
+        "stray_text",
+    ]
+    assert result["layout_json"][0][-1]["content"] == "Page 12 of 30"
+
+
+def test_an_answer_that_does_not_fit_stray_print_is_not_taken_for_it(rig):
+    result = read(rig, page_of(LINES, with_a_heading), TEXT)
+    assert (result["markdown"], codes(result)) == (TEXT, ["unread_ink"])
+    assert is_on(result["warnings"][0]["bbox_2d"], (118, 86, 265, 110))
+
+
+def test_a_page_that_is_read_whole_is_checked_in_any_order_of_its_columns(rig):
+    content = article(4, table=False)
+    title, *paragraphs = (each.text for each in next(printed_pages(content))[1])
+    for order in (paragraphs, paragraphs[5:] + paragraphs[:5]):
+        result = read(rig, data_url(content), "\n\n".join([f"# {title}", *order]), layout=False, words=True)
+        boxes = [word["bbox_2d"] for word in result["layout_json"][0][0]["words"]]
+        assert (codes(result), sum(map(bool, boxes)) > 0.98 * len(boxes)) == ([], True)
+    without = "\n\n".join([title, *paragraphs[:3], *paragraphs[4:]])
+    assert set(codes(read(rig, data_url(content), without, layout=False))) == {"ink_without_words"}
+    assert codes(read(rig, data_url(content), without, layout=False, prompt="Sum it up.")) == []
+
+
+@pytest.fixture(scope="module")
+def granite():
+    with Rig(check_ink=True, model_name="ibm-granite/granite-docling-258M") as rig:
+        yield rig
+
+
+def test_a_page_that_the_model_calls_one_picture_is_read_in_blocks(granite):
+    granite.answers(
+        "<picture><loc_0><loc_0><loc_500><loc_500></picture>", f"<text><loc_0><loc_0><loc_500><loc_500>{TEXT}</text>"
+    )
+    result = granite.parse(page_of())
+    assert (result["markdown"], [each["label"] for each in result["layout_json"][0]]) == (TEXT, ["image", "text"])
+
+
+def test_a_line_that_the_model_read_but_left_outside_its_box_is_not_doubled(granite):
+    answers = {True: f"<text><loc_50><loc_55><loc_450><loc_98>{TEXT}</text>", False: LINES[-1]}
+    granite.engine.answer = lambda question: answers[question.image.height > 100]
+    assert granite.parse(page_of())["markdown"] == TEXT
+
+
+def test_the_recorded_invention_is_flagged_and_no_region_that_is_right(granite, shared):
+    regions = json.loads((shared / "cases/c02-22.result.json").read_text())["layout_json"][0]
+    doctags = "".join(
+        f"<{each['native_label']}>{''.join(f'<loc_{edge // 2}>' for edge in each['bbox_2d'])}{each['content'] or ''}"
+        for each in regions
+    )
+    granite.answers(doctags)
+    result = granite.parse(str(shared / "documents/c02-22.pdf"))
+    assert [(each["code"], each.get("region")) for each in result["warnings"]] == [
+        ("unread_ink", None),
+        ("words_without_ink", 4),
+    ]
+    assert "if I couldn't scratch" in result["warnings"][1]["message"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_of_glm_ocrs_recorded_answers_only_the_two_that_lost_words_are_flagged(shared, name):
+    regions = [each for each in recorded(shared / "replay", name)[1] if each[0]["task_type"] == "text"]
+    pixels = np.array(Image.open(shared / "replay" / f"{name}.png").convert("RGB"))
+    inks = lines_of_regions(pixels, [CropRequest(tuple(box["bbox_2d"]), lines="lines") for box, _ in regions])
+    flagged = [index for index, ink in enumerate(inks) if fit(regions[index][1], ink, with_words=False).warnings]
+    assert flagged == ([3, 4] if name == "code" else [])
+
+
+def test_evidence_is_the_values_own_words_in_its_own_row(rig):
+    rows = [["Paper", "2", "4.50"], ["Toner cartridge", "2", "61.25"], ["Staples", "7", "4.50"]]
+
+    def paint(canvas):
+        for index, row in enumerate(rows):
+            for left, cell in zip((72, 250, 350), row, strict=True):
+                paragraph(canvas, [cell], 100 + 20 * index, left=left)
+
+    data = {"items": [{"count": int(count), "price": float(price), "name": name} for name, count, price in rows[::-1]]}
+    rig.boxes([region(BOX, "table")])
+    rig.engine.answer = lambda question: json.dumps(data) if "response_format" in question.body else table_html(rows)
+    evidence = rig.run({"url": data_url(pdf(paint)), "schema": {"type": "object"}})["evidence"]
+    for pointer, place in evidence.items():
+        _, _, item, key = pointer.split("/")
+        left = {"name": 118, "count": 408, "price": 572}[key]
+        assert place["bbox_2d"][:2] == pytest.approx([left, 181 - 25.3 * int(item)], abs=3)
+    assert evidence["/items/1/name"]["bbox_2d"][2] == pytest.approx(229, abs=3)
+
+
+def test_a_streamed_page_keeps_its_words_through_its_pieces(rig):
+    rig.boxes([region(BOX)])
+    rig.answers(TEXT)
+    (page,) = rig.stream({"url": page_of(), "words": True, "stream": True})[0]["pages"]
+    pieces = split_page(page, 1500)
+    assert (len(pieces) > 2, join_pieces(pieces)) == (True, page)
+    assert max(len(json.dumps(piece)) for piece in pieces) <= 1500
+
+
+PIXELS = next(printed_pages(article(1)))[0][::2, ::2]
+
+
+@given(
+    st.lists(
+        st.one_of(
+            st.sampled_from([*prose(0, 20), "$x$", "$", "....", "字，", "שלום", "<td>", "|", "\n"]), st.text(max_size=4)
+        )
+    ),
+    st.tuples(*[st.integers(0, 1000)] * 4),
+    st.sampled_from(["lines", "table", "page", "columns"]),
+)
+def test_any_text_on_any_part_of_a_page_keeps_its_words_and_gets_proper_boxes(pieces, edges, arrangement):
+    (left, right), (top, bottom), text = sorted(edges[::2]), sorted(edges[1::2]), " ".join(pieces)
+    (ink,) = lines_of_regions(PIXELS, [CropRequest((left, top, right, bottom), lines=arrangement)])
+    found = fit(text, ink, with_words=True)
+    assert [word.text for word in found.words] == printed_words(text)
+    for box in filter(None, [*(word.box for word in found.words), *(each.box for each in found.warnings)]):
+        assert 0 <= box[0] <= box[2] <= 1000 >= box[3] >= box[1] >= 0
