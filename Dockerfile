@@ -27,6 +27,7 @@ COPY handler.py image_input.py vllm_command.py config.yaml test_input.json ./
 COPY ocr_worker ocr_worker
 RUN /opt/worker/bin/python -m compileall -q .
 
-ENV PYTHONUNBUFFERED=1 VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1
+ENV PYTHONUNBUFFERED=1 VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 HTTP_HOST=0.0.0.0
+EXPOSE 8000
 ENTRYPOINT ["/opt/worker/bin/python", "handler.py"]
 CMD []

@@ -1,4 +1,4 @@
-"""The entry point: start vLLM and the layout model, then answer RunPod's jobs."""
+"""The entry point: start vLLM and the layout model, then answer RunPod's jobs or serve HTTP."""
 
 import functools
 import sys
@@ -36,7 +36,12 @@ def main() -> None:
     loop.exit_on_signals()
     try:
         flags = local.read_flags()
-        log_to_stderr(engine_log=flags.verbose or _settings().logs_engine)
+        log_to_stderr(engine_log=flags.verbose or load_settings(deployed=_settings().serve_http or None).logs_engine)
+        if _settings().serve_http and not flags.test_input:
+            # Imported here, so that a worker for RunPod's queue does not wait for it.
+            from ocr_worker.platforms.http.server import serve_http
+
+            sys.exit(serve_http(load_settings(deployed=True)))
         test_job = local.local_job(flags, deployed=_settings().deployed)
         worker = _worker()
     except WorkerError as error:

@@ -78,3 +78,27 @@ class UnusableAnswer(WorkerError):
 
 class BadSetting(WorkerError):
     code = "invalid_input"
+
+
+class PagesMissing(WorkerError):
+    """For another service's format, in which a lost page would pass for an empty one."""
+
+    code = "pages_missing"
+
+
+class Unauthorized(WorkerError):
+    code = "unauthorized"
+
+
+class NotFound(WorkerError):
+    code = "not_found"
+
+
+class Busy(WorkerError):
+    code = "busy"
+
+
+def error_of(result: dict[str, Any]) -> WorkerError:
+    """The reverse of `as_result`."""
+    kind = next((each for each in WorkerError.__subclasses__() if each.code == result["code"]), WorkerError)
+    return kind(result["error"].removeprefix(f"{result['code']}: "))

@@ -109,6 +109,18 @@ class Settings(BaseModel):
         "`deadline_s` for a job that sends none. 0 is none. Raise it when you raise the endpoint's execution timeout.",
         "540 on RunPod's queue, else none",
     )
+    serve_http: bool = _setting(False, "`handler.py` serves [HTTP](http.md) instead of RunPod's queue.")
+    http_host: str = _setting("127.0.0.1", "The address to serve on.", "loopback; every address in the image")
+    # Text, and checked only by the server: other programs give this variable other meanings.
+    port: str = _setting("8000", "The port to serve on.")
+    api_key: SecretStr | None = _setting(None, "The server's bearer key, or several with commas between them.")
+    platform_authenticates: bool = _setting(
+        False, "Serve on `HTTP_HOST` with no `API_KEY`, because only a platform that checks keys can reach it."
+    )
+    max_waiting_jobs: Annotated[int, Field(ge=0)] = _setting(128, "Requests that may wait for a place. More get 429.")
+    max_wait_s: Amount = _setting(30, "How long a request waits for a place before it gets 429.")
+    upload_quota_mb: Amount = _setting(5000, "The room for all uploads to `/v1/files`.")
+    upload_keep_s: Amount = _setting(86400, "How long an upload is kept, unless it asks for less.")
     max_image_side: int = _setting(1900, "Images shrink to this many pixels. 0 or less switches that off.")
     pdf_dpi: int = _setting(200, "The resolution that PDFs render at.", ge=36, le=1200)
     render_processes: Count | None = _setting(None, "Processes that decode pages.", "one per core, up to 6")
@@ -118,7 +130,7 @@ class Settings(BaseModel):
     download_timeout_s: Amount = _setting(120, "For a whole download or upload, retries included.")
     max_pages: Count = _setting(5000, "The most pages that one job reads.")
     max_megapixels: Amount = _setting(250, "The largest image.")
-    max_result_mb: Amount = _setting(9, "The largest result. RunPod loses one above 10 MB.")
+    max_result_mb: Amount = _setting(9, "The largest result. RunPod loses one above 10 MB.", "9; no limit over HTTP")
     allow_private_urls: bool | None = _setting(
         None, "Fetch from addresses that are not public.", "off when deployed, else on"
     )
@@ -126,7 +138,7 @@ class Settings(BaseModel):
     local_input_dirs: tuple[str, ...] | None = _setting(
         None,
         "The folders that a job may read.",
-        "when deployed, `/runpod-volume`, `/workspace` and the working directory; else anywhere",
+        "when deployed, `/runpod-volume`, `/workspace` and the working directory; over HTTP, none; else anywhere",
     )
 
     bucket_endpoint_url: str | None = _setting(

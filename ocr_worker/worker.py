@@ -9,7 +9,7 @@ from typing import Any, Self
 from ocr_worker.errors import LimitExceeded
 from ocr_worker.export.wire import Json
 from ocr_worker.runtime.job import Progress
-from ocr_worker.runtime.loop_thread import LoopThread
+from ocr_worker.runtime.loop_thread import LoopThread, T
 from ocr_worker.settings import Settings
 from ocr_worker.tasks.delivery import ChunkQueue, Delivery
 from ocr_worker.tasks.runner import run_job
@@ -36,6 +36,10 @@ class Worker:
     @property
     def broken(self) -> bool:
         return self.services.failure is not None
+
+    @property
+    def started(self) -> bool:
+        return self._started.done()
 
     def wait_until_started(self) -> None:
         """Returns once the worker is ready, or has failed and will tell each job why."""
@@ -71,6 +75,10 @@ class Worker:
     def call(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run one of the services' coroutines on the loop that they belong to."""
         self._thread.submit(coroutine).result()
+
+    async def on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """As `call`, from another event loop."""
+        return await asyncio.wrap_future(self._thread.submit(coroutine))
 
     def stop(self) -> None:
         """Cancels what still runs, and ends every child process."""

@@ -13,7 +13,7 @@ from ocr_worker.engine.install import engine_folder
 from stand_ins.platform import Platform, clean_environment
 from stand_ins.replay import SHARED
 from stand_ins.servers import FileServer, eventually, free_port
-from tests.rig import Rig
+from tests.rig import Rig, serving
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -73,6 +73,13 @@ def module_rig():
 def rig(module_rig):
     module_rig.reset()
     return module_rig
+
+
+@pytest.fixture(scope="module")
+def server(module_rig):
+    """An HTTP server with the engine and the boxes of `rig`."""
+    with serving(module_rig, API_KEY="first, second") as started:
+        yield started
 
 
 @pytest.fixture

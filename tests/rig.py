@@ -13,6 +13,7 @@ from ocr_worker.settings import Settings
 from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine, read_bars
+from stand_ins.http_server import HttpServer
 from stand_ins.servers import Server
 
 WHOLE = [boxes.region((0, 0, 1000, 1000))]
@@ -72,3 +73,7 @@ def codes(result):
 
 def coded_text(numbers):
     return "\n\n".join(f"code {number}" for number in numbers)
+
+
+def serving(rig, **settings):
+    return HttpServer(ENGINE_URL=rig.url, LAYOUT_MODEL=rig.folder / "boxes", **settings)

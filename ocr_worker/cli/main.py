@@ -69,7 +69,9 @@ def _parser() -> argparse.ArgumentParser:
         batch.add_argument(
             "-o", "--output", type=Path, help="the folder for results; without it, one result is printed"
         )
-        batch.add_argument("--endpoint", help="a RunPod endpoint's id or URL; without it, the engine runs here")
+        batch.add_argument(
+            "--endpoint", help="a RunPod endpoint's id, or a server's URL; without it, the engine runs here"
+        )
         batch.add_argument("--jobs", type=int, default=32, help="jobs kept open at once; about 8 for each worker (32)")
         batch.add_argument("-v", "--verbose", action="store_true", help="show a local engine's log")
         if task == "extract":
@@ -88,6 +90,12 @@ def _parser() -> argparse.ArgumentParser:
     view.add_argument("--source", help="the document, if it has moved or the result came from the API")
     view.add_argument("--password", help="for a locked PDF")
     view.add_argument("-o", "--output", type=Path, help="the HTML file, for one result; by default, beside it")
+
+    api = commands.add_parser("api", help="serve HTTP: our own API, Mistral's, Z.ai's and OpenAI's")
+    api.set_defaults(command=_api)
+    api.add_argument("--host", help="the address to listen on (HTTP_HOST); any but loopback needs API_KEY")
+    api.add_argument("--port", help="(PORT, or 8000)")
+    api.add_argument("-v", "--verbose", action="store_true", help="show vLLM's log")
 
     serve = commands.add_parser("serve", help="a RunPod-like endpoint on loopback, for development only")
     serve.set_defaults(command=_serve)
@@ -148,6 +156,16 @@ def _view(flags: argparse.Namespace) -> int:
     from ocr_worker.cli.view import view
 
     return asyncio.run(view(flags.results, flags.source, flags.password, flags.output))
+
+
+def _api(flags: argparse.Namespace) -> int:
+    from ocr_worker.platforms.http.server import serve_http
+    from ocr_worker.platforms.runpod.loop import exit_on_signals
+    from ocr_worker.settings import load_settings
+
+    exit_on_signals()
+    chosen = {name: value for name, value in (("http_host", flags.host), ("port", flags.port)) if value}
+    return serve_http(load_settings(deployed=True).model_copy(update=chosen))
 
 
 def _serve(flags: argparse.Namespace) -> int:

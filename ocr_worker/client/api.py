@@ -14,7 +14,7 @@ class AsyncClient:
     """Use it in `async with`. With no endpoint, it starts a worker in this process when the first job comes."""
 
     def __init__(self, endpoint: str | None = None, *, api_key: str | None = None, jobs: int = 32) -> None:
-        """`endpoint` is a RunPod endpoint's id or URL. `jobs` is how many are kept open at once."""
+        """`endpoint` is a RunPod endpoint's id, or a server's URL. `jobs` is how many are kept open at once."""
         # Imported here, so that a program that imports the client and does not use it loads no OpenCV or PDFium.
         from ocr_worker.client.session import Session
 

@@ -17,8 +17,6 @@ from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.bucket import Bucket
 
-# /run takes 10 MB, and base64 adds a third.
-_MOST_BYTES = 7_200_000
 # A file this small costs less to send whole than to cut.
 _WORTH_CUTTING = 200_000
 
@@ -35,24 +33,25 @@ class OpenDocument:
     source: SourceFile
     job: Job
     renderer: Renderer
-    remote: bool
+    # The largest file that a job can carry. None for a worker in this process, which reads it where it lies.
+    most_bytes: int | None
     _digest: str = ""
     _uploaded: asyncio.Future[str] | None = None
 
     @staticmethod
     @contextlib.asynccontextmanager
     async def open(
-        address: str, password: str | None, renderer: Renderer, bucket: Bucket | None, *, remote: bool
+        address: str, password: str | None, renderer: Renderer, bucket: Bucket | None, most_bytes: int | None
     ) -> AsyncIterator["OpenDocument"]:
         with scratch_folder("ocr-client-") as folder:
             job = Job("client", folder, bucket=bucket)
             (source,) = (await renderer.open(job, [address], password)).files
-            yield OpenDocument(address, source, job, renderer, remote)
+            yield OpenDocument(address, source, job, renderer, most_bytes)
 
     async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
         """The job fields that name these pages."""
         selection = {"pages": format_ranges(pages)}
-        if not self.remote:
+        if self.most_bytes is None:
             return selection | {"url": str(self.source.path)}
         with self.source.unchanged() as path:
             size, first, last = path.stat().st_size, pages[0], pages[-1]
@@ -60,9 +59,9 @@ class OpenDocument:
             # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
             with contextlib.suppress(CorruptDocument):
                 data = await self.renderer.decode(self.job, subset, self.source, first - 1, last - 1)
-                if len(data) <= _MOST_BYTES:
+                if len(data) <= self.most_bytes:
                     return selection | {"url": _inline(data), "first_page": first}
-        if size <= _MOST_BYTES:
+        if size <= self.most_bytes:
             return selection | {"url": _inline(await asyncio.to_thread(self._content))}
         if self.source.format == "PDF" and divisible and len(pages) > 1:
             raise TooLarge
@@ -78,7 +77,9 @@ class OpenDocument:
 
     async def _in_bucket(self) -> str:
         if self.job.bucket is None:
-            raise LimitExceeded("this does not fit RunPod's 10 MB request. Set the BUCKET_* variables, or give a URL.")
+            raise LimitExceeded(
+                "this does not fit one request, which on RunPod is 10 MB. Set the BUCKET_* variables, or give a URL."
+            )
         self._uploaded = self._uploaded or asyncio.ensure_future(self._upload(self.job.bucket))
         return await self._uploaded
 

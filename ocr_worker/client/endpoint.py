@@ -1,49 +1,51 @@
-"""One job on a RunPod endpoint, from /run to its result."""
+"""A deployed endpoint: RunPod's queue, or our HTTP servers behind one address."""
 
-import asyncio
-import contextlib
-import io
 import itertools
-import json
 import os
-import random
 import re
+from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
-import aiohttp
-
+from ocr_worker.client.exchange import Exchange, Lost, TimedOut, expected
+from ocr_worker.client.queue import Queue
 from ocr_worker.client.types import JobFailed
-from ocr_worker.errors import redact_url
 from ocr_worker.export.wire import Json, encode
 
 _DELIVERIES = 3
-_TRIES = 9
-_FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
-_FINAL_CODE = re.compile(r"([a-z_]+): ")
-
-
-class _Lost(Exception):
-    """The platform has no result for the job, through no fault of the job's."""
+# A file's largest size in a request. Base64 adds a third: RunPod's queue takes 10 MB, and its load balancer 30.
+_QUEUE_BYTES, _BALANCER_BYTES, _SERVER_BYTES = 7_200_000, 22_000_000, 200_000_000
 
 
 class Endpoint:
-    def __init__(self, endpoint: str, api_key: str | None, s3_config: Json | None) -> None:
-        """`endpoint` is an id, or the URL in front of /run."""
-        key = api_key or os.environ.get("RUNPOD_API_KEY", "").strip()
+    def __init__(
+        self, address: str, api_key: str | None, s3_config: Json | None, notify: Callable[[str], None]
+    ) -> None:
+        """`address` is a RunPod endpoint's id, the URL in front of its /run, or the URL in front of a server's /v1."""
         base = os.environ.get("RUNPOD_ENDPOINT_BASE_URL") or "https://api.runpod.ai/v2"
-        self._url = endpoint.rstrip("/") if "://" in endpoint else f"{base.rstrip('/')}/{endpoint}"
-        if not key and self._url.startswith("https://api.runpod.ai/"):
+        self._url = address.rstrip("/") if "://" in address else f"{base.rstrip('/')}/{address}"
+        runpod_key = api_key or os.environ.get("RUNPOD_API_KEY", "").strip()
+        if not runpod_key and self._url.startswith("https://api.runpod.ai/"):
             raise JobFailed("endpoint_refused", "there is no API key. Set RUNPOD_API_KEY.")
-        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        try:
+            self._is_at_runpod = (urlsplit(self._url).hostname or "").endswith(".api.runpod.ai")
+        except ValueError:
+            raise JobFailed("endpoint_refused", "the endpoint's address is malformed.") from None
+        own_key = "" if self._is_at_runpod else os.environ.get("API_KEY", "").split(",")[0].strip()
+        self._server_key = api_key or own_key or runpod_key
+        # None until an answer has shown which it is.
+        self._is_server = False if "://" not in address or re.search(r"/v2/[^/]+$", self._url) else None
         self._extras = {"s3Config": s3_config} if s3_config else {}
-        # Proxies from the environment, and no total limit: a slow line needs minutes for 10 MB.
-        timeout = aiohttp.ClientTimeout(sock_connect=20, sock_read=120)
-        self._session = aiohttp.ClientSession(
-            timeout=timeout, trust_env=any("proxy" in name.lower() for name in os.environ)
-        )
+        self._exchange = Exchange(notify)
+        self._queue = Queue(self._exchange, self._url, runpod_key)
+
+    @property
+    def most_bytes(self) -> int:
+        """Of a file in one request."""
+        return _QUEUE_BYTES if self._is_server is False else _BALANCER_BYTES if self._is_at_runpod else _SERVER_BYTES
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._exchange.close()
 
     async def run(self, job_input: Any) -> Json:
         """The job's result, or its error object. A job that the platform loses is sent again."""
@@ -51,74 +53,27 @@ class Endpoint:
         for delivery in itertools.count(1):
             try:
                 return await self._deliver(body)
-            except _Lost as error:
+            except TimedOut as error:
+                raise JobFailed("job_lost", f"the job ran out of time on the platform: {error}") from None
+            except Lost as error:
                 if delivery == _DELIVERIES:
                     raise JobFailed("job_lost", f"the platform lost the job {delivery} times: {error}") from None
+                self._exchange.notify(f"Sending a job again, which the platform lost: {error}")
         raise AssertionError
 
     async def _deliver(self, body: bytes) -> Json:
-        # Shielded, or a job that was accepted just as we were cancelled would run on, and be billed.
-        submission = asyncio.ensure_future(self._call("POST", "run", body))
-        try:
-            job = await asyncio.shield(submission)
-            pause = 0.05
-            while job["status"] not in _FINAL_STATES:
-                await asyncio.sleep(pause)
-                pause = min(2, pause * 1.15)
-                job = await self._call("GET", f"status/{job['id']}")
-        except asyncio.CancelledError:
-            with contextlib.suppress(JobFailed, _Lost, TimeoutError):
-                async with asyncio.timeout(5):
-                    await self._call("POST", f"cancel/{(await submission)['id']}")
-            raise
-        return await self._outcome(job)
-
-    async def _outcome(self, job: Json) -> Json:
-        output, error = job.get("output"), str(job.get("error") or "")
-        output = output if isinstance(output, dict) else {}
-        if job["status"] == "CANCELLED":
-            raise JobFailed("cancelled", "the job was cancelled on the platform.")
-        code = _FINAL_CODE.match(error)
-        if not code and (job["status"] != "COMPLETED" or not output):
-            raise _Lost(error[:300] or f"{job['status']} with no output")
-        if "result_url" in output:
-            # The link is signed already, and the bucket must not see our API key.
-            output = await self._request("GET", output["result_url"], None, {})
-        return output | ({"error": error, "code": code[1]} if code else {})
-
-    async def _call(self, method: str, path: str, body: bytes | None = None) -> Json:
-        try:
-            return await self._request(method, f"{self._url}/{path}", body, self._headers)
-        except _Lost:
-            if path != "run":
-                raise
-            raise JobFailed(
-                "endpoint_refused", f"there is no endpoint at {redact_url(self._url)}. Check its id."
-            ) from None
-
-    async def _request(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> Json:
-        failures = 0
-        for attempt in itertools.count():
-            pause = min(30, 0.1 * 2 ** min(attempt, 9)) * random.uniform(0.7, 1.3)
-            try:
-                async with self._session.request(
-                    method, url, data=body and io.BytesIO(body), headers=headers
-                ) as response:
-                    text, status = await response.text(), response.status
-                    if (wait := response.headers.get("Retry-After", "")).isdecimal():
-                        pause = max(pause, min(120, int(wait)))
-                if status == 200:
-                    return dict(json.loads(text))
-            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-                text, status = type(error).__name__, 0
-            if status == 404:
-                raise _Lost("it has expired")
-            if 400 <= status < 500 and status not in (408, 429):
-                hint = " Check RUNPOD_API_KEY." if status in (401, 403) and headers else ""
-                raise JobFailed("endpoint_refused", f"HTTP {status}: {text[:200]}{hint}")
-            # Being told to slow down is no failure, however often.
-            failures += status != 429
-            if failures == _TRIES:
-                raise JobFailed("endpoint_unreachable", f"{redact_url(url)} keeps failing with {status or text}.")
-            await asyncio.sleep(pause)
-        raise AssertionError
+        if self._is_server is not False:
+            url = f"{self._url.removesuffix('/v1')}/v1/run"
+            reply = await self._exchange.request(url, body, self._server_key, runs_job=True)
+            if reply.is_our_error and reply.status not in (401, 404):
+                self._is_server = True
+                return await self._exchange.whole_result(reply.content or {})
+            if self._is_server or reply.is_our_error or reply.status not in (401, 403, 404, 405):
+                if reply.status == 404:
+                    raise JobFailed("endpoint_refused", "the server has no such route. Give its address with no path.")
+                result = expected(reply, "RUNPOD_API_KEY" if self._is_at_runpod else "API_KEY")
+                self._is_server = True
+                return await self._exchange.whole_result(result)
+        result = await self._queue.deliver(body)
+        self._is_server = False
+        return result

@@ -32,8 +32,11 @@ from ocr_worker.worker import Worker
 class Session:
     """With no endpoint, it starts a worker in this process when the first job comes."""
 
-    def __init__(self, endpoint: str | None, api_key: str | None, jobs: int) -> None:
-        self._address, self._api_key = endpoint, api_key
+    def __init__(
+        self, endpoint: str | None, api_key: str | None, jobs: int, notify: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`notify` is told when the client waits for a worker, backs off or sends a job again."""
+        self._address, self._api_key, self._notify = endpoint, api_key, notify
         self._settings = load_settings(deployed=False)
         self.jobs = jobs if endpoint else min(jobs, self._settings.concurrency)
         self._bucket = Bucket.from_settings(self._settings)
@@ -45,7 +48,7 @@ class Session:
     async def __aenter__(self) -> Self:
         if self._address:
             self._endpoint = Endpoint(
-                self._address, self._api_key, self._bucket.as_s3_config() if self._bucket else None
+                self._address, self._api_key, self._bucket.as_s3_config() if self._bucket else None, self._notify
             )
         return self
 
@@ -84,7 +87,7 @@ class Session:
         try:
             password = ParseFields.read(dict(options)).password
             async with OpenDocument.open(
-                address, password, self._renderer, self._bucket, remote=bool(self._address)
+                address, password, self._renderer, self._bucket, self._endpoint.most_bytes if self._endpoint else None
             ) as document:
                 yield document
         except WorkerError as error:

@@ -36,6 +36,10 @@ def rebuild(result: Json) -> Reading:
     return Reading(tuple(pages), summary)
 
 
+def rebuild_streamed_page(entry: Json) -> Page:
+    return rebuild(entry | {"page_info": [entry], "layout_json": [entry["layout"]]}).pages[0]
+
+
 def rebuild_warning(entry: Json) -> JobWarning:
     box = tuple(entry["bbox_2d"]) if entry.get("bbox_2d") else None
     return JobWarning(entry["code"], entry["message"], entry.get("page"), entry.get("region"), box)

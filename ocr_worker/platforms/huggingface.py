@@ -31,7 +31,7 @@ class EndpointHandler:
 
     def __call__(self, data: Any) -> Json:
         try:
-            job: Json = {"id": uuid.uuid4().hex[:12], "input": _job_input(data)}
+            job: Json = {"id": uuid.uuid4().hex[:12], "input": job_input_of(data)}
             with self._starting:
                 if self._worker is None:
                     log_to_stderr(engine_log=self._settings.logs_engine)
@@ -50,7 +50,7 @@ class EndpointHandler:
                 self._worker = None
 
 
-def _job_input(data: Any) -> Json:
+def job_input_of(data: Any) -> Json:
     outer = _as_fields(data)
     parameters = outer.get("parameters") or {}
     if not isinstance(parameters, dict):

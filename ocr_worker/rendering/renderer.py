@@ -60,7 +60,9 @@ class Renderer:
         async def open_one(number: int, source: str) -> SourceFile:
             try:
                 async with downloads:
-                    path = await fetch_source(source, job.new_path(), self.policy, job.bucket)
+                    path = job.uploads.get(source) or await fetch_source(
+                        source, job.new_path(), self.policy, job.bucket
+                    )
                 return await self.decode(job, inspect, path, password, self._settings.max_megapixels, job.new_path())
             except WorkerError as error:
                 if len(sources) == 1:

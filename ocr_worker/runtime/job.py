@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ class Job:
     folder: Path
     progress: Progress | None = None
     bucket: Bucket | None = None
+    # Files that the platform received for this job, by the names that its sources give them.
+    uploads: Mapping[str, Path] = field(default_factory=dict)
     task: str = "unknown"
     pages: int = 0
     # The seconds after `began` at which the job must end, if any.

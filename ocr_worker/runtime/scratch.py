@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-_PREFIXES = ("ocr-job-", "ocr-client-")
+_PREFIXES = ("ocr-job-", "ocr-client-", "ocr-upload-")
 # The kernel releases the lock on this file when its process ends, however that happens.
 _LOCK = "lock"
 # A folder with no lock is brand new, or from a release that took none.

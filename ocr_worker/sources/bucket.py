@@ -89,11 +89,38 @@ class Bucket:
 
     def object_urls(self, key: str) -> tuple[str, str]:
         """Where to put a new object, and where to get it afterwards."""
-        bucket = self._address().bucket or self.name or time.strftime("%m-%y")
-        if self.name not in (None, bucket):
-            # As in RunPod's SDK, a second name is a folder in the endpoint's bucket.
-            key = f"{self.name}/{key}"
+        bucket, key = self.location(key)
         return self._sign("put_object", bucket, key), self._sign("get_object", bucket, key)
+
+    def location(self, key: str) -> tuple[str, str]:
+        """The bucket for our own objects, and this key in it."""
+        bucket = self._address().bucket or self.name or time.strftime("%m-%y")
+        # As in RunPod's SDK, a second name is a folder in the endpoint's bucket.
+        return bucket, key if self.name in (None, bucket) else f"{self.name}/{key}"
+
+    def client(self) -> Any:
+        """boto3's. It has no guards, so only a bucket from the settings may be reached through it."""
+        # Imported here: it takes a fifth of a second, and most jobs have no bucket.
+        import boto3
+        from botocore.config import Config
+
+        address = self._address()
+        named = _REGION.search(urlsplit(address.service).netloc)
+        return boto3.session.Session().client(
+            "s3",
+            endpoint_url=address.service,
+            region_name=self.region or (named and (named[1] or named[2])) or "us-east-1",
+            aws_access_key_id=self.access_key,
+            aws_secret_access_key=self.secret_key,
+            config=Config(
+                signature_version="s3v4",
+                s3={"addressing_style": address.style},
+                connect_timeout=10,
+                retries={"max_attempts": 2},
+                # Many services that speak S3 refuse the checksums that boto3 adds by default.
+                request_checksum_calculation="when_required",
+            ),
+        )
 
     def _address(self) -> "_Address":
         try:
@@ -112,22 +139,11 @@ class Bucket:
         return _Address(self.endpoint, None, "path")
 
     def _sign(self, action: str, bucket: str, key: str) -> str:
-        # Imported here: it takes a fifth of a second, and most jobs have no bucket.
-        import boto3
-        from botocore.config import Config
         from botocore.exceptions import BotoCoreError
 
-        address = self._address()
         try:
-            named = _REGION.search(urlsplit(address.service).netloc)
-            client = boto3.session.Session().client(
-                "s3",
-                endpoint_url=address.service,
-                region_name=self.region or (named and (named[1] or named[2])) or "us-east-1",
-                aws_access_key_id=self.access_key,
-                aws_secret_access_key=self.secret_key,
-                config=Config(signature_version="s3v4", s3={"addressing_style": address.style}),
-            )
-            return str(client.generate_presigned_url(action, {"Bucket": bucket, "Key": key}, _SEVEN_DAYS_S))
+            return str(self.client().generate_presigned_url(action, {"Bucket": bucket, "Key": key}, _SEVEN_DAYS_S))
+        except InvalidInput:
+            raise
         except (BotoCoreError, ValueError):
             raise InvalidInput(_MALFORMED) from None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.wire import Json
@@ -73,7 +74,7 @@ class DocumentFields(Fields):
     url: SourceText | None = None
     image: SourceText | None = None
     urls: Annotated[list[SourceText], BeforeValidator(_as_list)] = []
-    pages: Annotated[Ranges, BeforeValidator(parse_ranges)] = ALL
+    pages: Annotated[Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int])] = ALL
     first_page: Annotated[int, Field(ge=1, le=10**8)] = 1
     sha256: Annotated[str, Word] | None = None
     password: Annotated[str, BeforeValidator(_as_text)] | None = None
@@ -101,7 +102,7 @@ class ChunkFields(BaseModel):
     max_chars: Annotated[int, Field(ge=1)] | None = None
     # These two are for the Python client, because a job cannot carry a function.
     max_tokens: Annotated[int, Field(ge=1)] | None = None
-    count_tokens: Callable[[str], int] | None = None
+    count_tokens: SkipJsonSchema[Callable[[str], int] | None] = None
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:
@@ -126,7 +127,9 @@ class ParseFields(DocumentFields):
     structure: Flag = False
     table_format: Annotated[Literal["html", "markdown"], Word] = "html"
     tables: Flag = False
-    chunks: Annotated[ChunkFields | None, BeforeValidator(_chunk_fields)] = None
+    chunks: Annotated[ChunkFields | None, BeforeValidator(_chunk_fields, json_schema_input_type=bool | ChunkFields)] = (
+        None
+    )
     words: Flag = False
     check_ink: Flag | None = None
     pdf: Flag = False

@@ -32,21 +32,31 @@ async def run_job(
     job = Job(
         str(payload.get("id", "local")), Path(), progress, services.bucket, deadline_s=services.settings.job_deadline_s
     )
+    # Only a platform's own code can put a Path here. A caller's JSON cannot.
+    uploads = payload.get("uploads")
+    if isinstance(uploads, dict):
+        job.uploads = {name: path for name, path in uploads.items() if isinstance(path, Path)}
     try:
         with scratch_folder("ocr-job-") as job.folder:
             result = await _run(services, delivery, job, payload, chunks)
     except WorkerError as error:
         result = made_valid(error.as_result())[0]
     except Exception as error:
-        # The exception's own text may quote a document, so the log gets only where it arose.
-        log.error("%s in job %s:\n%s", type(error).__name__, job.id, "".join(traceback.format_tb(error.__traceback__)))
-        reason = error.strerror if isinstance(error, OSError) else type(error).__name__
-        result = WorkerError(f"the worker failed with {reason}. Its log says where; please report it.").as_result()
+        result = unexpected(error, f"job {job.id}").as_result()
     except asyncio.CancelledError:
-        _log(job, "cancelled")
+        _ended(services, job, "cancelled")
         raise
-    _log(job, (result or {}).get("code") or ("incomplete" if (result or {}).get("complete") is False else "ok"))
+    _ended(
+        services, job, (result or {}).get("code") or ("incomplete" if (result or {}).get("complete") is False else "ok")
+    )
     return result
+
+
+def unexpected(error: Exception, where: str) -> WorkerError:
+    """Logs a bug of ours. The exception's own text may quote a document, so the log gets only where it arose."""
+    log.error("%s in %s:\n%s", type(error).__name__, where, "".join(traceback.format_tb(error.__traceback__)))
+    reason = error.strerror if isinstance(error, OSError) else type(error).__name__
+    return WorkerError(f"the worker failed with {reason}. Its log says where; please report it.")
 
 
 async def _run(
@@ -95,7 +105,8 @@ async def _until_deadline(job: Job) -> AsyncIterator[None]:
         raise LimitExceeded(f"the job took over JOB_DEADLINE_S, {job.deadline_s:g} s. Ask for less.") from None
 
 
-def _log(job: Job, outcome: str) -> None:
+def _ended(services: Services, job: Job, outcome: str) -> None:
+    services.on_job_end(job, outcome)
     seconds = " ".join(f"{stage}={value:.2f}s" for stage, value in job.timings().items())
     tokens = f"{job.tokens['prompt_tokens']}+{job.tokens['completion_tokens']}"
     log.info("job=%s task=%s pages=%d tokens=%s %s outcome=%s", job.id, job.task, job.pages, tokens, seconds, outcome)

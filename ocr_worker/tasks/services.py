@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.gpus = settings, visible_gpus()
+        # Given each job and its outcome, for a platform that counts them.
+        self.on_job_end: Callable[[Job, str], None] = lambda job, outcome: None
         self.bucket = Bucket.from_settings(settings)
         model = choose_model(settings, has_gpu=bool(self.gpus))
         sdk = load_sdk_config(settings, model.profile)

@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from ocr_worker.export.wire import Json
+from ocr_worker.platforms.runpod.ocr_route import answer_ocr_job, is_ocr_request
 from ocr_worker.platforms.runpod.posts import JobPosts, Poster, current_job, undelivered_error
 from ocr_worker.platforms.runpod.progress import ProgressReports
 from ocr_worker.platforms.runpod.streams import StreamedJob
@@ -43,6 +44,8 @@ def exit_on_signals() -> None:
 
 async def answer(worker: Worker, job: Json) -> Json:
     """Run a job to a plain result. A deployed worker that is broken by then asks to be replaced."""
+    if is_ocr_request(job.get("input")):
+        return await answer_ocr_job(worker, job)
     if not worker.services.settings.deployed:
         return await worker.run(job)
     progress = ProgressReports(import_runpod().serverless.progress_update, job)

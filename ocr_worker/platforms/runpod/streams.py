@@ -6,6 +6,7 @@ from typing import Any
 
 from ocr_worker.export.wire import Json, encode
 from ocr_worker.platforms.collector import CHUNK_BYTES, Collector
+from ocr_worker.platforms.runpod.ocr_route import answer_ocr_job, is_ocr_request
 from ocr_worker.platforms.size_limit import with_warning
 from ocr_worker.settings import MEGABYTE
 from ocr_worker.tasks.routing import asks_to_stream
@@ -24,6 +25,10 @@ class StreamedJob:
 
     async def chunks(self) -> AsyncGenerator[tuple[Any, bool]]:
         """Each chunk, and whether the job's final output still has room to list it."""
+        if is_ocr_request(self._job["input"]):
+            response = await answer_ocr_job(self._worker, self._job)
+            yield response, "error" not in response
+            return
         limit = int(MEGABYTE * self._worker.services.settings.max_result_mb)
         # The rest is kept for the closing chunk.
         room = int(0.85 * limit)

@@ -1,0 +1,131 @@
+"""HTTP requests that wait out a busy or briefly absent service."""
+
+import asyncio
+import io
+import itertools
+import json
+import os
+import random
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from ocr_worker.client.types import JobFailed
+from ocr_worker.errors import redact_url
+from ocr_worker.export.wire import Json
+
+_TRIES = 9
+
+
+class Lost(Exception):
+    """The platform has no result for the job, through no fault of the job's."""
+
+
+class TimedOut(Lost):
+    """The same job would run out of time again."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    text: str
+    # None unless the text is a JSON object.
+    content: Json | None
+
+    @property
+    def is_our_error(self) -> bool:
+        content = self.content or {}
+        return isinstance(code := content.get("code"), str) and str(content.get("error")).startswith(f"{code}: ")
+
+
+class Exchange:
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        """`notify` is told why nothing is moving."""
+        self.notify = notify
+        # Proxies from the environment, and no total limit: a slow line needs minutes for 10 MB.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_watched_socket),
+            trust_env=any("proxy" in name.lower() for name in os.environ),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def request(
+        self, url: str, body: bytes | None, key: str, *, method: str = "", runs_job: bool = False
+    ) -> Reply:
+        """The first reply that sending it again would not change. With `runs_job`, that may take any time."""
+        headers = {"Content-Type": "application/json"} if body else {}
+        headers |= {"Authorization": f"Bearer {key}"} if key else {}
+        timeout, failures = aiohttp.ClientTimeout(sock_connect=20, sock_read=None if runs_job else 120), 0
+        for attempt in itertools.count():
+            pause = min(30, 0.1 * 2 ** min(attempt, 9)) * random.uniform(0.7, 1.3)
+            try:
+                async with self._session.request(
+                    method or ("POST" if body else "GET"),
+                    url,
+                    data=body and io.BytesIO(body),
+                    headers=headers,
+                    timeout=timeout,
+                ) as response:
+                    reply = _reply(response.status, await response.text(errors="replace"))
+                    if (wait := response.headers.get("Retry-After", "")).isdecimal():
+                        pause = max(pause, min(120, int(wait)))
+            except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError):
+                raise JobFailed(
+                    "endpoint_refused", f"{redact_url(url)} is no address, or the key is malformed."
+                ) from None
+            except (aiohttp.ClientError, TimeoutError) as error:
+                reply = Reply(0, type(error).__name__, None)
+            if runs_job and reply.status in (504, 524):
+                raise TimedOut(f"a proxy gave up waiting, with HTTP {reply.status}")
+            is_cut_off = reply.status == 200 and reply.content is None and reply.text.lstrip()[:1] in ("", "{")
+            is_final = 0 < reply.status < 500 and reply.status != 408 and not is_cut_off
+            if reply.status != 429 and (is_final or reply.is_our_error):
+                return reply
+            # Being told to slow down is no failure, however often.
+            failures += reply.status != 429
+            cause = f"HTTP {reply.status}" if reply.status else reply.text
+            if failures == _TRIES:
+                raise JobFailed("endpoint_unreachable", f"{redact_url(url)} keeps failing with {cause}.")
+            self.notify("The endpoint is busy. Backing off." if reply.status == 429 else f"Trying again after {cause}.")
+            await asyncio.sleep(pause)
+        raise AssertionError
+
+    async def whole_result(self, result: Json) -> Json:
+        """The link is signed already, and the bucket must not see our key."""
+        return expected(await self.request(result["result_url"], None, "")) if "result_url" in result else result
+
+
+def expected(reply: Reply, key_name: str = "") -> Json:
+    """The reply's JSON, if it is a success."""
+    if reply.status == 404:
+        raise Lost("it has expired")
+    if reply.status == 200 and reply.content is not None:
+        return reply.content
+    hint = f" Check {key_name}." if reply.status in (401, 403) and key_name else ""
+    shown = " ".join(reply.text[:200].split())
+    if reply.status < 400:
+        raise JobFailed("endpoint_refused", f"this is no endpoint of ours: it answered {shown!r}. Check the address.")
+    raise JobFailed("endpoint_refused", f"HTTP {reply.status}: {shown}{hint}")
+
+
+def _reply(status: int, text: str) -> Reply:
+    try:
+        content = json.loads(text)
+    except ValueError:
+        content = None
+    return Reply(status, text, content if isinstance(content, dict) else None)
+
+
+def _watched_socket(address: Any) -> socket.socket:
+    """A job over plain HTTP is silent until it ends, so only the kernel can tell that its server has vanished."""
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 6)):
+        if hasattr(socket, name):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return connection

@@ -1,0 +1,35 @@
+"""What the shapes of other OCR services have in common: Markdown page by page, and boxes in pixels."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ocr_worker.export.markdown import Ending, write_markdown
+from ocr_worker.export.result import warnings_json
+from ocr_worker.export.wire import Json
+from ocr_worker.model.page import Page
+from ocr_worker.model.reading import OutputOptions, Reading
+from ocr_worker.model.region import Region
+from ocr_worker.structure.assembly import assemble
+
+
+def markdown_of(page: Page, regions: Iterable[Region], options: OutputOptions) -> str:
+    """Of these regions, in place of the page's own."""
+    return write_markdown(assemble([replace(page, regions=tuple(regions))], options), options, Ending()).text
+
+
+def as_link(region: Region, link: str) -> Region:
+    """The region with this Markdown in place of its content."""
+    return Region("text", "other", region.native_label, region.box, status="ok", text=link, formatted=True)
+
+
+def pixel_box(page: Page, region: Region) -> list[int]:
+    return [round(edge * side / 1000) for edge, side in zip(region.box, (page.width, page.height) * 2, strict=True)]
+
+
+def our_keys(reading: Reading) -> Json:
+    """What those shapes have no place for."""
+    of_pages = (warning for page in reading.pages for warning in page.all_warnings())
+    return {
+        "complete": reading.summary.complete and all(page.complete for page in reading.pages),
+        "warnings": warnings_json([*reading.summary.warnings, *of_pages]),
+    }

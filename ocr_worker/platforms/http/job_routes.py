@@ -1,0 +1,98 @@
+"""Any job's input, as our own clients, Hugging Face's and OpenAI's send it."""
+
+import json
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.export.wire import Json
+from ocr_worker.platforms.http.calls import Call, CallResponse
+from ocr_worker.platforms.http.description import schema_of, takes
+from ocr_worker.platforms.huggingface import job_input_of
+from ocr_worker.tasks.fields import ExtractFields, ParseFields
+from ocr_worker.tasks.routing import asks_to_stream
+
+router = APIRouter(tags=["jobs"])
+
+_JSON_FIELDS = frozenset({"schema", "chunks", "urls", "messages", "pages"})
+_FORM = {"pages": {"type": "string"}, "structure": {"type": "boolean"}, "stream": {"type": "boolean"}}
+_CHAT = {"type": "object", "required": ["messages"], "properties": {"messages": {"type": "array"}}}
+_ANY_JOB = takes({"anyOf": [schema_of(ParseFields), schema_of(ExtractFields), _CHAT]}, _FORM, file=True)
+
+
+@router.post("/v1/run", **_ANY_JOB)
+async def run() -> Response:
+    """A job's input, bare or under "input"; or a file, with the fields beside it or in the query."""
+    return CallResponse(_run)
+
+
+@router.post("/", **_ANY_JOB)
+async def run_for_hugging_face() -> Response:
+    """The same, also under "inputs", with more fields under "parameters"."""
+    return CallResponse(_run)
+
+
+@router.post("/v1/chat/completions", **takes(_CHAT))
+async def chat() -> Response:
+    """OpenAI's chat completions."""
+    return CallResponse(_chat)
+
+
+@router.get("/v1/models")
+async def models() -> Response:
+    """The served model, as OpenAI lists models."""
+    return CallResponse(_models, needs_place=False)
+
+
+async def read_job_input(call: Call) -> Json:
+    body, fields = call.body, _from_text(dict(call.request.query_params))
+    if body.is_form:
+        texts, uploads = await body.as_form()
+        fields |= _from_text(texts)
+    elif body.is_text:
+        return fields | _from_json(call)
+    else:
+        uploads = [await body.as_file()]
+    sources = [call.source_for(upload.path) for upload in uploads]
+    if sources and any(fields.get(name) for name in ("url", "image", "urls")):
+        raise InvalidInput('send a file or "url", not both.')
+    return fields | ({"url": sources[0]} if len(sources) == 1 else {"urls": sources} if sources else {})
+
+
+def _from_json(call: Call) -> Json:
+    data = call.body.as_bytes()
+    sent = job_input_of(data) if data.lstrip().startswith((b"http", b"data:", b"s3:")) else call.body.as_json()
+    if isinstance(sent, dict):
+        call.beside["s3Config"] = sent.get("s3Config")
+        sent = sent.get("input", sent)
+    return job_input_of(sent)
+
+
+def _from_text(texts: dict[str, str]) -> Json:
+    def value(name: str, text: str) -> Any:
+        try:
+            return json.loads(text) if name in _JSON_FIELDS and text.lstrip().startswith(("{", "[")) else text
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f'"{name}" is not valid JSON: {error}.') from None
+
+    return {name: value(name, text) for name, text in texts.items()}
+
+
+async def _run(call: Call) -> Response:
+    job_input = await read_job_input(call)
+    if asks_to_stream(job_input):
+        return await call.events(call.chunks(job_input))
+    return await call.answer(await call.run(job_input))
+
+
+async def _chat(call: Call) -> Response:
+    body = call.body.as_json()
+    job_input = {"openai_route": "/v1/chat/completions", "openai_input": body}
+    if isinstance(body, dict) and asks_to_stream(body):
+        return await call.events(call.chunks(job_input), b"data: [DONE]\n\n")
+    return await call.answer(await call.run(job_input))
+
+
+async def _models(call: Call) -> Response:
+    return await call.answer(await call.run({"openai_route": "/v1/models"}))
