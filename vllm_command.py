@@ -22,6 +22,7 @@ def build_vllm_command(
     max_num_batched_tokens: str,
     max_num_seqs: str,
     tensor_parallel_size: str = "",
+    api_server_count: str = "",
     executable: str = "vllm",
     extra_args: Sequence[str] = (),
 ) -> list[str]:
@@ -37,6 +38,7 @@ def build_vllm_command(
         "--max-num-batched-tokens": max_num_batched_tokens,
         "--max-num-seqs": max_num_seqs,
         "--tensor-parallel-size": tensor_parallel_size,
+        "--api-server-count": api_server_count,
     }
     command = [executable, "serve", model_path]
     for flag, value in valued.items():

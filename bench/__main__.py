@@ -8,7 +8,19 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import detector, host, ink, platform_loop, real_engine, scheduling, structure
+from bench import (
+    detector,
+    front_end,
+    host,
+    http_server,
+    image_tokens,
+    ink,
+    platform_loop,
+    real_engine,
+    scheduling,
+    sizes,
+    structure,
+)
 from bench.inputs import make_inputs
 
 SIMULATED = {
@@ -27,13 +39,23 @@ SIMULATED = {
     "ink": ink.scores,
     "ink-cost": ink.cost,
     "loop": platform_loop.loop_rate,
+    "arrivals": platform_loop.arrivals,
+    "http": http_server.rate,
+    "crowd": http_server.crowd,
+    "long": sizes.long_documents,
+    "huge": sizes.huge_images,
+    "evidence": sizes.evidence,
+    "uploads": sizes.uploads,
+    "image-tokens": image_tokens.saved,
     "ready": platform_loop.ready_after_healthy,
     "fleet": platform_loop.fleet,
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=…", description=__doc__)
 parser.add_argument(
-    "--engine", choices=["simulated", "cpu", "url"], default="url" if os.environ.get("ENGINE_URL") else "simulated"
+    "--engine",
+    choices=["simulated", "tiny", "cpu", "url"],
+    default="url" if os.environ.get("ENGINE_URL") else "simulated",
 )
 parser.add_argument("--only", nargs="+", choices=SIMULATED, default=list(SIMULATED), help="parts of the simulated run")
 parser.add_argument("--dollars-per-hour", type=float, default=1.0, help="the price of the GPU behind ENGINE_URL")
@@ -50,6 +72,8 @@ with tempfile.TemporaryDirectory() as folder:
     inputs = make_inputs(Path(folder))
     if flags.engine == "simulated":
         parts = [SIMULATED[name](inputs) for name in flags.only]
+    elif flags.engine == "tiny":
+        parts = [front_end.whole_way_in(inputs)]
     elif flags.engine == "cpu":
         parts = [real_engine.on_the_cpu(inputs)]
     else:

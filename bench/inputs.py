@@ -13,7 +13,7 @@ from PIL import Image
 from ocr_worker.rendering.pixels import patch_size
 from ocr_worker.rendering.values import CropRules
 from stand_ins import boxes, replay
-from stand_ins.pages import file_bytes, paragraph, pdf, sentence
+from stand_ins.pages import data_url, file_bytes, paragraph, pdf, sentence, text_image
 from stand_ins.replay import SHARED
 
 _RULES = CropRules(28, 6272, 1 << 40)
@@ -74,6 +74,12 @@ def make_inputs(folder: Path) -> Inputs:
     boxes.record(folder / "boxes.json", [each for each, _ in regions], **by_size)
     (folder / "texts.json").write_text(json.dumps(texts))
     return Inputs(documents, folder / "boxes.json", folder / "texts.json")
+
+
+def small_jobs() -> list[dict[str, Any]]:
+    """Jobs that cost little, so that whatever carries them shows."""
+    source = data_url(text_image([sentence(line, 6) for line in range(15)], (800, 1000), mode="L"))
+    return [{"url": source, "headers_footers": "skip", "check_ink": False}] * 128
 
 
 def _texts(size: tuple[int, ...], regions: list[tuple[dict[str, Any], str]]) -> dict[str, str]:

@@ -57,27 +57,18 @@ class Side:
         self._process = process
         self._reply()
 
+    def processes(self) -> list[psutil.Process]:
+        """Its own first."""
+        return family(self._process.pid)
+
     def read(self, jobs: Sequence[dict[str, Any]], at_once: int = 1, *, watch_memory: bool = False) -> Run:
         assert self._process.stdin
-        root = psutil.Process(self._process.pid)
-        family, peaks, ended = [root, *root.children(recursive=True)], [0], threading.Event()
-
-        def watch() -> None:
-            # Proportional set size: a library that several of them share counts once.
-            while not ended.wait(0.2):
-                with contextlib.suppress(psutil.Error):
-                    peaks.append(sum(each.memory_full_info().pss for each in (root, *root.children(recursive=True))))
-
-        if watch_memory:
-            threading.Thread(target=watch).start()
-        cpu, began = _cpu_seconds(family), time.monotonic()
-        try:
+        with memory_samples(self._process.pid) if watch_memory else contextlib.nullcontext([0.0]) as megabytes:
+            cpu, began = sum(map(cpu_seconds, self.processes())), time.monotonic()
             print(json.dumps([jobs, at_once]), file=self._process.stdin, flush=True)
             markdown = self._reply()
-        finally:
-            ended.set()
-        seconds = time.monotonic() - began
-        return Run(seconds, _cpu_seconds([root, *root.children(recursive=True)]) - cpu, max(peaks) / 1e6, markdown)
+            seconds = time.monotonic() - began
+        return Run(seconds, sum(map(cpu_seconds, self.processes())) - cpu, max(megabytes), markdown)
 
     def _reply(self) -> list[str]:
         assert self._process.stdout
@@ -100,6 +91,28 @@ def ratios(first: Sequence[float], second: Sequence[float]) -> list[float]:
     return [a / b for a, b in zip(first, second, strict=True)]
 
 
-def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
+def family(pid: int) -> list[psutil.Process]:
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
+def cpu_seconds(process: psutil.Process) -> float:
     # Linux's clock for another process, which counts nanoseconds where /proc counts hundredths.
-    return sum(time.clock_gettime((~process.pid << 3) | 2) for process in processes)
+    return time.clock_gettime((~process.pid << 3) | 2)
+
+
+@contextlib.contextmanager
+def memory_samples(pid: int) -> Iterator[list[float]]:
+    """Megabytes of a process and its children, as proportional set size: a library that they share counts once."""
+    samples, ended = [0.0], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.2):
+            with contextlib.suppress(psutil.Error):
+                samples.append(sum(each.memory_full_info().pss for each in family(pid)) / 1e6)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield samples
+    finally:
+        ended.set()

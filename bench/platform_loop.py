@@ -1,38 +1,63 @@
 """Figures through the real runpod loop, on the development endpoint."""
 
 import contextlib
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import requests
 
-from bench.inputs import Inputs
-from bench.measuring import Row
+from bench.inputs import Inputs, small_jobs
+from bench.measuring import Row, ratios, side
 from bench.simulated_engine import simulated_engine
 from ocr_worker.client import Client
-from stand_ins.pages import coded_pdf, data_url
+from stand_ins.engine import Reply, ScriptedEngine
+from stand_ins.pages import coded_pdf
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm
-from stand_ins.servers import eventually, free_port
+from stand_ins.servers import Server, eventually, free_port
 
 
 def loop_rate(inputs: Inputs) -> Iterator[Row]:
-    name = "paper.png" if "paper.png" in inputs.documents else "12 MP photo.jpg"
-    source = data_url(inputs.documents[name].path.read_bytes())
+    jobs = small_jobs()
     for slots in (8, 16):
         with simulated_engine(inputs.texts, request_s=0.3) as url, Platform() as platform:
-            platform.start_worker(command=WITH_BOXES, ENGINE_URL=url, LAYOUT_MODEL=inputs.boxes, CONCURRENCY=slots)
+            settings = {"ENGINE_URL": url, "LAYOUT_MODEL": inputs.boxes, "CONCURRENCY": slots}
+            platform.start_worker(command=WITH_BOXES, **settings)
+            with side("ours", **settings) as direct:
+                rounds = [(direct.read(jobs, slots).seconds, _through_the_loop(platform, jobs)) for _ in range(4)][1:]
+        directly, looped = zip(*rounds, strict=True)
+        detail = f"{len(jobs) / statistics.median(looped):.1f} a second; a 300 ms engine"
+        measure = f"jobs a second through the runpod loop over directly, CONCURRENCY={slots}"
+        yield Row(measure, ratios(directly, looped), "×", ">= 0.9", detail)
+
+
+def _through_the_loop(platform: Platform, jobs: list[dict[str, Any]]) -> float:
+    began = time.monotonic()
+    with ThreadPoolExecutor(8) as threads:
+        queued = [platform.queue.jobs[job] for job in threads.map(platform.submit, jobs)]
+    eventually(lambda: all(job.ended for job in queued), 120)
+    assert {job.status for job in queued} == {"COMPLETED"}
+    return float(max(job.changed_at for job in queued) - began)
+
+
+def arrivals(_: Inputs) -> Iterator[Row]:
+    engine, delays = ScriptedEngine(lambda _: Reply(delay=3)), []
+    with Server(engine.application()) as server, Platform() as platform:
+        platform.start_worker(ENGINE_URL=server.url, USE_GLMOCR_SDK="off")
+        for _round in range(4):
             began = time.monotonic()
-            assert all(
-                platform.wait(job)["status"] == "COMPLETED" for job in [platform.submit(source) for _ in range(96)]
-            )
-            yield Row(
-                f"jobs per second through the runpod loop, CONCURRENCY={slots}",
-                [96 / (time.monotonic() - began)],
-                detail=f"{name}, 300 ms engine",
-            )
+            for job in small_jobs()[:16]:
+                platform.submit(job)
+                time.sleep(0.01)
+            eventually(lambda: engine.open == 16)
+            delays.append(time.monotonic() - began)
+            eventually(lambda: all(job.ended for job in list(platform.queue.jobs.values())))
+    yield Row("16 jobs that arrive 10 ms apart have all reached the engine", delays[1:], " s", "<= 0.5")
 
 
 def ready_after_healthy(_: Inputs) -> Iterator[Row]:

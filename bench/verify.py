@@ -16,6 +16,7 @@ from bench.inputs import make_inputs
 from bench.measuring import side
 from bench.olmocr_checks import print_scores
 from bench.real_engine import at_a_url
+from bench.sweep import print_sweep
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
@@ -80,6 +81,8 @@ def main() -> bool:
     parser = argparse.ArgumentParser(prog="make verify-gpu ARGS=…", description=__doc__)
     parser.add_argument("--score", type=Path, help="also score this folder, in olmOCR-bench's format")
     parser.add_argument("--dollars-per-hour", type=float, default=1.0)
+    parser.add_argument("--sweep-pdf", type=Path, help="a born-digital PDF of your own, for the sweep of settings")
+    parser.add_argument("--no-sweep", action="store_true", help="leave out the sweep, which starts vLLM for each row")
     flags = parser.parse_args()
     log_to_stderr(engine_log=False)
     settings = load_settings().model_copy(update={"engine_port": (port := free_port())})
@@ -102,6 +105,9 @@ def main() -> bool:
                 print(*at_a_url(make_inputs(Path(folder)), flags.dollars_per_hour, False), sep="\n")
             else:
                 print("Not run, because the SDK reads with GLM-OCR only: the comparison with it, and the benchmark.")
+    if not flags.no_sweep and checks[0][1]:
+        document = flags.sweep_pdf and flags.sweep_pdf.absolute()
+        checks.append(("the sweep measures the defaults", print_sweep(settings, flags.dollars_per_hour, document)))
     for name, passed in checks:
         print("pass" if passed else "FAIL", name)
     return all(passed for _, passed in checks)

@@ -71,6 +71,16 @@ class Settings(BaseModel):
         "Requests that the engine runs at once. The worker keeps a quarter more in flight.",
         "256 for GLM-OCR, else 64; 4 on a CPU",
     )
+    api_server_count: Count | None = _setting(
+        None,
+        "vLLM's front-end processes, which decode and prepare every image.",
+        "one for every two cores, up to 4; 1 with no GPU",
+    )
+    crops_per_request: Count | None = _setting(
+        None,
+        "The most crops of a page that share one request, on vLLM's batch route. It saves the front end's time.",
+        "16, or a quarter of `MAX_NUM_SEQS` if that is less; 1 with `ENGINE_URL`",
+    )
     enforce_eager: bool = _setting(False, "No compilation: a quicker start and slower reading.")
     tensor_parallel_size: Count | None = _setting(
         None, "GPUs that one model is split over.", "1; for locate, all that the model's heads allow"
@@ -123,7 +133,19 @@ class Settings(BaseModel):
     upload_keep_s: Amount = _setting(86400, "How long an upload is kept, unless it asks for less.")
     max_image_side: int = _setting(1900, "Images shrink to this many pixels. 0 or less switches that off.")
     pdf_dpi: int = _setting(200, "The resolution that PDFs render at.", ge=36, le=1200)
+    crop_line_height: Annotated[int, Field(ge=8)] | None = _setting(
+        None,
+        "Trim each crop to its ink, and shrink it until its lines of print are this many pixels high. That "
+        "[saves tokens](performance.md#fewer-image-tokens), at a cost in accuracy that `make verify-gpu` measures.",
+        "off",
+    )
+    cpu_cores: Count | None = _setting(
+        None, "The cores that the defaults are sized for.", "what the container's quota and CPU set allow"
+    )
     render_processes: Count | None = _setting(None, "Processes that decode pages.", "one per core, up to 6")
+    decode_memory_mb: Count = _setting(
+        1800, "The memory for decoding very large images. Those that do not fit wait, and a larger one runs alone."
+    )
     render_timeout_s: Amount = _setting(60, "How long one page may take to decode.")
 
     max_download_mb: Amount = _setting(500, "The largest source, however it arrives.")

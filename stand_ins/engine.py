@@ -10,6 +10,8 @@ from aiohttp import web
 
 from stand_ins.pages import from_data_url, read_code
 
+CHAT = "/v1/chat/completions"
+
 
 @dataclass
 class Reply:
@@ -28,7 +30,7 @@ class Reply:
 class Question:
     def __init__(self, body):
         self.body = body
-        parts = [part for each in body["messages"] if isinstance(each["content"], list) for part in each["content"]]
+        parts = [part for each in body["messages"] if isinstance(each.get("content"), list) for part in each["content"]]
         self.urls = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
         self.prompt = "".join(part["text"] for part in parts if part["type"] == "text")
 
@@ -46,6 +48,8 @@ class ScriptedEngine:
     def __init__(self, answer=read_bars, slots=10_000, token_s=0.0, keep=True):
         self.answer, self.token_s, self._keep = answer, token_s, keep
         self.questions = []
+        # Each batch's size. None for an engine that has no such route.
+        self.batches = []
         self.open = self.most_open = self.requests = self.tokens = 0
         self.hung = False
         self.on_check = lambda question: None
@@ -61,13 +65,29 @@ class ScriptedEngine:
             return web.Response()
 
         application = web.Application(client_max_size=1 << 30)
-        application.add_routes(
-            [web.get("/health", health), web.get("/v1/models", models), web.post("/v1/chat/completions", self._chat)]
-        )
+        application.add_routes([web.get("/health", health), web.get("/v1/models", models)])
+        application.add_routes([web.post(CHAT, self._chat), web.post(f"{CHAT}/batch", self._batch)])
         return application
 
     async def _chat(self, request):
-        question = Question(json.loads(await request.read()))
+        return await self._answer(request, Question(json.loads(await request.read())))
+
+    async def _batch(self, request):
+        """As in vLLM, one conversation's failure is the whole request's."""
+        if self.batches is None:
+            raise web.HTTPNotFound
+        body = json.loads(await request.read())
+        self.batches.append(len(body["messages"]))
+        questions = [Question(body | {"messages": each}) for each in body["messages"]]
+        responses = await asyncio.gather(*(self._answer(request, each) for each in questions))
+        if failures := [each for each in responses if each.status != 200]:
+            return failures[0]
+        answers = [json.loads(each.body) for each in responses]
+        choices = [each["choices"][0] | {"index": index} for index, each in enumerate(answers)]
+        usage = {kind: sum(each["usage"][kind] for each in answers) for kind in answers[0]["usage"]}
+        return web.json_response(answers[0] | {"choices": choices, "usage": usage})
+
+    async def _answer(self, request, question):
         self.requests += 1
         self.open += 1
         self.most_open = max(self.most_open, self.open)

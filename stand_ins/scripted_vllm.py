@@ -92,7 +92,11 @@ def _main(folder, arguments):
         engine.hung = script.get("hung", False)
         return web.json_response({"open": engine.open, "answered": answered})
 
+    async def metrics(_):
+        return web.Response(text=f"vllm:generation_tokens_total {engine.tokens}")
+
     application = engine.application()
+    application.router.add_get("/metrics", metrics)
     application.router.add_post("/control", control)
     engine.hung = script.get("hung", False)
     web.run_app(application, host="127.0.0.1", port=port, print=None, handler_cancellation=True, shutdown_timeout=0.1)

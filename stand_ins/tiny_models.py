@@ -3,6 +3,7 @@
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import (
+    GenerationConfig,
     Glm46VImageProcessor,
     Glm46VProcessor,
     Glm46VVideoProcessor,
@@ -100,3 +101,9 @@ def save_glm_ocr(folder):
         text_config=text, vision_config=vision, architectures=["GlmOcrForConditionalGeneration"], **tokens
     )
     config.save_pretrained(folder)
+
+
+def make_answers_one_token_long(folder):
+    """Every token counts as the last."""
+    size = GlmOcrConfig.from_pretrained(folder).text_config.vocab_size
+    GenerationConfig(eos_token_id=list(range(size))).save_pretrained(folder)

@@ -267,4 +267,4 @@ def test_schemathesis_finds_no_server_error(rig, tmp_path):
             cwd=tmp_path,
         )
         assert done.returncode == 0, done.stdout[-3000:] + server.log[-2000:]
-        assert "Tested: 15" in done.stdout
+        assert "Tested: 17" in done.stdout

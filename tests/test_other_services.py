@@ -58,7 +58,7 @@ def test_by_default_all_is_in_the_markdown_and_blocks_have_pixel_boxes(mistral, 
     assert page.markdown.split("\n\n") == [
         "Annual report",
         "# Harbour",
-        "| Port | Tonnes |\n|---|---|\n| Riga | 12 |",
+        "| Port | Tonnes |\n| --- | --- |\n| Riga | 12 |",
         "![img-0.jpeg](img-0.jpeg)",
         "7",
     ]

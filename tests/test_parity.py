@@ -99,4 +99,5 @@ def compare(rig, path, regions):
     assert [[each[key] for key in keys] for each in ours["layout_json"][0]] == [
         [each[key] for key in keys] for each in theirs.json_result[0]
     ]
-    assert ours["markdown"] == mended(theirs.markdown_result)
+    # The SDK also leaves a printed <name> for a renderer to hide.
+    assert ours["markdown"].replace("\\<", "<") == mended(theirs.markdown_result)

@@ -1,11 +1,16 @@
 """handler.py under the real runpod loop, with both real architectures, tiny and random, and a real vLLM."""
 
 import json
+import time
 
 import psutil
 import pytest
 import requests
 
+from ocr_worker.engine.client import image_question
+from ocr_worker.engine.connection import BATCH
+from ocr_worker.engine.responses import read_batch
+from ocr_worker.reading.requests import FIRST_TRY_REPEAT_LIMIT
 from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
 from stand_ins.scripted_vllm import is_running
@@ -25,9 +30,17 @@ def endpoint(cpu_vllm, tiny_detector, tmp_path_factory):
             "VLLM_BIN": cpu_vllm,
             "MODEL_PATH": model,
             "VLLM_EXTRA_ARGS": "--load-format dummy",
+            # As on a GPU.
+            "API_SERVER_COUNT": 2,
+            "CROPS_PER_REQUEST": 4,
             "ENGINE_PORT": (port := free_port()),
         }
         yield platform, platform.start_worker(**settings, **tiny_detector), port
+
+
+def metric(port, name):
+    lines = requests.get(f"http://127.0.0.1:{port}/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
 
 def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(endpoint):
@@ -39,8 +52,34 @@ def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(e
     assert ("truncated" in statuses, "failed" in statuses) == (True, False)
     assert "page" not in {each["native_label"] for each in read}
     assert output["usage"]["completion_tokens"] >= 4 * len(read)
-    metrics = requests.get(f"http://127.0.0.1:{port}/metrics").text.splitlines()
-    assert sum(float(line.split()[-1]) for line in metrics if line.startswith("vllm:spec_decode_num_drafts_total")) > 0
+    assert metric(port, "vllm:spec_decode_num_drafts_total") > 0
+    assert metric(port, 'http_requests_total{handler="/v1/chat/completions/batch",method="POST",status="2xx"}') > 0
+
+
+def batch_of_two(**fields):
+    messages = [[image_question(data_url(text_image([text], (112, 56))), "Text Recognition:")] for text in "AB"]
+    return {"messages": messages, "temperature": 0, "max_tokens": 8000, **fields}
+
+
+def test_the_batch_route_stops_a_loop_though_it_does_not_list_that_field(endpoint):
+    body = batch_of_two(repetition_penalty=0.01, **FIRST_TRY_REPEAT_LIMIT)
+    response = requests.post(f"http://127.0.0.1:{endpoint[2]}{BATCH}", json=body, timeout=400).json()
+    assert [answer.finish_reason for answer in read_batch(response, 2)] == ["repetition"] * 2
+
+
+def test_closing_a_batch_stops_its_answers(endpoint):
+    port = endpoint[2]
+    finished = metric(port, "vllm:request_success_total")
+    with pytest.raises(requests.Timeout):
+        requests.post(f"http://127.0.0.1:{port}{BATCH}", json=batch_of_two(ignore_eos=True), timeout=3)
+
+    def has_stopped():
+        before = metric(port, "vllm:generation_tokens_total")
+        time.sleep(2)
+        return metric(port, "vllm:generation_tokens_total") == before
+
+    eventually(has_stopped)
+    assert metric(port, "vllm:request_success_total") == finished
 
 
 def test_our_default_request_is_accepted_and_a_loop_is_stopped_early(endpoint):

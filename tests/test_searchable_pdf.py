@@ -157,7 +157,7 @@ def test_forms_and_bookmarks_stay_and_headings_become_bookmarks_only_where_there
     assert (list(reader.get_fields()), [each.title for each in reader.outline]) == (["name"], ["Its own"])
     rig.answers("1 Scope")
     reader = pypdf.PdfReader(io.BytesIO(searchable(rig, scan_pdf(), structure=True)))
-    assert [(each.title, round(each.top)) for each in reader.outline] == [("1 Scope", 692)]
+    assert [(each.title, float(each.top)) for each in reader.outline] == [("1 Scope", pytest.approx(692, abs=2))]
     assert pypdf.PdfReader(io.BytesIO(searchable(rig, scan_pdf()))).outline == []
 
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -246,3 +247,11 @@ def test_an_error_with_no_message_is_shown_with_its_line():
     assert diagnose(["    assert heads == 2", "    ^^^^^^", "AssertionError"]).startswith(
         "AssertionError: assert heads == 2."
     )
+
+
+@pytest.mark.parametrize(("cores", "count"), [(1, None), (3, None), (4, "2"), (8, "4"), (64, "4")])
+def test_the_api_servers_follow_the_cores(cores, count):
+    command = launch(CPU_CORES=str(cores)).command(8080)
+    assert dict(itertools.pairwise(command)).get("--api-server-count") == count
+    assert "--api-server-count" not in launch(gpus=(), CPU_CORES=str(cores)).command(8080)
+    assert dict(itertools.pairwise(launch(API_SERVER_COUNT="7").command(8080)))["--api-server-count"] == "7"

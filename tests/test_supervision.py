@@ -22,7 +22,8 @@ from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-from tests.rig import WHOLE, Rig, coded_text
+from tests.rig import WHOLE, Rig, coded_text, codes
+from tests.test_batches import column_of_codes
 
 IMAGE = data_url(coded_image(1))
 
@@ -229,3 +230,19 @@ def test_a_small_job_overtakes_a_large_one_within_one_budget():
         assert len(rig.engine.questions) < 100
         assert rig.engine.most_open == 4
         large.cancel()
+
+
+def test_a_crop_that_kills_the_engine_from_a_batch_costs_two_restarts_and_fails_alone(tmp_path):
+    page, regions = column_of_codes(range(5))
+    with supervised(tmp_path, {"die_on": "code 3"}, crops_per_request=8) as (rig, vllm):
+        rig.boxes(regions)
+        for _ in range(2):
+            result = rig.parse(page)
+            assert (result["markdown"], codes(result)) == (coded_text([0, 1, 2, 4]), ["region_failed"])
+        assert len(vllm.starts) == 3
+
+
+def test_one_api_server_that_hangs_is_noticed_though_another_answers(tmp_path):
+    with supervised(tmp_path, {"delay": 3600}, {}, api_server_count=2, engine_stall_s=0.5) as (rig, vllm):
+        assert rig.parse(IMAGE)["markdown"] == "code 1"
+        assert (len(vllm.starts), "API servers hangs" in rig.worker.services.engine.last_trouble) == (2, True)

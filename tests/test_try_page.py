@@ -33,7 +33,7 @@ def test_it_asks_for_the_key_shows_pages_as_they_arrive_and_offers_the_files(rig
     tab.evaluate(DROP, ["book.pdf", list(book := coded_pdf([1, 2]))])
     expect(tab.locator("#state")).to_contain_text("unauthorized")
     expect(tab.get_by_label("Key")).to_be_focused()
-    tab.keyboard.type("first\t")
+    tab.keyboard.type("first\n")
     expect(tab.locator("#state")).to_have_text("book.pdf: 1 of 2 pages")
     assert tab.locator("section").count() == 1
     expect(tab.locator("#state")).to_have_text("book.pdf: 2 pages, complete, 0 warnings")
@@ -63,6 +63,7 @@ def test_a_locked_file_asks_for_its_password_and_its_text_and_name_stay_text(rig
     }
     tab.locator("#file").set_input_files(locked)
     expect(tab.get_by_label("PDF password")).to_be_focused()
-    tab.keyboard.type("pw\t")
+    tab.keyboard.type("pw")
+    tab.keyboard.press("Tab")
     expect(tab.locator("#state")).to_contain_text(f"{hostile}.pdf: 1 page, complete")
     assert (hostile in tab.locator(".region").inner_text(), tab.evaluate("window.ran")) == (True, None)

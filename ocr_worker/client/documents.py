@@ -11,13 +11,13 @@ from ocr_worker.errors import CorruptDocument, LimitExceeded
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.rendering.renderer import Renderer
-from ocr_worker.rendering.subsets import subset
+from ocr_worker.rendering.subsets import CUT_FORMATS, subset
 from ocr_worker.rendering.values import SourceFile
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.bucket import Bucket
 
-# A file this small costs less to send whole than to cut.
+# A PDF this small costs less to send whole than to cut.
 _WORTH_CUTTING = 200_000
 
 
@@ -55,7 +55,8 @@ class OpenDocument:
             return selection | {"url": str(self.source.path)}
         with self.source.unchanged() as path:
             size, first, last = path.stat().st_size, pages[0], pages[-1]
-        if self.source.format == "PDF" and size > _WORTH_CUTTING and last - first + 1 < len(self.source.frames):
+        is_worth_cutting = self.source.format == "TIFF" or (self.source.format == "PDF" and size > _WORTH_CUTTING)
+        if is_worth_cutting and last - first + 1 < len(self.source.frames):
             # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
             with contextlib.suppress(CorruptDocument):
                 data = await self.renderer.decode(self.job, subset, self.source, first - 1, last - 1)
@@ -63,7 +64,7 @@ class OpenDocument:
                     return selection | {"url": _inline(data), "first_page": first}
         if size <= self.most_bytes:
             return selection | {"url": _inline(await asyncio.to_thread(self._content))}
-        if self.source.format == "PDF" and divisible and len(pages) > 1:
+        if self.source.format in CUT_FORMATS and divisible and len(pages) > 1:
             raise TooLarge
         if not self.address.lower().startswith(("http://", "https://")):
             return selection | {"url": await self._in_bucket()}

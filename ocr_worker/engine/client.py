@@ -7,12 +7,13 @@ import asyncio
 import contextlib
 import hashlib
 import json
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import pydantic_core
 
-from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
+from ocr_worker.engine.connection import BATCH, CHAT, Connection, RequestLost, RequestTimedOut
 from ocr_worker.engine.supervisor import Engine
 from ocr_worker.engine.turns import Turns
 from ocr_worker.errors import EngineRejected, EngineUnavailable
@@ -30,8 +31,10 @@ def image_question(data_url: str, prompt: str) -> dict[str, Any]:
 
 
 class EngineClient:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._turns = engine, Turns()
+    def __init__(self, engine: Engine, crops_per_request: int) -> None:
+        self._engine, self._turns, self.crops_per_request = engine, Turns(), crops_per_request
+        # The digests of the requests that were in a batch when the engine crashed.
+        self._suspects: set[bytes] = set()
         # By the digest of a request that crashed the engine: the error to give if it comes again.
         self._crashers: dict[bytes, str] = {}
 
@@ -41,6 +44,33 @@ class EngineClient:
     async def complete_crop(self, body: dict[str, Any]) -> dict[str, Any]:
         """As `complete`, for a body whose text is valid Unicode. This encoder takes less than half the time."""
         return await self._ask(CHAT, pydantic_core.to_json(body))
+
+    async def complete_crops(self, bodies: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """Bodies that differ only in their messages, in one request. The response has a choice for each, in order.
+
+        It is tried once. If that fails the response is empty, and `complete_crop` will find the one at fault.
+        """
+        encoded = pydantic_core.to_json(bodies[0] | {"messages": [body["messages"] for body in bodies]})
+        async with self._turns.together():
+            if self._crashers and not self._crashers.keys().isdisjoint(_digests(bodies)):
+                return {}
+            connection = await self._engine.ready()
+            connection.requests_at_risk += 1
+            try:
+                response = await connection.ask(BATCH, encoded)
+            except EngineRejected as error:
+                if re.search("HTTP 40[45]", str(error)):
+                    self.crops_per_request = 1
+                return {}
+            except RequestLost:
+                await self._engine.check(connection)
+                if not self._engine.is_current(connection):
+                    self._suspects.update(_digests(bodies))
+                return {}
+            finally:
+                connection.requests_at_risk -= 1
+        self._engine.note_answer()
+        return response
 
     async def models(self) -> dict[str, Any]:
         return await self._ask("/v1/models", b"")
@@ -67,7 +97,10 @@ class EngineClient:
         return await self._through_restarts(lambda connection: connection.ask(path, body or None), body)
 
     async def _through_restarts(self, send: Callable[[Connection], Awaitable[R]], body: bytes) -> R:
-        for alone in (False, True):
+        is_suspect = bool(self._suspects) and (digest := hashlib.sha256(body).digest()) in self._suspects
+        if is_suspect:
+            self._suspects.remove(digest)
+        for alone in (True,) if is_suspect else (False, True):
             async with self._turns.alone() if alone else self._turns.together():
                 if self._crashers and (known := self._crashers.get(hashlib.sha256(body).digest())):
                     raise EngineRejected(known)
@@ -103,6 +136,10 @@ class EngineClient:
             else:
                 self._engine.note_answer()
                 return answer
+
+
+def _digests(bodies: Sequence[dict[str, Any]]) -> list[bytes]:
+    return [hashlib.sha256(pydantic_core.to_json(body)).digest() for body in bodies]
 
 
 class _EngineCrashed(Exception):

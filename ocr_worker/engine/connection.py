@@ -13,6 +13,7 @@ from ocr_worker.errors import EngineRejected
 from ocr_worker.settings import Settings
 
 CHAT = "/v1/chat/completions"
+BATCH = f"{CHAT}/batch"
 _TOKEN_COUNTERS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total")
 
 
@@ -25,15 +26,20 @@ class RequestTimedOut(RequestLost):
 
 
 class Connection:
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, api_servers: int = 1) -> None:
         self._url = url.rstrip("/").removesuffix("/v1")
         self._timeout_s = settings.request_timeout_s
         headers = {"Content-Type": "application/json"}
         if settings.engine_api_key:
             headers["Authorization"] = f"Bearer {settings.engine_api_key.get_secret_value()}"
-        self._session = aiohttp.ClientSession(
+        if api_servers > 1:
+            # A connection stays with the server that accepted it. A new one goes to a server that has time.
+            connector = aiohttp.TCPConnector(limit=0, force_close=True)
+        else:
             # vLLM closes an idle connection after 5 s. Ours must close first, or a request can cross it.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
+        self._session = aiohttp.ClientSession(
+            connector=connector,
             headers=headers,
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -51,7 +57,7 @@ class Connection:
     async def ask(self, path: str, body: bytes | None) -> dict[str, Any]:
         async with self._exchange(path, body) as response:
             answer = json.loads((await response.read()).decode(errors="replace"))
-        if not isinstance(answer, dict) or (path == CHAT and not answer.get("choices")):
+        if not isinstance(answer, dict) or (path in (CHAT, BATCH) and not answer.get("choices")):
             raise RequestLost("its answer held no completion")
         self.last_progress = time.monotonic()
         return answer
@@ -86,7 +92,7 @@ class Connection:
     async def token_counters(self) -> tuple[str, ...]:
         """vLLM's token counters, which move while it works on requests that have no answer yet."""
         _, text = await self._get("/metrics")
-        return tuple(line for line in text.splitlines() if line.startswith(_TOKEN_COUNTERS))
+        return tuple(sorted(line for line in text.splitlines() if line.startswith(_TOKEN_COUNTERS)))
 
     async def _get(self, path: str) -> tuple[int, str]:
         if self._session.closed:

@@ -11,6 +11,7 @@ from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
 from ocr_worker.engine.install import VLLM_VERSION, cache_folder, engine_folder
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.profiles.choice import Model, model_config
+from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import Settings
 from vllm_command import build_vllm_command
 
@@ -18,6 +19,7 @@ _VOLUME = Path("/runpod-volume")
 # For the layout model's CUDA context and weights, and for each page of its batch: see docs/performance.md.
 _LAYOUT_MIB, _LAYOUT_PAGE_MIB = 1280, 1024
 _CPU_SEQUENCES = 4
+_MOST_API_SERVERS, _MOST_CROPS_PER_REQUEST = 4, 16
 _FLAGS = (
     # A log line for every crop costs the API server time.
     "--disable-uvicorn-access-log",
@@ -34,6 +36,11 @@ _QUIET = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
     "PYTHONUNBUFFERED": "1",
+}
+_LESS_CPU = {
+    # glibc would hand each image's buffers back to the kernel, and fault them in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 _CPU = {
     "VLLM_TARGET_DEVICE": "cpu",
@@ -63,6 +70,16 @@ class Launch:
     @property
     def sequences(self) -> int:
         return self.settings.max_num_seqs or (_CPU_SEQUENCES if self.on_cpu else self.model.profile.max_num_seqs)
+
+    @property
+    def api_servers(self) -> int:
+        by_cores = min(_MOST_API_SERVERS, usable_cores(self.settings) // 2) if self.gpus else 1
+        return self.settings.api_server_count or (1 if self.settings.engine_url else max(1, by_cores))
+
+    @property
+    def crops_per_request(self) -> int:
+        by_sequences = min(_MOST_CROPS_PER_REQUEST, self.sequences // 4)
+        return self.settings.crops_per_request or (1 if self.settings.engine_url else max(1, by_sequences))
 
     @property
     def context_length(self) -> int:
@@ -95,11 +112,12 @@ class Launch:
             max_num_batched_tokens=str(settings.max_num_batched_tokens or profile.max_num_batched_tokens or ""),
             max_num_seqs=str(self.sequences),
             tensor_parallel_size=str(settings.tensor_parallel_size or self._gpus_to_split_over(weights) or ""),
+            api_server_count=str(self.api_servers) if self.api_servers > 1 else "",
             extra_args=(*_FLAGS, *profile.flags, *precision, *settings.vllm_extra_args),
         )
 
     def environment(self) -> dict[str, str]:
-        defaults = _QUIET if self.gpus else _QUIET | _CPU
+        defaults = _QUIET | _LESS_CPU | ({} if self.gpus else _CPU)
         if self.compile_cache():
             defaults = defaults | {"VLLM_CACHE_ROOT": str(cache_folder() / "compiled")}
         environment = defaults | {name: value for name, value in os.environ.items() if value}

@@ -18,3 +18,12 @@ def read_answer(response: dict[str, Any], top: float = 0, bottom: float = 1) -> 
     except (AttributeError, LookupError, TypeError, ValueError):
         pass
     raise UnusableAnswer("the engine's answer is not a chat completion with text. Check ENGINE_URL.")
+
+
+def read_batch(response: dict[str, Any], count: int) -> list[Answer] | None:
+    """None unless the response has an answer for each of the batch's crops."""
+    try:
+        by_index = {choice["index"]: choice for choice in response["choices"]}
+        return [read_answer({"choices": [by_index[index]]}) for index in range(count)]
+    except (LookupError, TypeError, UnusableAnswer):
+        return None

@@ -147,7 +147,7 @@ class Engine:
             url = f"http://127.0.0.1:{port}"
         elif self.restarts:
             limit = min(limit, _EXTERNAL_RETURN_S)
-        self._connection = connection = Connection(url, self._settings)
+        self._connection = connection = Connection(url, self._settings, self._launch.api_servers)
         try:
             async with asyncio.timeout(limit):
                 while not await connection.healthy():
@@ -212,6 +212,8 @@ class Engine:
         connection, stall_s = self._connection, self._launch.stall_s
         assert connection
         ping = {"model": self._launch.model.name, "max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]}
+        # When the last check ended, and the engine's tokens by then.
+        checked_at, tokens_by_then = 0.0, tuple[str, ...]()
         while True:
             try:
                 await asyncio.wait_for(self._check_requested.wait(), stall_s / 4)
@@ -219,6 +221,10 @@ class Engine:
                 if not connection.open_requests or time.monotonic() - connection.last_progress < stall_s:
                     continue
             began, tokens = time.monotonic(), await connection.token_counters()
+            # With several API servers, a sound one answers our question while another holds the open requests.
+            is_silent = connection.last_progress == checked_at and began - checked_at >= stall_s
+            if is_silent and connection.open_requests and tokens and tokens == tokens_by_then:
+                return "it stopped answering (one of its API servers hangs)."
             try:
                 fault = await asyncio.wait_for(self._try(connection, json.dumps(ping).encode()), stall_s)
             except TimeoutError:
@@ -227,7 +233,8 @@ class Engine:
                 fault = None if moved else "it hangs"
             if isinstance(fault, RequestLost | str):
                 return f"it stopped answering ({fault})."
-            connection.last_progress = time.monotonic()
+            tokens_by_then = await connection.token_counters() if self._launch.api_servers > 1 else ()
+            connection.last_progress = checked_at = time.monotonic()
             self._finish_check()
 
     async def _try(self, connection: Connection, body: bytes) -> RequestLost | EngineRejected | str | None:

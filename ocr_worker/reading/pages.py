@@ -13,6 +13,7 @@ from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
+from ocr_worker.reading.batches import Batch, batches
 from ocr_worker.reading.ink_check import InkCheck
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.order import with_inserted
@@ -23,7 +24,7 @@ from ocr_worker.reading.stray import MOST_BLOCKS, stray_region, unread_warnings,
 from ocr_worker.rendering.crops import crop_regions, crop_stray_print, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.text_layer import read_layer
-from ocr_worker.rendering.values import CropRequest, LayerText, SourceFile, StrayPrint, Strip
+from ocr_worker.rendering.values import Crop, CropRequest, LayerText, SourceFile, StrayPrint, Strip
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
@@ -43,7 +44,7 @@ class PageReader:
     def __init__(self, recognizer: Recognizer, layout: Layout | None) -> None:
         self._job, self._options, self._profile = recognizer.job, recognizer.options, recognizer.profile
         self._renderer, self._request_gate = recognizer.renderer, recognizer.request_gate
-        self._regions, self._layout = RegionReader(recognizer), layout
+        self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
         self._ink_check = InkCheck(recognizer, self._regions)
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
@@ -97,7 +98,7 @@ class PageReader:
         crops = [await self._renderer.decode(self._job, strip_as_crop, strip, rules) for strip in strips]
         with_ink = [crop for crop in crops if crop]
         # The page gives up its place here, or a job would have only as many requests in flight as there are places.
-        with self._request_gate.request_all(self._job, len(with_ink), page_slot) as slots:
+        with self._request_gate.request_all(self._job, [1] * len(with_ink), page_slot) as slots:
             found = iter(await gather_all(map(self._regions.find_and_read, with_ink, slots)))
         return [next(found) if crop else [] for crop in crops]
 
@@ -218,27 +219,36 @@ class PageReader:
         return region.kind != "image" or (self._options.read_figures and not read_whole)
 
     async def _read_all(self, prepared: Sequence[Prepared], page_slot: Slot) -> list[Prepared]:
-        for_model = [each.needs_reading and not self._usable_layer(each) for each in prepared]
-        with self._request_gate.request_all(self._job, sum(for_model), page_slot) as queued:
-            slots = iter(queued)
-            return await gather_all(
-                self._read_one(each, next(slots) if asks else None)
-                for each, asks in zip(prepared, for_model, strict=True)
-            )
+        regions = [each.region for each in prepared]
+        for_model: dict[int, Crop] = {}
+        from_layers: dict[int, tuple[Crop, LayerText]] = {}
+        for index, each in enumerate(prepared):
+            if not each.crop or not each.needs_reading:
+                continue
+            if layer := self._usable_layer(each):
+                from_layers[index] = each.crop, layer
+            elif known := self._regions.from_memory(each.region, each.crop):
+                regions[index] = known
+            else:
+                for_model[index] = each.crop
+
+        async def read_batch(batch: Batch, slot: Slot) -> None:
+            read = await self._regions.from_model([(regions[each], for_model[each]) for each in batch.members], slot)
+            for index, region in zip(batch.members, read, strict=True):
+                regions[index] = region
+
+        async def take_from_layer(index: int) -> None:
+            regions[index] = await self._regions.from_layer(regions[index], *from_layers[index])
+
+        groups = batches(for_model, self._engine.crops_per_request)
+        with self._request_gate.request_all(self._job, (each.sequences for each in groups), page_slot) as slots:
+            await gather_all([*map(read_batch, groups, slots), *map(take_from_layer, from_layers)])
+        return [replace(each, region=region) for each, region in zip(prepared, regions, strict=True)]
 
     def _usable_layer(self, prepared: Prepared) -> LayerText | None:
         region, layer = prepared.region, prepared.layer
         is_plain_text = region.kind == "text" and region.role not in _NEVER_FROM_LAYER
         return layer if self._options.text_layer == "use" and is_plain_text and layer and layer.plain else None
-
-    async def _read_one(self, prepared: Prepared, slot: Slot | None) -> Prepared:
-        region, crop = prepared.region, prepared.crop
-        if crop and slot:
-            prompt = self._options.prompt if region.role == "page" else None
-            region = await self._regions.from_model(region, crop, slot, prompt)
-        elif crop and prepared.needs_reading and (layer := self._usable_layer(prepared)):
-            region = await self._regions.from_layer(region, crop, layer)
-        return replace(prepared, region=region)
 
     async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
         if self._options.aligns_words:

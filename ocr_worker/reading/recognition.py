@@ -1,10 +1,11 @@
 """One crop to the model's answer, with retries for an answer that loops or is cut off."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ocr_worker.engine.client import EngineClient
-from ocr_worker.engine.responses import read_answer
+from ocr_worker.engine.responses import read_answer, read_batch
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Answer
 from ocr_worker.profiles.profile import Profile
@@ -18,6 +19,8 @@ from ocr_worker.runtime.gates import Gate, Slot
 from ocr_worker.runtime.job import Job
 
 _MOST_SPLITS = 2
+# A crop's first answer, from a batch; or the slot in which to ask for it; or neither.
+FirstTry = Answer | Slot | None
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,17 @@ class Recognizer:
     def profile(self) -> Profile:
         return self.requests.model.profile
 
-    def request_slot(self) -> Slot:
-        return self.request_gate.request(self.job)
+    async def first_tries(self, questions: Sequence[tuple[Crop, str]], slot: Slot) -> Sequence[FirstTry]:
+        """For crops and their prompts that share a slot."""
+        if len(questions) == 1:
+            return [slot]
+        bodies = [self._body(crop, prompt, FIRST_TRY_REPEAT_LIMIT) for crop, prompt in questions]
+        response = await self.job.ask(slot, lambda: self.engine.complete_crops(bodies))
+        return read_batch(response, len(bodies)) or [None] * len(bodies)
 
-    async def read(self, crop: Crop, prompt: str, slot: Slot, *, splittable: bool) -> list[Answer]:
+    async def read(self, crop: Crop, prompt: str, first: FirstTry, *, splittable: bool) -> list[Answer]:
         """The answers from top to bottom: more than one if the crop had to be split."""
-        answer = await self._ask(crop, prompt, FIRST_TRY_REPEAT_LIMIT, slot)
+        answer = first if isinstance(first, Answer) else await self._ask(crop, prompt, FIRST_TRY_REPEAT_LIMIT, first)
         if answer.finished:
             return [answer]
         try:
@@ -77,8 +85,12 @@ class Recognizer:
         return [answer]
 
     async def _ask(self, crop: Crop, prompt: str, changes: dict[str, Any], slot: Slot | None = None) -> Answer:
-        body = self.requests.body(crop.data_url, prompt, self.options.sampling) | changes
-        if self.options.confidence:
-            body["logprobs"] = True
-        response = await self.job.ask(slot or self.request_slot(), lambda: self.engine.complete_crop(body))
+        body = self._body(crop, prompt, changes)
+        response = await self.job.ask(
+            slot or self.request_gate.request(self.job), lambda: self.engine.complete_crop(body)
+        )
         return read_answer(response, crop.top, crop.bottom)
+
+    def _body(self, crop: Crop, prompt: str, changes: dict[str, Any]) -> dict[str, Any]:
+        body = self.requests.body(crop.data_url, prompt, self.options.sampling) | changes
+        return body | {"logprobs": True} if self.options.confidence else body

@@ -1,20 +1,23 @@
 """One region to its text and status, from the model or from the PDF's text layer."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError, redact
 from ocr_worker.model.answer import Answer, Likelihood
 from ocr_worker.model.boxes import FULL_BOX
+from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
 from ocr_worker.reading.answer_text import joined_halves, unfenced
-from ocr_worker.reading.recognition import Recognizer
+from ocr_worker.reading.recognition import FirstTry, Recognizer
 from ocr_worker.rendering.values import Crop, LayerText
-from ocr_worker.runtime.concurrency import off_loop
+from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 
+_MOST_REMEMBERED = 16
 WHOLE_PAGE = Region("text", "page", "page", FULL_BOX)
 _TRUNCATED = JobWarning("region_truncated", "The answer looped or was cut off on every try. It is kept as it came.")
 _RETRIED = JobWarning("region_retried", "The first answer looped or was cut off, so this text is from a retry.")
@@ -28,11 +31,13 @@ class RegionReader:
         self._recognizer, self._profile = recognizer, recognizer.profile
         # For each set of fonts: whether the model read the same as the text layer says.
         self._proofs: dict[frozenset[str], asyncio.Future[bool]] = {}
+        # The answers for the latest headers and footers, by their pixels and their prompt.
+        self._remembered: dict[tuple[str, str], list[Answer]] = {}
 
     async def find_and_read(self, page: Crop, slot: Slot) -> list[Region]:
         """For a model that finds its own regions."""
         assert self._profile.parse_regions
-        answers = await self._ask(WHOLE_PAGE, page, slot)
+        answers = await self._ask(WHOLE_PAGE, page, slot, self._prompt(WHOLE_PAGE))
         if isinstance(answers, Region):
             return [answers]
         found = [each for answer in answers for each in await off_loop(self._profile.parse_regions, answer)]
@@ -40,9 +45,30 @@ class RegionReader:
             found[0] = replace(found[0], warnings=(_RETRIED,))
         return [replace(each, warnings=(_TRUNCATED,)) if each.status == "truncated" else each for each in found]
 
-    async def from_model(self, region: Region, crop: Crop, slot: Slot, prompt: str | None = None) -> Region:
-        answers = await self._ask(region, crop, slot, prompt)
-        return answers if isinstance(answers, Region) else self._with_answers(region, answers)
+    async def from_model(self, batch: Sequence[tuple[Region, Crop]], slot: Slot) -> list[Region]:
+        firsts = await self._recognizer.first_tries(
+            [(crop, self._first_prompt(region)) for region, crop in batch], slot
+        )
+        return await gather_all(self._read(*each, first) for each, first in zip(batch, firsts, strict=True))
+
+    def from_memory(self, region: Region, crop: Crop) -> Region | None:
+        """A running header with the very pixels of an earlier one needs no request."""
+        answers = self._remembered.get((crop.data_url, self._prompt(region))) if region.role in FURNITURE else None
+        return self._with_answers(region, answers) if answers else None
+
+    async def _read(self, region: Region, crop: Crop, first: FirstTry = None) -> Region:
+        answers = await self._ask(region, crop, first, prompt := self._first_prompt(region))
+        if isinstance(answers, Region):
+            return answers
+        region = self._with_answers(region, answers)
+        if region.role in FURNITURE and region.status == "ok":
+            self._remembered[crop.data_url, prompt] = answers
+            if len(self._remembered) > _MOST_REMEMBERED:
+                del self._remembered[next(iter(self._remembered))]
+        return region
+
+    def _first_prompt(self, region: Region) -> str:
+        return (region.role == "page" and self._recognizer.options.prompt) or self._prompt(region)
 
     async def read_again(self, region: Region, crop: Crop) -> Region | None:
         """None unless the model finishes an answer."""
@@ -75,21 +101,20 @@ class RegionReader:
         if proof is not None and await asyncio.shield(proof):
             return replace(region, status="ok", text=layer.text, source="text_layer")
         if proof or not layer_checks.can_prove_a_font(layer.text):
-            return await self.from_model(region, crop, self._recognizer.request_slot())
+            return await self._read(region, crop)
         proof = self._proofs[layer.fonts] = asyncio.get_running_loop().create_future()
         agrees = False
         try:
-            region = await self.from_model(region, crop, self._recognizer.request_slot())
+            region = await self._read(region, crop)
             agrees = await off_loop(layer_checks.agree, layer.text, region.text)
             return region
         finally:
             proof.set_result(agrees)
 
-    async def _ask(self, region: Region, crop: Crop, slot: Slot, prompt: str | None = None) -> list[Answer] | Region:
+    async def _ask(self, region: Region, crop: Crop, first: FirstTry, prompt: str) -> list[Answer] | Region:
         """The model's answers, or the region marked as failed."""
-        prompt = prompt or self._prompt(region)
         try:
-            return await self._recognizer.read(crop, prompt, slot, splittable=region.kind != "formula")
+            return await self._recognizer.read(crop, prompt, first, splittable=region.kind != "formula")
         except EngineDown:
             raise
         except WorkerError as error:

@@ -1,5 +1,6 @@
 """A strip and its regions to the images that the model reads. Everything here runs in the pool's processes."""
 
+import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -18,6 +19,7 @@ from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules
 _MOST_ASPECT_RATIO = 100
 _LEAST_HEIGHT_TO_SPLIT = 84
 _MARGIN = 28
+_TRIMMED_MARGIN = 6
 # A model that reads a whole page may leave out its header and its footer.
 _PAGE_EDGES = ((0, 0, 1000, 70), (0, 930, 1000, 1000))
 
@@ -37,8 +39,8 @@ def crop_stray_print(strip: Strip, boxes: Sequence[Box], covered: Sequence[Box],
 
 
 def strip_as_crop(strip: Strip, rules: CropRules) -> Crop | None:
-    """The strip as one crop, or None if it has no ink."""
-    return _crop(pixels.load(strip), strip, [CropRequest(FULL_BOX)], rules)[0].crop
+    """The strip as one crop, or None if it has no ink. It keeps its edges, because the model gives boxes on it."""
+    return _crop(pixels.load(strip), strip, [CropRequest(FULL_BOX)], rules, trim=False)[0].crop
 
 
 def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
@@ -72,12 +74,15 @@ def split(crop: Crop, rules: CropRules) -> list[Crop]:
     ]
 
 
-def _crop(page: Pixels, strip: Strip, requests: Sequence[CropRequest], rules: CropRules) -> list[CropResult]:
+def _crop(
+    page: Pixels, strip: Strip, requests: Sequence[CropRequest], rules: CropRules, *, trim: bool = True
+) -> list[CropResult]:
     results = []
     for request in requests:
         region = _region(page, request)
         has_ink = not ink.is_flat(region)
-        crop = Crop(_for_model(region, rules)) if request.for_model and has_ink else None
+        shown = request.for_model and has_ink
+        crop = Crop(_for_model(_tightened(region, rules, trim=trim), rules)) if shown else None
         figure = pixels.encode(region) if request.for_user and region.size else None
         style = _print_style(region, strip) if request.measure_print and has_ink else None
         results.append(CropResult(has_ink, crop, figure, style, _lines(page, request, requests) if has_ink else None))
@@ -124,6 +129,24 @@ def _region(page: Pixels, request: CropRequest) -> Pixels:
     masked = region.copy()
     masked[inside == 0] = 255
     return masked
+
+
+def _tightened(region: Pixels, rules: CropRules, *, trim: bool) -> Pixels:
+    """With fewer pixels, and so fewer tokens, if the rules give a line height."""
+    if not rules.line_height:
+        return region
+    small = ink.trimmed(region, _TRIMMED_MARGIN) if trim else region
+    # The small print in a crop decides, and not its heading.
+    if (height := ink.line_height(small, percent_below=15)) and height > rules.line_height:
+        small = pixels.resize(small, *(max(1, round(side * rules.line_height / height)) for side in small.shape[1::-1]))
+    # The size rule would enlarge a small crop again, so it gets paper around it instead.
+    down = max(len(small), rules.patch)
+    across = max(small.shape[1], math.ceil(rules.min_pixels / down))
+    if trim and (down, across) != small.shape[:2]:
+        paper = np.median(region[::4, ::4], axis=(0, 1)).tolist()
+        below, beside = down - len(small), across - small.shape[1]
+        small = cast(Pixels, cv2.copyMakeBorder(small, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=paper))
+    return min(region, small, key=lambda each: math.prod(pixels.patch_size(each.shape[1], len(each), rules)))
 
 
 def _for_model(region: Pixels, rules: CropRules) -> str:

@@ -4,10 +4,10 @@ import contextlib
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, cast
-from warnings import catch_warnings, filterwarnings
+from typing import IO, cast
+from warnings import catch_warnings
 
 import cv2
 import numpy as np
@@ -15,8 +15,10 @@ from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering.large_images import decode_megabytes, reduced
 from ocr_worker.rendering.pixels import Pixels, grey, turn
 from ocr_worker.rendering.sizing import image_scale
+from ocr_worker.rendering.tiff_pages import FromPage, seek_each_page
 from ocr_worker.rendering.values import RenderOptions, SourceFile
 
 _TAG = ExifTags.Base
@@ -49,16 +51,18 @@ class FrameFacts:
 def inspect_image(path: Path, image_format: str, max_megapixels: float) -> SourceFile:
     with _opened(path, image_format, max_megapixels) as image:
         _check_size(image, max_megapixels)
+        source = SourceFile(path, image_format, (0,), decode_mb=decode_megabytes(image, image_format))
         if image_format == "TIFF":
-            return SourceFile(path, image_format, _tiff_pages(image))
+            sizes = {offset: decode_megabytes(image, image_format) for offset in seek_each_page(image)}
+            return replace(source, frames=tuple(sizes), decode_mb=max(sizes.values())) if sizes else source
         frames = getattr(image, "n_frames", 1)
         if image_format == "HEIF":
-            return SourceFile(path, image_format, tuple(range(frames)))
+            return replace(source, frames=range(frames))
         # A JPEG's further frames are a phone's previews and depth maps.
         if frames == 1 or image_format == "JPEG":
-            return SourceFile(path, image_format, (0,))
+            return source
         warning = JobWarning("frames_ignored", f"Only the first of this animation's {frames} frames was read.")
-        return SourceFile(path, image_format, (0,), warnings=(warning,))
+        return replace(source, warnings=(warning,))
 
 
 def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tuple[Pixels, tuple[int, int]]:
@@ -73,8 +77,7 @@ def decode_image(source: SourceFile, frame: int, options: RenderOptions) -> tupl
 
 
 def frame_facts(source: SourceFile, frame: int, max_megapixels: float) -> FrameFacts:
-    with source.unchanged() as path, _opened(path, source.format, max_megapixels) as image:
-        image.seek(frame)
+    with source.unchanged() as path, _opened(path, source.format, max_megapixels, frame) as image:
         return FrameFacts(
             image.mode,
             image.size,
@@ -98,24 +101,26 @@ def _decode_without_end_marker(path: Path, options: RenderOptions) -> tuple[Pixe
 def _decode(
     file: Path | IO[bytes], image_format: str, frame: int, options: RenderOptions
 ) -> tuple[Pixels, tuple[int, int]]:
-    with _opened(file, image_format, options.max_megapixels) as image:
-        image.seek(frame)
+    with _opened(file, image_format, options.max_megapixels, frame) as image:
         _check_size(image, options.max_megapixels)
         width, height = _square_pixel_size(image)
+        # Which way is up is not known yet.
+        scale = max(image_scale(width, height, options), image_scale(height, width, options))
         if image_format == "JPEG" and (width, height) == image.size:
-            # libjpeg can filter down by 2, 4 or 8 as it decodes. Which way is up is not known yet.
-            scale = max(image_scale(width, height, options), image_scale(height, width, options))
+            # libjpeg can filter down by 2, 4 or 8 as it decodes.
             image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
         image.load()
         # Read after loading: the TIFF and HEIF decoders have by then turned the pixels and cleared the tag.
         mirror, degrees = _ORIENTATIONS.get(_orientation(image), (False, 0))
-        pixels = _eight_bit_opaque(image)
+        white_is_zero = getattr(image, "tag_v2", {}).get(_TAG.PhotometricInterpretation) == 0
+        scale_left = scale * max(width, height) / max(image.size)
+        pixels = _eight_bit_opaque(reduced(image, scale_left), white_is_zero)
     pixels = turn(cast(Pixels, cv2.flip(pixels, 1)) if mirror else pixels, degrees)
     return pixels, (height, width) if degrees % 180 else (width, height)
 
 
 @contextlib.contextmanager
-def _opened(file: Path | IO[bytes], image_format: str, max_megapixels: float) -> Iterator[Image.Image]:
+def _opened(file: Path | IO[bytes], image_format: str, max_megapixels: float, frame: int = 0) -> Iterator[Image.Image]:
     if image_format == "HEIF":
         import pi_heif
 
@@ -125,7 +130,11 @@ def _opened(file: Path | IO[bytes], image_format: str, max_megapixels: float) ->
     # Pillow raises at twice its limit, and does so before some formats allocate as they open.
     Image.MAX_IMAGE_PIXELS = math.ceil(max_megapixels * 1e6 / 2)
     try:
-        with catch_warnings(action="ignore"), Image.open(file, formats=[image_format]) as image:
+        with catch_warnings(action="ignore"), contextlib.ExitStack() as files:
+            if image_format == "TIFF" and frame and isinstance(file, Path):
+                file, frame = files.enter_context(FromPage(file, frame)), 0
+            image = files.enter_context(Image.open(file, formats=[image_format]))
+            image.seek(frame)
             yield image
     except WorkerError:
         raise
@@ -146,19 +155,6 @@ def _check_size(image: Image.Image, max_megapixels: float) -> None:
 
 def _too_large(max_megapixels: float) -> LimitExceeded:
     return LimitExceeded(f"the image has over {max_megapixels:g} megapixels. Shrink it, or raise MAX_MEGAPIXELS.")
-
-
-def _tiff_pages(image: Any) -> tuple[int, ...]:
-    pages: list[int] = []
-    # Pillow only warns about a cut-off directory, and then takes it for the last one.
-    with catch_warnings(), contextlib.suppress(EOFError):
-        filterwarnings("error", "Corrupt EXIF|Truncated|Possibly corrupt")
-        while True:
-            is_preview_or_mask = image.tag_v2.get(_TAG.NewSubfileType, 0) & 0b101
-            if not is_preview_or_mask:
-                pages.append(image.tell())
-            image.seek(image.tell() + 1)
-    return tuple(pages) or (0,)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -182,11 +178,11 @@ def _square_pixel_size(image: Image.Image) -> tuple[int, int]:
     return image.size
 
 
-def _eight_bit_opaque(image: Image.Image) -> Pixels:
-    if image.mode == "F":
-        return _from_float_grey(image)
-    if image.mode.startswith("I"):
-        return _from_deep_grey(image)
+def _eight_bit_opaque(image: Image.Image, white_is_zero: bool) -> Pixels:
+    if image.mode == "F" or image.mode.startswith("I"):
+        # Pillow turns the levels round by itself only for up to 8 bits.
+        pixels = _from_float_grey(image) if image.mode == "F" else _from_deep_grey(image)
+        return 255 - pixels if white_is_zero else pixels
     if image.has_transparency_data:
         return _on_contrasting_paper(image if image.mode == "RGBA" else image.convert("RGBA"))
     mode = "L" if image.mode in ("1", "L") else "RGB"
@@ -200,7 +196,7 @@ def _from_deep_grey(image: Image.Image) -> Pixels:
     white = next((full for full in (1, 255, 1023, 4095, 16383, 65535) if peak <= full), peak)
     if isinstance(clear := image.info.get("transparency"), int):
         values[values == clear] = white
-    return _with_white_at_255(image, cast(Pixels, cv2.convertScaleAbs(values, alpha=255 / white)))
+    return cast(Pixels, cv2.convertScaleAbs(values, alpha=255 / white))
 
 
 def _from_float_grey(image: Image.Image) -> Pixels:
@@ -212,12 +208,7 @@ def _from_float_grey(image: Image.Image) -> Pixels:
     black = min(0.0, float(darkest))
     white = float(lightest if lightest > black else finite.max())
     scaled = (np.nan_to_num(values, nan=white).clip(black, white) - black) * (255 / ((white - black) or 1))
-    return _with_white_at_255(image, scaled.round().astype(np.uint8))
-
-
-def _with_white_at_255(image: Image.Image, pixels: Pixels) -> Pixels:
-    white_is_zero = getattr(image, "tag_v2", {}).get(_TAG.PhotometricInterpretation) == 0
-    return 255 - pixels if white_is_zero else pixels
+    return cast(Pixels, scaled.round().astype(np.uint8))
 
 
 def _on_contrasting_paper(image: Image.Image) -> Pixels:

@@ -54,8 +54,8 @@ def erased(pixels: Pixels, boxes: Iterable[Box]) -> Pixels:
     return copy
 
 
-def line_height(pixels: Pixels) -> float | None:
-    """The height in pixels of the lines that hold most of the print, or None if there is next to none."""
+def line_height(pixels: Pixels, percent_below: float = 50) -> float | None:
+    """The height in pixels of a line, with so much of the print in lower ones. None if there is next to no print."""
     page = grey(pixels)
     # In narrow columns, so that skew and neighbouring columns of text do not run lines together.
     width = (page.shape[1] - 2) // _COLUMN * _COLUMN
@@ -68,7 +68,15 @@ def line_height(pixels: Pixels) -> float | None:
     in_line = np.pad(counts.T > 5, ((0, 0), (1, 1))).ravel()
     starts, ends = np.flatnonzero(np.diff(in_line)).reshape(-1, 2).T
     heights = (ends - starts)[ends - starts > 1]
-    return float(np.median(np.repeat(heights, heights))) if len(heights) > 1 else None
+    return float(np.percentile(np.repeat(heights, heights), percent_below)) if len(heights) > 1 else None
+
+
+def trimmed(pixels: Pixels, margin: int) -> Pixels:
+    """Without its bare edges. The faintest mark counts as ink, so a grainy crop stays as it is."""
+    paper = np.median(pixels[::4, ::4], axis=(0, 1)).astype(np.int16)
+    marks = (np.abs(pixels - paper) >= _FAINT_INK).reshape(*pixels.shape[:2], -1).any(axis=2)
+    x, y, across, down = cv2.boundingRect(marks.view(np.uint8))
+    return pixels[max(0, y - margin) : y + down + margin, max(0, x - margin) : x + across + margin] if down else pixels
 
 
 def letter_measures(pixels: Pixels) -> tuple[float, float] | None:

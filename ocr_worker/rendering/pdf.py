@@ -22,7 +22,8 @@ from ocr_worker.rendering.missing_glyphs import find_missing_glyphs
 from ocr_worker.rendering.pdf_notes import attachment_warnings, read_annotations
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.sizing import pdf_scale
-from ocr_worker.rendering.values import RenderOptions, SourceFile
+from ocr_worker.rendering.values import RenderOptions, SourceFile, file_stamp
+from ocr_worker.runtime.kept_open import kept_open
 
 _TAIL_BYTES = 1 << 20
 
@@ -60,9 +61,7 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
             warnings.append(
                 JobWarning("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF.")
             )
-        return SourceFile(
-            path, "PDF", tuple(range(len(document))), password, tuple(warnings), padded_digest=padded_digest
-        )
+        return SourceFile(path, "PDF", range(len(document)), password, tuple(warnings), padded_digest=padded_digest)
 
 
 @contextlib.contextmanager
@@ -87,13 +86,24 @@ def opened(path: Path, password: str | None) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
+def shared_document(source: SourceFile, pages: int) -> Iterator[Any]:
+    """For reading so many pages. It stays open for the next call, so it must not be changed."""
+    with source.unchanged() as path:
+        size = path.stat().st_size * pages // len(source.frames)
+        key = (path, file_stamp(path), source.password)
+        with kept_open(key, lambda: opened(path, source.password), size) as document:
+            yield document
+
+
+@contextlib.contextmanager
 def opened_page(source: SourceFile, frame: int) -> Iterator[Any]:
-    with source.unchanged() as path, opened(path, source.password) as document:
+    with shared_document(source, 1) as document:
         try:
             # Without this, filled-in values are not drawn.
             document.init_forms()
             raw.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)
-            yield document[frame]
+            with contextlib.closing(document[frame]) as page:
+                yield page
         except pdfium.PdfiumError:
             raise CorruptDocument("the page is damaged. Export or download the PDF again.") from None
 

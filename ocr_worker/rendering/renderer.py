@@ -88,8 +88,9 @@ class Renderer:
 
     async def decode(self, job: Job, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
         """Run pixel work in the pool. A crash or a hang there is blamed on the file."""
+        megabytes = max((each.decode_mb for each in arguments if isinstance(each, SourceFile)), default=0)
         try:
-            return await self.pool.run(job, function, *arguments)
+            return await self.pool.run(job, function, *arguments, megabytes=megabytes)
         except CallFailed as error:
             if "No space left" in str(error):
                 raise WorkerError("the worker's disk is full. Give it a larger one, or lower CONCURRENCY.") from None

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -26,14 +26,16 @@ class SourceFile:
 
     path: Path
     format: str
-    # The index in the file of each of its pages. An image's preview frames are left out.
-    frames: tuple[int, ...]
+    # Where each page is in the file: its index, or in a TIFF the offset of its directory. Previews are left out.
+    frames: Sequence[int]
     password: str | None = field(default=None, repr=False)
     warnings: tuple[JobWarning, ...] = ()
     # As `file_stamp` gave it when the file was opened.
     stamp: tuple[int, ...] = ()
     # Where `path` is a copy without the padding: the digest with it, which is what output folders store.
     padded_digest: str = ""
+    # The memory that decoding its largest page takes, where its header tells.
+    decode_mb: int = 0
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[Path]:
@@ -101,6 +103,8 @@ class CropRules:
     min_pixels: int = 1
     max_pixels: int = 1 << 40
     format: str = "JPEG"
+    # If set, a crop is trimmed to its ink, and shrinks until its lines of print are this many pixels high.
+    line_height: int | None = None
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,16 @@ import contextlib
 import fcntl
 import os
 import pickle
+import select
 import sys
 from pathlib import Path
 
 from ocr_worker.errors import WorkerError
+from ocr_worker.runtime import kept_open
 from ocr_worker.runtime.parent_watch import exit_with_parent
+
+# After this long with no call, open files are closed: a deleted one takes disk space until then.
+_IDLE_S = 3
 
 
 def main(parent: int) -> None:
@@ -33,6 +38,8 @@ def main(parent: int) -> None:
         reply = pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)
         replies.write(len(reply).to_bytes(8) + reply)
         replies.flush()
+        if not select.select([calls], [], [], _IDLE_S)[0]:
+            kept_open.close_all()
 
 
 if __name__ == "__main__":

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import importlib
-import os
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from ocr_worker.runtime.child import Arguments, CallFailed, Child, R
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.gates import Gate, Slot
+from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import Settings
 
 _MOST_BY_DEFAULT = 6
@@ -17,6 +17,8 @@ _MOST_BY_DEFAULT = 6
 _OVERDUE_S = 3
 # A cancelled call gets this long to finish, which is cheaper than a new process.
 _GRACE_S = 0.4
+# A call that needs more memory than this waits for it. Its process then ends, which gives all of it back.
+_LARGE_MB = 256
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -34,10 +36,9 @@ def _preload(module: str) -> None:
 
 class Pool:
     def __init__(self, settings: Settings) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.size = settings.render_processes or min(cores, _MOST_BY_DEFAULT)
+        self.size = settings.render_processes or min(usable_cores(settings), _MOST_BY_DEFAULT)
         self._timeout_s = settings.render_timeout_s
-        self._gate = Gate(self.size)
+        self._gate, self._memory = Gate(self.size), Gate(settings.decode_memory_mb)
         self._idle: list[Child] = []
         self._calls: set[asyncio.Task[Any]] = set()
 
@@ -47,14 +48,23 @@ class Pool:
             await gather_all(self.run(index, _preload, module) for index in range(self.size))
 
     async def run(
-        self, owner: Hashable, function: Callable[[*Arguments], R], *arguments: *Arguments, more_seconds: float = 0
+        self,
+        owner: Hashable,
+        function: Callable[[*Arguments], R],
+        *arguments: *Arguments,
+        more_seconds: float = 0,
+        megabytes: int = 0,
     ) -> R:
         """Raises what the function raised if that was a WorkerError, else CallFailed."""
-        slot = await self._gate.request(owner).__aenter__()
-        call = asyncio.create_task(self._call(slot, self._timeout_s + more_seconds, function, *arguments))
+        with contextlib.ExitStack() as waiting:
+            if is_large := megabytes > _LARGE_MB:
+                waiting.callback((await self._memory.request(owner, megabytes).__aenter__()).release)
+            waiting.callback((slot := await self._gate.request(owner).__aenter__()).release)
+            held = waiting.pop_all()
+        call = asyncio.create_task(self._call(slot, self._timeout_s + more_seconds, is_large, function, *arguments))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
-        call.add_done_callback(slot.release)
+        call.add_done_callback(lambda _: held.close())
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
@@ -68,7 +78,7 @@ class Pool:
         await gather_all(child.kill() for child in idle)
 
     async def _call(
-        self, slot: Slot, timeout_s: float, function: Callable[[*Arguments], R], *arguments: *Arguments
+        self, slot: Slot, timeout_s: float, is_large: bool, function: Callable[[*Arguments], R], *arguments: *Arguments
     ) -> R:
         self._idle = [child for child in self._idle if child.usable]
         child = self._idle.pop() if self._idle else await Child.start(_ENVIRONMENT)
@@ -77,7 +87,7 @@ class Pool:
             return await child.call(timeout_s, function, *arguments)
         finally:
             overdue.cancel()
-            if child.usable and len(self._idle) < self.size:
+            if child.usable and len(self._idle) < self.size and not is_large:
                 self._idle.append(child)
             else:
                 await child.kill()

@@ -33,7 +33,9 @@ class Services:
         self.bucket = Bucket.from_settings(settings)
         model = choose_model(settings, has_gpu=bool(self.gpus))
         sdk = load_sdk_config(settings, model.profile)
-        self.model, self.profile = replace(model, profile=sdk.profile), sdk.profile
+        crop_rules = replace(sdk.profile.crop_rules, line_height=settings.crop_line_height)
+        self.profile = replace(sdk.profile, crop_rules=crop_rules)
+        self.model = replace(model, profile=self.profile)
 
         device = sdk.layout.device or ("cuda" if self.gpus else "cpu")
         self._needs_layout = self.profile.uses_layout_model and settings.use_glmocr_sdk
@@ -43,7 +45,7 @@ class Services:
         # A CPU has no kernels to warm, and takes seconds for any image. MTP has to be proved anywhere.
         warms_up = launch.speculates_by_default or not launch.on_cpu
         self.engine = Engine(launch, self.requests.for_warm_up() if warms_up else ())
-        self.client = EngineClient(self.engine)
+        self.client = EngineClient(self.engine, launch.crops_per_request)
         self.layout: Layout | None = None
         if self.profile.uses_layout_model:
             self.layout = Layout(settings, sdk.layout, self.profile.labels, device, self.engine)

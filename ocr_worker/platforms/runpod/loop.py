@@ -59,9 +59,11 @@ def serve(worker: Worker, handler: Handler, concurrency_modifier: Callable[[int]
     # The only private parts of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if they change.
     from runpod.serverless.modules import rp_http, rp_scale
 
+    from ocr_worker.platforms.runpod.scaler import PromptScaler
+
     rp_http._transmit = Poster(rp_http.JOB_STREAM_URL)
     loop = _Loop(worker, rp_scale.get_job, rp_scale.handle_job)
-    rp_scale.get_job, rp_scale.handle_job = loop.get_jobs, loop.handle_job
+    rp_scale.get_job, rp_scale.handle_job, rp_scale.JobScaler = loop.get_jobs, loop.handle_job, PromptScaler
     worker.wait_until_started()
     os.register_at_fork(after_in_child=functools.partial(_in_ping_process, os.getpid()))
     runpod.serverless.start({"handler": handler, "concurrency_modifier": concurrency_modifier})

@@ -143,7 +143,7 @@ async def _extract_pages(
                     images += [crop.data_url] if crop else []
             alone = len(selection.numbers) == len(images) == 1
             page_schema = grammar if alone else schemas.for_one_of_many_pages(grammar)
-            with services.request_gate.request_all(job, len(images), page_slot) as slots:
+            with services.request_gate.request_all(job, [1] * len(images), page_slot) as slots:
                 return await gather_all(
                     ask(image, page_schema, slot) for image, slot in zip(images, slots, strict=True)
                 )

@@ -1,0 +1,129 @@
+"""Trying the settings that trade speed for cost or accuracy, one at a time, on pages whose text is known."""
+
+import re
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pypdfium2 as pdfium
+from rapidfuzz.distance import Levenshtein
+
+from bench.image_tokens import LINE_HEIGHTS
+from ocr_worker.engine.hardware import visible_gpus
+from ocr_worker.engine.launch import Launch
+from ocr_worker.profiles.choice import choose_model
+from ocr_worker.runtime.machine import usable_cores
+from ocr_worker.settings import Settings
+from ocr_worker.worker import Worker
+from stand_ins.pages import paragraph, pdf, sentence
+
+# A change is advised if it is this much quicker, and adds no more than this to the share of wrong characters.
+_LEAST_GAIN, _MOST_ADDED_ERRORS = 1.05, 0.001
+_GPU_PAGES = 300
+
+
+@dataclass(frozen=True)
+class Trial:
+    changes: dict[str, Any]
+    pages_a_second: float = 0
+    error_rate: float = 1
+    # Why it does not count, if so.
+    fault: str = ""
+
+    @property
+    def name(self) -> str:
+        return " ".join(f"{name.upper()}={value}" for name, value in self.changes.items()) or "the defaults"
+
+
+def print_sweep(settings: Settings, dollars_per_hour: float, document: Path | None) -> bool:
+    """`document` is a born-digital PDF. Returns whether the defaults could be measured."""
+    gpus = visible_gpus()
+    launch = Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, 0)
+    print(f"\n| {launch.model.name} with | Pages a second | Dollars for 1,000 pages | Wrong characters |")
+    print("|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        if document is None:
+            (document := Path(folder, "pages.pdf")).write_bytes(_known_pages(1 if launch.on_cpu else _GPU_PAGES))
+
+        def shown(changes: dict[str, Any]) -> Trial:
+            trial = _try(settings, changes, document)
+            dollars = 1000 * dollars_per_hour / 3600 / (trial.pages_a_second or 1)
+            figures = trial.fault or f"{trial.pages_a_second:.3g} | {dollars:.3g} | {trial.error_rate:.2%}"
+            print(f"| {trial.name} | {figures} |", flush=True)
+            return trial
+
+        if (defaults := shown({})).fault:
+            return False
+        winners = [best(defaults, list(map(shown, choices))) for choices in _choices(launch)]
+        changes = {name: value for each in winners for name, value in each.changes.items()}
+        if len(changes) > 1:
+            winners.append(shown(changes))
+    print(f"\nAt ${dollars_per_hour:g} an hour. Use {best(defaults, winners).name}.")
+    if not launch.speculates_by_default:
+        print("MTP was not tried: it is not on by default with this model and these settings.")
+    return True
+
+
+def best(defaults: Trial, trials: Sequence[Trial]) -> Trial:
+    good = (
+        each
+        for each in trials
+        if not each.fault
+        and each.pages_a_second >= _LEAST_GAIN * defaults.pages_a_second
+        and each.error_rate <= defaults.error_rate + _MOST_ADDED_ERRORS
+    )
+    return max(good, key=lambda each: each.pages_a_second, default=defaults)
+
+
+def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
+    """For each setting, the values to try."""
+    choices: list[list[dict[str, Any]]] = [[{"crop_line_height": height} for height in LINE_HEIGHTS]]
+    if launch.speculates_by_default:
+        choices.append([{"speculative_config": "off"}])
+    if not launch.settings.engine_url:
+        counts = [each for each in (1, 2, 4, 8) if each != launch.api_servers and each <= usable_cores(launch.settings)]
+        choices.append([{"api_server_count": count} for count in counts])
+    return choices
+
+
+def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
+    with pdfium.PdfDocument(document) as opened:
+        truths = [_letters(page.get_textpage().get_text_range()) for page in opened]
+    with Worker(settings.model_copy(update=changes)) as worker:
+        worker.wait_until_started()
+        began = time.monotonic()
+        result = worker.submit({"input": {"url": str(document), "include_raw": False}}).result()
+        seconds = time.monotonic() - began
+        if "error" in result or worker.services.engine.speculation_dropped:
+            return Trial(changes, fault=result.get("error", "vLLM failed with MTP on"))
+    read = [
+        _letters(re.sub(r"</?t(able|head|body|[rdh])\b[^>]*>", "", "".join(each["content"] or "" for each in regions)))
+        for regions in result["layout_json"]
+    ]
+    wrong = sum(map(Levenshtein.distance, truths, read))
+    return Trial(changes, len(truths) / seconds, wrong / max(1, sum(map(len, truths))))
+
+
+def _letters(text: str) -> str:
+    """Spaces, hyphens at a line's end and markup differ between any two right readings."""
+    return "".join(filter(str.isalnum, text))
+
+
+def _known_pages(count: int) -> bytes:
+    """Print of 8 to 16 points, with numbers, which a model cannot guess."""
+
+    def painter(page: int) -> Any:
+        def paint(canvas: Any) -> None:
+            top = 60.0
+            for index, size in enumerate((16, 11, 8) if count == 1 else (16, *(11, 10, 9, 8) * 3)):
+                seeds = [1000 * page + 10 * index + line for line in range(3)]
+                lines = [f"{sentence(seed, 100 // size - 1)} {seed * 7919 % 100_000}.{seed % 97:02}" for seed in seeds]
+                paragraph(canvas, lines, top, ("Times-Roman", "Helvetica")[page % 2], size)
+                top += 5.2 * size
+
+        return paint
+
+    return bytes(pdf(*map(painter, range(count))))
