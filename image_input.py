@@ -41,7 +41,7 @@ def fetch(source: str, target: Path, transfer: Transfer) -> Path:
         transfer.download(source, target)
         return target
     if scheme == "file":
-        return _local_file(unquote(re.sub(r"(?i)^file:(//(localhost)?(?=/)|//)?", "", source)), policy)
+        return _local_file(path_of_file_url(source), policy)
     if scheme != "data" and not _is_base64(source):
         if scheme and source[len(scheme) :].startswith("://"):
             raise InvalidInput(f"{scheme}:// sources are not supported. Use http(s), s3, a path or base64.")
@@ -52,6 +52,17 @@ def fetch(source: str, target: Path, transfer: Transfer) -> Path:
     policy.check_size(len(data))
     target.write_bytes(data)
     return target
+
+
+def file_source(path: Path) -> str:
+    """The path as a source. One that ends in a space or is not UTF-8 would not survive as text, so it becomes a URL."""
+    text = str(path.absolute())
+    return text if text.isprintable() and text == text.strip() else path.absolute().as_uri()
+
+
+def path_of_file_url(url: str) -> str:
+    escaped = re.sub(r"(?i)^file:(//(localhost)?(?=/)|//)?", "", url)
+    return os.fsdecode(unquote_to_bytes(escaped.encode(errors="replace")))
 
 
 def decode_data_url(url: str) -> bytes:

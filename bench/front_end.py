@@ -81,12 +81,16 @@ def whole_way_in(inputs: Inputs) -> Iterator[Row]:
         side("baseline", ENGINE_URL=f"http://127.0.0.1:{ports[0]}", LAYOUT_MODEL=script) as baseline,
         side("ours", ENGINE_URL=f"http://127.0.0.1:{ports[1]}", LAYOUT_MODEL=script, **ours) as worker,
     ):
+        asked = 0
         for count in _REGIONS:
             rounds = []
             for _ in range(_ROUNDS + 1):
                 # New pages every time, or a stock vLLM would find them in its caches.
                 jobs = [_page(folder / f"{index}.png", next(seeds), count, script) for index in range(_PAGES)]
                 rounds.append((_costs(baseline, their_vllm, jobs), _costs(worker, our_vllm, jobs)))
+            # The SDK hides a failed request, which would cost its side nothing.
+            asked += count * _PAGES * len(rounds)
+            assert all(asked <= _answered(port) <= asked + 2 for port in ports)
             yield from _rows(count, rounds[1:])
 
 
@@ -128,6 +132,16 @@ def _costs(reader: Side, vllm: int, jobs: Sequence[dict[str, Any]]) -> Costs:
     spent = {process: 1000 * (cpu_seconds(process) - seconds) / len(jobs) for process, seconds in before.items()}
     front, readers = [spent[each] for each in engine if not _is_core(each)], [spent[each] for each in own]
     return Costs(sum(readers), sum(front), sum(map(spent.__getitem__, engine)) - sum(front), max(readers), max(front))
+
+
+def _answered(port: int) -> int:
+    """Requests that had an image, and so a long prompt."""
+    lines = requests.get(f"http://127.0.0.1:{port}/metrics", timeout=30).text.splitlines()
+    counts = [line for line in lines if line.startswith("vllm:request_prompt_tokens_bucket")]
+    short, every = (
+        sum(float(each.split()[-1]) for each in counts if f'le="{most}"' in each) for most in ("20.0", "+Inf")
+    )
+    return round(every - short)
 
 
 def _is_core(process: psutil.Process) -> bool:

@@ -28,6 +28,11 @@ MEGABYTE = 1_000_000
 _RUNPOD_DEADLINE_S = 540.0
 ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
 
+_CHANGE_THE_READING = (
+    *("MODEL_NAME", "MODEL_PATH", "MODEL_PROFILE", "QUANTIZATION", "MAX_MODEL_LEN", "LAYOUT_MODEL", "USE_GLMOCR_SDK"),
+    *("CHECK_INK", "MAX_IMAGE_SIDE", "PDF_DPI", "CROP_LINE_HEIGHT"),
+)
+
 Count = Annotated[int, Field(gt=0)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -148,6 +153,10 @@ class Settings(BaseModel):
     )
     render_timeout_s: Amount = _setting(60, "How long one page may take to decode.")
 
+    office_timeout_s: Amount = _setting(120, "How long the command line lets LibreOffice take for one file.")
+    max_unpacked_mb: Amount = _setting(10_000, "The most that it unpacks from one archive, with those inside it.")
+    max_unpacked_files: Count = _setting(50_000, "The most files that it unpacks from one, in the same way.")
+
     max_download_mb: Amount = _setting(500, "The largest source, however it arrives.")
     download_timeout_s: Amount = _setting(120, "For a whole download or upload, retries included.")
     max_pages: Count = _setting(5000, "The most pages that one job reads.")
@@ -208,6 +217,11 @@ class Settings(BaseModel):
         for name in ("engine_url", "bucket_endpoint_url"):
             shown[name] = shown[name] and redact_url(shown[name])
         return {name.upper(): value for name, value in shown.items()}
+
+
+def reading_settings(public: dict[str, Any]) -> dict[str, Any]:
+    """Of the settings as `public` gives them, those that change what is read."""
+    return {name: public[name] for name in _CHANGE_THE_READING if name in public}
 
 
 def variables() -> list[str]:

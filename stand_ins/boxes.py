@@ -66,6 +66,7 @@ class RecordedDetector:
         pass
 
     def process(self, images, save_visualization=False, global_start_idx=0, **_):
+        self._refresh()
         found = [self._regions(*image.size) for image in images]
         pages = enumerate(zip(images, found, strict=True), global_start_idx) if save_visualization else ()
         return found, {index: _layout_picture(image, regions) for index, (image, regions) in pages}

@@ -10,9 +10,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hypothesis import HealthCheck, settings
 
 from ocr_worker.engine.install import engine_folder
+from stand_ins.engine import ScriptedEngine
 from stand_ins.platform import Platform, clean_environment
 from stand_ins.replay import SHARED
-from stand_ins.servers import FileServer, eventually, free_port
+from stand_ins.servers import FileServer, Server, eventually, free_port
 from tests.rig import Rig, serving
 
 settings.register_profile(
@@ -35,7 +36,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips") and "public test files" not in str(report.longrepr):
+    is_excused = any(reason in str(report.longrepr) for reason in ("public test files", "no private mount"))
+    if report.skipped and item.config.getoption("--no-skips") and not is_excused:
         report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr[2]}"
     return report
 
@@ -80,6 +82,18 @@ def server(module_rig):
     """An HTTP server with the engine and the boxes of `rig`."""
     with serving(module_rig, API_KEY="first, second") as started:
         yield started
+
+
+@pytest.fixture
+def engine(tmp_path, monkeypatch):
+    """A local run of the command line uses this engine, and works in an empty folder."""
+    scripted = ScriptedEngine()
+    with Server(scripted.application()) as server:
+        scripted.url = server.url
+        monkeypatch.setenv("ENGINE_URL", server.url)
+        monkeypatch.setenv("USE_GLMOCR_SDK", "false")
+        monkeypatch.chdir(tmp_path)
+        yield scripted
 
 
 @pytest.fixture

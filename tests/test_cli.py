@@ -13,26 +13,14 @@ from pathlib import Path
 import pytest
 
 from stand_ins import boxes
-from stand_ins.engine import Reply, ScriptedEngine, read_bars
+from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm
-from stand_ins.servers import Server, eventually, free_port
+from stand_ins.servers import eventually, free_port
 from tests.rig import coded_text
 
 COMMAND = Path(sys.executable).with_name("ocr-worker")
-
-
-@pytest.fixture
-def engine(tmp_path, monkeypatch):
-    """A local run uses this engine, and works in an empty folder."""
-    scripted = ScriptedEngine()
-    with Server(scripted.application()) as server:
-        scripted.url = server.url
-        monkeypatch.setenv("ENGINE_URL", server.url)
-        monkeypatch.setenv("USE_GLMOCR_SDK", "false")
-        monkeypatch.chdir(tmp_path)
-        yield scripted
 
 
 def run(*arguments):
@@ -45,7 +33,11 @@ def write(name, content):
 
 
 def markdown_files(folder="out"):
-    return {str(path.relative_to(folder)): path.read_text().strip() for path in Path(folder).rglob("*.md")}
+    return {
+        str(path.relative_to(folder)): path.read_text().strip()
+        for path in Path(folder).rglob("*.md")
+        if ".replaced" not in path.parts
+    }
 
 
 def test_one_file_prints_its_markdown(engine):
@@ -96,6 +88,8 @@ def test_a_second_run_does_only_what_is_missing_or_changed(engine, monkeypatch):
     done, read = read_again()
     assert (done.returncode, read, markdown_files()["a.pdf.md"]) == (0, [2, 6], coded_text([1, 2, 3]))
     Path("out/c.png.md").unlink()
+    assert (read_again()[1], markdown_files()["c.png.md"]) == ([], "code 5")
+    Path("out/c.png.json").unlink()
     assert read_again()[1] == [5]
     assert read_again("--confidence")[1] == [1, 2, 3, 5, 6]
     monkeypatch.setenv("MODEL_NAME", "another/model")
@@ -203,7 +197,7 @@ def test_every_page_is_there_once_after_a_worker_and_then_the_client_are_killed(
                 )
             )
             workers[0].process.kill()
-            eventually(lambda: len(list(Path("out").rglob("*.json"))) >= 6)
+            eventually(lambda: len(list(Path("out/.ocr-worker").rglob("*.json"))) >= 6)
             client.kill()
         assert markdown_files() == {}
         eventually(lambda: all(job.ended for job in platform.queue.jobs.values()))
@@ -250,4 +244,4 @@ def test_a_file_that_is_replaced_during_a_run_is_not_stored_under_its_old_hash(e
     write("a.pdf", coded_pdf([1, 2, 3]))
     engine.answer = replace_the_file
     done = run("parse", "a.pdf", "-o", "out")
-    assert (done.returncode, "changed while" in done.stderr, list(Path("out").rglob("*.json"))) == (1, True, [])
+    assert (done.returncode, "changed while" in done.stderr, list(Path("out").rglob("a.pdf.*"))) == (1, True, [])

@@ -16,6 +16,9 @@ def as_json(value):
 
 def without_new_keys(now, released):
     if isinstance(now, dict) and isinstance(released, dict):
+        if "errors" in released:
+            # The command line may also say more on standard error.
+            now = now | {"errors": [line for line in now["errors"] if line in released["errors"]]}
         return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
     if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
         return list(map(without_new_keys, now, released))

@@ -1,92 +1,140 @@
-"""The documents that a command line names, and where each one's results go."""
+"""The files that a command line names, and where each one's results go."""
 
-import hashlib
+import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.rendering.formats import identify
+from ocr_worker.cli.kinds import Kind, kind_by_name, kind_of, why_not, why_not_by_name
+from ocr_worker.cli.names import RESERVED, fitted, is_url, marked, url_name
+from ocr_worker.errors import InvalidInput
 
-# A file with one of these endings is meant as a document, so it gets an error if it cannot be read.
-_DOCUMENT = re.compile(
-    r"\.(pdf|jpe?g|png|webp|tiff?|hei[cf]|avif|jp2|j2k|gif|bmp|docx?|xlsx?|pptx?|odt|rtf)$", re.IGNORECASE
-)
+# A document's name, and then what we write for it.
+_OUR_FILE = re.compile(r"(.+)\.(?:figures|tables|tables\.xlsx|searchable\.pdf)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Input:
+    # A URL or an absolute path. A member's goes on from its container's, as if that were a folder.
     address: str
     # Its place in the output folder, with its own ending kept: a.pdf and a.png do not clash.
     name: str
+    kind: Kind = "document"
+    # The command line names this very file, and not a folder above it.
+    is_named: bool = False
+    # The address of the outermost file that it lies in.
+    container: str | None = None
+    # For a container: the address of the one member that is wanted.
+    only: str | None = None
 
 
-def find_inputs(arguments: Sequence[str], output: Path | None) -> tuple[list[Input], list[Path]]:
-    """The documents, and the files in the folders that are none."""
-    inputs, passed_over = {}, []
+@dataclass(frozen=True)
+class PassedOver:
+    address: str
+    reason: str
+
+
+@dataclass
+class Found:
+    exclude: Sequence[str]
+    inputs: list[Input] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    # Folders that cannot be listed, each with the error.
+    unreadable: list[tuple[Input, str]] = field(default_factory=list)
+
+    def why_excluded(self, name: str) -> str | None:
+        """A pattern may match any run of a path's steps: a file's name, a folder's, or both."""
+        for pattern in self.exclude:
+            if fnmatch.fnmatchcase(f"/{name}/".casefold(), f"*/{pattern.removeprefix('./').strip('/')}/*".casefold()):
+                return f"it matches --exclude {pattern}"
+        return None
+
+
+def find_inputs(arguments: Sequence[str], output: Path | None, exclude: Sequence[str]) -> Found:
+    found = Found(exclude)
     for argument in arguments:
         path = Path(os.path.abspath(argument))
-        if re.match(r"(?i)(https?|s3)://", argument):
-            inputs[argument] = Input(argument, _url_name(argument))
-        elif path.is_dir():
-            for file in _files(path, output):
-                if _is_document(file):
-                    name = file.relative_to(path if len(arguments) == 1 else path.parent).as_posix()
-                    inputs.setdefault(str(file), Input(str(file), name))
-                else:
-                    passed_over.append(file)
-        elif path.exists():
-            inputs.setdefault(str(path), Input(str(path), path.name))
+        if is_url(argument):
+            found.inputs.append(Input(argument, name := url_name(argument), kind_by_name(name) or "document", True))
+        elif os.path.isdir(path):
+            _Tree(found, path, path if len(arguments) == 1 else path.parent, output).add_files()
+        elif reason := found.why_excluded(argument):
+            found.passed_over.append(PassedOver(str(path), reason))
         else:
-            raise InvalidInput(f"there is no file or folder {argument!r}.")
-    if not inputs:
-        raise InvalidInput("there is no PDF or image there.")
+            found.inputs.append(_named_file(argument, path))
+    inputs = {(each.address, each.only): each for each in reversed(found.inputs)}
+    inputs = {key: inputs[key] for key in dict.fromkeys((each.address, each.only) for each in found.inputs)}
     # Without regard to case, as on Windows and macOS disks.
-    uses = Counter(each.name.casefold() for each in inputs.values())
-    return [each if uses[each.name.casefold()] == 1 else _distinct(each) for each in inputs.values()], passed_over
+    uses = Counter([*RESERVED, *{each.address: each.name.casefold() for each in inputs.values()}.values()])
+    found.inputs = [
+        replace(each, name=fitted(each.name if uses[each.name.casefold()] == 1 else marked(each.name, each.address)))
+        for each in inputs.values()
+    ]
+    return found
 
 
-def _files(folder: Path, output: Path | None) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InvalidInput(f"cannot read the folder {error.filename}: {error.strerror}.")
-
-    ours = output and Path(os.path.abspath(output))
-    for root, folders, names in os.walk(folder, onerror=refuse):
-        # Hidden folders, and what an earlier run wrote.
-        folders[:] = sorted(
-            each for each in folders if each[0] != "." and not each.endswith(".figures") and Path(root, each) != ours
-        )
-        yield from (Path(root, name) for name in sorted(names) if name[0] != ".")
+def _named_file(argument: str, path: Path) -> Input:
+    if os.path.exists(path):
+        return Input(str(path), path.name, (os.path.isfile(path) and kind_of(path.name, path)) or "document", True)
+    if container := next(filter(os.path.isfile, path.parents), None):
+        kind = kind_of(container.name, container) or "document"
+        return Input(str(container), container.name, kind, only=str(path))
+    raise InvalidInput(f"there is no file or folder {argument!r}.")
 
 
-def _is_document(file: Path) -> bool:
-    if (
-        file.name.endswith(".searchable.pdf")
-        and file.with_name(file.name.removesuffix("searchable.pdf") + "md").exists()
-    ):
-        return False
-    if _DOCUMENT.search(file.name) and not file.name.endswith(".tables.xlsx"):
-        return True
-    if not file.is_file():
-        return False
-    try:
-        with file.open("rb") as opened:
-            return bool(identify(opened.read(4096)))
-    except (WorkerError, OSError):
-        return False
+class _Tree:
+    def __init__(self, found: Found, top: Path, names_from: Path, output: Path | None) -> None:
+        self._found, self._top, self._names_from = found, top, names_from
+        self._output = output and Path(os.path.realpath(output))
+        # The top, and the targets of the links that were followed.
+        self._trees = [top.resolve()]
+
+    def add_files(self) -> None:
+        for root, folders, names in os.walk(self._top, onerror=self._add_unreadable, followlinks=True):
+            folders[:] = [each for each in sorted(folders) if self._takes(Path(root, each), is_folder=True)]
+            for path in (Path(root, name) for name in sorted(names)):
+                if not self._takes(path, is_folder=False):
+                    continue
+                if kind := kind_of(path.name, path):
+                    self._found.inputs.append(Input(str(path), self._name(path), kind))
+                else:
+                    self._found.passed_over.append(PassedOver(str(path), why_not(path.name)))
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._names_from).as_posix()
+
+    def _add_unreadable(self, error: OSError) -> None:
+        folder = Input(error.filename, self._name(Path(error.filename)))
+        self._found.unreadable.append((folder, f"source_unreachable: cannot read this folder: {error.strerror}."))
+
+    def _takes(self, path: Path, *, is_folder: bool) -> bool:
+        reason = why_not_by_name(path.name) or self._found.why_excluded(self._name(path)) or _why_ours(path)
+        if reason := reason or (self._why_not_folder(path) if is_folder else _why_not_file(path)):
+            self._found.passed_over.append(PassedOver(str(path), reason))
+        return not reason
+
+    def _why_not_folder(self, path: Path) -> str | None:
+        if (target := path.resolve()) == self._output:
+            return "it is the output folder"
+        if path.is_symlink():
+            if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in self._trees):
+                return "it links to a folder that is read already, or to one above that"
+            self._trees.append(target)
+        return None
 
 
-def _url_name(url: str) -> str:
-    parts = urlsplit(url)
-    steps = [re.sub(r"[^\w.@+=, -]", "_", unquote(step)).lstrip(".")[:100] for step in parts.path.split("/")]
-    return "/".join([(parts.hostname or "").lstrip(".") or "url", *(list(filter(None, steps)) or ["index"])])
+def _why_not_file(path: Path) -> str | None:
+    if os.path.isfile(path):
+        return None
+    if os.path.exists(path):
+        return "it is not a regular file"
+    return None if kind_by_name(path.name) else "it is a broken link"
 
 
-def _distinct(document: Input) -> Input:
-    name = PurePosixPath(document.name)
-    mark = hashlib.sha256(os.fsencode(document.address)).hexdigest()[:8]
-    return replace(document, name=str(name.with_name(f"{name.stem}-{mark}{name.suffix}")))
+def _why_ours(path: Path) -> str | None:
+    match = _OUR_FILE.fullmatch(str(path))
+    has_result = match and all(os.path.isfile(match[1] + ending) for ending in (".md", ".json"))
+    return "an earlier run wrote it" if has_result else None

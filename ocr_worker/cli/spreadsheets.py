@@ -1,4 +1,4 @@
-"""Extracted data and tables as CSV and as workbooks, in which no text becomes a formula."""
+"""Extracted data and tables as CSV, in which no text becomes a formula."""
 
 import csv
 import io
@@ -10,10 +10,9 @@ from typing import Any
 from ocr_worker.export.wire import Json
 from ocr_worker.tasks.extract.evidence import unsupported_values
 
-_OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
+OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
 # A signed number, or a dash for "none", is no formula.
 _SIGNED_NUMBER = re.compile(r"-\d[\d.,]*%?|-")
-_CELL_LENGTH = 32767
 
 
 def extracts_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
@@ -22,43 +21,13 @@ def extracts_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
     for name, result, error in rows:
         unsupported = unsupported_values(result["data"], result["evidence"]) if result else []
         own = (name, bool(result and result["complete"]), " ".join(unsupported), error)
-        records.append(dict(zip(_OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
+        records.append(dict(zip(OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
     columns = list(dict.fromkeys(column for record in records for column in record))
     return _csv([columns, *([record.get(column) for column in columns] for record in records)])
 
 
 def table_csv(table: Json) -> bytes:
     return _csv([*table["header"], *table["rows"]])
-
-
-def tables_workbook(tables: Sequence[Json]) -> bytes:
-    """A sheet for each table, named by its number and its pages. Every cell is text, as it was printed."""
-    # Imported here: it is slow to import, and only --tables needs it.
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-    from openpyxl.styles import Font
-
-    workbook, bold = Workbook(write_only=True), Font(bold=True)
-    for number, table in enumerate(tables, 1):
-        pages = sorted(origin["page"] for origin in table["origins"])
-        sheet = workbook.create_sheet(f"Table {number}, p. {pages[0]}" + f"-{pages[-1]}" * (pages[-1] > pages[0]))
-        sheet.freeze_panes = f"A{len(table['header']) + 1}"
-        for index, row in enumerate([*table["header"], *table["rows"]]):
-            # What does not fit a cell goes on after the row's last one.
-            rests = [
-                text[at : at + _CELL_LENGTH] for text in row for at in range(_CELL_LENGTH, len(text), _CELL_LENGTH)
-            ]
-            cells = []
-            for text in [*(text[:_CELL_LENGTH] for text in row), *rests]:
-                cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text.encode(errors="replace").decode()))
-                cell.data_type = "s"
-                if index < len(table["header"]):
-                    cell.font = bold
-                cells.append(cell)
-            sheet.append(cells)
-    workbook.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -1,27 +1,23 @@
-"""An output folder: each document's files, and the state that lets a second run skip finished work."""
+"""One document's files in an output folder, and the state that tells whether they are as we wrote them."""
 
-import base64
 import hashlib
 import json
 import os
-import re
 import shutil
 import uuid
-from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
-from ocr_worker.cli.spreadsheets import table_csv, tables_workbook
+from ocr_worker.cli.folder import STATE, Folder
+from ocr_worker.cli.recipes import Recipe
+from ocr_worker.cli.result_files import markdown_file
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.result import result_json
-from ocr_worker.export.wire import Json, encode, json_lines
-from ocr_worker.model.reading import OutputOptions, Reading
+from ocr_worker.export.rebuild import rebuild
+from ocr_worker.export.wire import Json, encode
 from ocr_worker.runtime.files import write_atomically
 
 # Of result files and of the state. Every later release must open what an earlier one wrote.
 FORMAT_VERSION = 1
-# What follows a document's name in the files that a later run may no longer need.
-_OWN_FILES = r"\.(?:(?:figures|tables)/[\w.]+|tables\.xlsx|chunks\.jsonl|searchable\.pdf)"
 
 
 def check_version(stored: Json, path: Path) -> Json:
@@ -30,78 +26,116 @@ def check_version(stored: Json, path: Path) -> Json:
     return stored
 
 
+def read_stored(path: Path) -> Json:
+    """Empty for a file that is missing or damaged."""
+    try:
+        stored = dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return check_version(stored, path)
+
+
+def result_name(name: str, task: str) -> str:
+    return f"{name}.json" if task == "parse" else f"{name}.{task}.json"
+
+
 class Entry:
-    """One document's place in the folder, for one task."""
+    def __init__(self, folder: Folder, name: str, task: str, source: str, digest: str) -> None:
+        self._folder, self.name, self._task, self._source, self._digest = folder, name, task, source, digest
+        self._result_name = result_name(name, task)
+        self.path = folder.path / self._result_name
+        self._state = folder.path / STATE / _sha256(os.fsencode(self._result_name))[:24]
+        self._record, self._result = read_stored(self._state / "record.json"), read_stored(self.path)
 
-    def __init__(self, folder: Path, name: str, task: str, digest: str, options: Json) -> None:
-        self._folder, self._name = folder, name
-        self._result_name = f"{name}.json" if task == "parse" else f"{name}.{task}.json"
-        self._state = folder / ".ocr-worker" / hashlib.sha256(os.fsencode(self._result_name)).hexdigest()[:24]
-        # A password changes whether a document opens, not what it says.
-        self._options = {key: value for key, value in options.items() if key != "password"}
-        self._digest = digest
-        self._key = hashlib.sha256(json.dumps([digest, self._options], sort_keys=True).encode()).hexdigest()
+    def stored(self) -> Json | None:
+        """The result, if it is for this content, and no edit has spoilt it."""
+        if not self._record or self._result.get("sha256") != self._digest:
+            return None
+        if self._task == "parse" and self._why_kept(self._result_name, self.path.read_bytes()):
+            try:
+                rebuild(self._result)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                return None
+        needed = {"complete", "warnings", "usage", "options", "total_pages" if self._task == "parse" else "data"}
+        return self._result if needed <= self._result.keys() else None
 
-    def finished(self) -> Json | None:
-        """The stored result, if it is complete, for this content and these options, and all its files are there."""
-        record = self._read(self._state / "record.json")
-        if record.get("key") == self._key and all((self._folder / name).is_file() for name in record["files"]):
-            result = self._read(self._folder / self._result_name)
-            return result if result.get("complete") else None
-        return None
+    @property
+    def has_all_files(self) -> bool:
+        is_whole = bool(self._record.get("key"))
+        return is_whole and all((self._folder.path / name).is_file() for name in self._record["files"])
 
-    def parts(self) -> list[Json]:
-        """What jobs have returned for this content and these options, since it was last complete."""
-        return list(filter(None, map(self._read, sorted((self._state / self._key).glob("*.json")))))
+    def parts(self, recipe: Recipe) -> list[Json]:
+        """What jobs have returned for this content and recipe, since the result was last saved."""
+        # The first release named the folder by all the options, and knew no settings.
+        options = {name: value for name, value in recipe.options.items() if name != "password"}
+        folders = (self._state / self._key(each) for each in (options, _identity(recipe)))
+        return list(filter(None, (read_stored(path) for folder in folders for path in sorted(folder.glob("*.json")))))
 
-    def add_part(self, part: Json) -> None:
-        write_atomically(
-            self._state / self._key / f"{uuid.uuid4().hex}.json", encode(part | {"format_version": FORMAT_VERSION})
-        )
+    def add_part(self, recipe: Recipe, part: Json) -> None:
+        path = self._state / self._key(_identity(recipe)) / f"{uuid.uuid4().hex}.json"
+        write_atomically(path, encode(part | {"format_version": FORMAT_VERSION}))
 
-    def save_reading(self, reading: Reading, options: OutputOptions, source: str) -> Json:
-        """Returns the result as it was stored."""
-        name = PurePosixPath(self._name)
-        options = replace(options, figures=True, figure_folder=f"{name.name}.figures", raw=False, page_data=True)
-        result = result_json(replace(reading, pdf=None), options)
-        files = {
-            str(name.parent / path): base64.b64decode(image.partition(",")[2])
-            for path, image in result.pop("images").items()
-        }
-        if isinstance(reading.pdf, bytes):
-            files[f"{name}.searchable.pdf"] = reading.pdf
-        if "chunks" in result:
-            files[f"{name}.chunks.jsonl"] = json_lines(result["chunks"])
-        if tables := result.get("tables"):
-            files |= {f"{name}.tables/table{number}.csv": table_csv(each) for number, each in enumerate(tables, 1)}
-            files[f"{name}.tables.xlsx"] = tables_workbook(tables)
-        self.save(result, source, files | {f"{name}.md": (result["markdown"] + "\n").encode(errors="replace")})
-        return result
+    def save(self, about: Json, result: Json, other_files: Mapping[str, bytes], *, keep_copy_because: str = "") -> None:
+        """`about` says how the result was read."""
+        head = {"format_version": FORMAT_VERSION, "source": self._source, "sha256": self._digest}
+        files = {**other_files, self._result_name: encode(head | about | result)}
+        digests = {name: _sha256(data) for name, data in files.items()}
+        if self._result.get("source", self._source) != self._source and self._result.get("sha256") != self._digest:
+            keep_copy_because = "it came from another file of the same name"
+        # A file that would be written as it was last time is left alone, with any edit that it has had since.
+        changed = [name for name in files if not self._is_as_before(name, digests[name]) or keep_copy_because]
+        stale = [name for name in self._record.get("files", ()) if name not in files and self._is_own(name)]
+        self._keep_copies([*changed, *stale], files, keep_copy_because)
 
-    def save(self, result: Json, source: str, other_files: Mapping[str, bytes] | None = None) -> None:
-        files = dict(other_files or {})
-        about = {"format_version": FORMAT_VERSION, "source": source, "sha256": self._digest, "options": self._options}
-        files[self._result_name] = encode(about | result)
-        record = self._state / "record.json"
-        stale = set(self._read(record).get("files", ())) - files.keys()
-        # Without its record, a document that is half rewritten counts as not done.
-        record.unlink(missing_ok=True)
-        for name, data in files.items():
-            write_atomically(self._folder / name, data)
+        # With no key, a document that is half rewritten counts as not done. Its old and new files are both ours.
+        self._write_record("", [*files, *stale], self._record.get("digests"), [digests[name] for name in changed])
+        for name in changed:
+            write_atomically(self._folder.path / name, files[name])
         for name in stale:
-            if re.fullmatch(rf"{re.escape(self._name)}{_OWN_FILES}", name):
-                (self._folder / name).unlink(missing_ok=True)
-        write_atomically(
-            record, json.dumps({"format_version": FORMAT_VERSION, "key": self._key, "files": list(files)}).encode()
-        )
-        for parts in self._state.iterdir():
-            if parts.is_dir() and (result["complete"] or parts.name != self._key):
-                shutil.rmtree(parts)
+            (self._folder.path / name).unlink(missing_ok=True)
+        self._write_record(self._key(about["options"]), files, digests, ())
+        for parts in filter(Path.is_dir, self._state.iterdir()):
+            shutil.rmtree(parts)
 
-    @staticmethod
-    def _read(path: Path) -> Json:
-        try:
-            stored = dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
-        return check_version(stored, path)
+    def _is_as_before(self, name: str, digest: str) -> bool:
+        was_written = self._record.get("key") and self._record.get("digests", {}).get(name) == digest
+        return bool(was_written) and (self._folder.path / name).is_file()
+
+    def _is_own(self, name: str) -> bool:
+        """An edited record must not make us delete other files."""
+        parent = Path(self.name).parent
+        return Path(name).is_relative_to(parent) and ".." not in Path(name).parts and not Path(name).is_absolute()
+
+    def _keep_copies(self, names: Iterable[str], new: Mapping[str, bytes], reason_for_all: str) -> None:
+        kept = {}
+        for name in names:
+            if (path := self._folder.path / name).is_file():
+                data = path.read_bytes()
+                if reason := reason_for_all or (data != new.get(name) and self._why_kept(name, data)):
+                    kept[name] = reason
+        self._folder.keep_copies(kept)
+
+    def _why_kept(self, name: str, data: bytes) -> str | None:
+        """None if the file is as we wrote it."""
+        digests = self._record.get("digests") or {}
+        if _sha256(data) in (digests.get(name), *self._record.get("being_written", ())):
+            return None
+        if name in digests:
+            return "it was edited"
+        # The first release kept no digests, but its Markdown also stands in its JSON.
+        return None if data == markdown_file(self._result) else "it may have been edited"
+
+    def _write_record(self, key: str, files: Iterable[str], digests: Json | None, being_written: Iterable[str]) -> None:
+        record = {"key": key, "files": list(files), "digests": digests or {}, "being_written": list(being_written)}
+        write_atomically(self._state / "record.json", json.dumps({"format_version": FORMAT_VERSION} | record).encode())
+
+    def _key(self, options: object) -> str:
+        return _sha256(json.dumps([self._digest, options], sort_keys=True).encode())
+
+
+def _identity(recipe: Recipe) -> object:
+    return [recipe.reading_options(), recipe.settings]
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -5,8 +5,10 @@ import base64
 import contextlib
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from image_input import file_source
+from ocr_worker.client.attempts import Attempts
 from ocr_worker.errors import CorruptDocument, LimitExceeded
 from ocr_worker.export.wire import Json
 from ocr_worker.model.page_ranges import format_ranges
@@ -35,6 +37,9 @@ class OpenDocument:
     renderer: Renderer
     # The largest file that a job can carry. None for a worker in this process, which reads it where it lies.
     most_bytes: int | None
+    attempts: Attempts = field(default_factory=Attempts)
+    # The caller reads the files in this PDF as documents of their own.
+    attachments_are_read: bool = False
     _digest: str = ""
     _uploaded: asyncio.Future[str] | None = None
 
@@ -52,7 +57,7 @@ class OpenDocument:
         """The job fields that name these pages."""
         selection = {"pages": format_ranges(pages)}
         if self.most_bytes is None:
-            return selection | {"url": str(self.source.path)}
+            return selection | {"url": file_source(self.source.path)}
         with self.source.unchanged() as path:
             size, first, last = path.stat().st_size, pages[0], pages[-1]
         is_worth_cutting = self.source.format == "TIFF" or (self.source.format == "PDF" and size > _WORTH_CUTTING)

@@ -1,5 +1,7 @@
 """A deployed endpoint: RunPod's queue, or our HTTP servers behind one address."""
 
+import asyncio
+import contextlib
 import itertools
 import os
 import re
@@ -13,6 +15,7 @@ from ocr_worker.client.types import JobFailed
 from ocr_worker.export.wire import Json, encode
 
 _DELIVERIES = 3
+_PATIENCE_S = 10
 # A file's largest size in a request. Base64 adds a third: RunPod's queue takes 10 MB, and its load balancer 30.
 _QUEUE_BYTES, _BALANCER_BYTES, _SERVER_BYTES = 7_200_000, 22_000_000, 200_000_000
 
@@ -31,6 +34,7 @@ class Endpoint:
             self._is_at_runpod = (urlsplit(self._url).hostname or "").endswith(".api.runpod.ai")
         except ValueError:
             raise JobFailed("endpoint_refused", "the endpoint's address is malformed.") from None
+        self._run_url = f"{self._url.removesuffix('/v1')}/v1/run"
         own_key = "" if self._is_at_runpod else os.environ.get("API_KEY", "").split(",")[0].strip()
         self._server_key = api_key or own_key or runpod_key
         # None until an answer has shown which it is.
@@ -47,15 +51,27 @@ class Endpoint:
     async def close(self) -> None:
         await self._exchange.close()
 
-    async def run(self, job_input: Any) -> Json:
+    async def server_status(self) -> Json | None:
+        """None unless it is an HTTP server of ours that answers at once. On RunPod, asking would start a worker."""
+        if self._is_server is False or self._is_at_runpod:
+            return None
+        with contextlib.suppress(TimeoutError, JobFailed, Lost):
+            async with asyncio.timeout(_PATIENCE_S / 2):
+                reply = await self._exchange.request(self._run_url, encode({"task": "status"}), self._server_key)
+            return reply.content if isinstance((reply.content or {}).get("settings"), dict) else None
+        return None
+
+    async def run(self, job_input: Any, on_lost: Callable[[str], None]) -> Json:
         """The job's result, or its error object. A job that the platform loses is sent again."""
         body = encode({"input": job_input, **self._extras})
         for delivery in itertools.count(1):
             try:
                 return await self._deliver(body)
             except TimedOut as error:
+                on_lost(f"timed out: {error}")
                 raise JobFailed("job_lost", f"the job ran out of time on the platform: {error}") from None
             except Lost as error:
+                on_lost(f"lost: {error}")
                 if delivery == _DELIVERIES:
                     raise JobFailed("job_lost", f"the platform lost the job {delivery} times: {error}") from None
                 self._exchange.notify(f"Sending a job again, which the platform lost: {error}")
@@ -63,8 +79,11 @@ class Endpoint:
 
     async def _deliver(self, body: bytes) -> Json:
         if self._is_server is not False:
-            url = f"{self._url.removesuffix('/v1')}/v1/run"
-            reply = await self._exchange.request(url, body, self._server_key, runs_job=True)
+            reminder = asyncio.get_running_loop().call_later(_PATIENCE_S, self._say_if_unanswered)
+            try:
+                reply = await self._exchange.request(self._run_url, body, self._server_key, runs_job=True)
+            finally:
+                reminder.cancel()
             if reply.is_our_error and reply.status not in (401, 404):
                 self._is_server = True
                 return await self._exchange.whole_result(reply.content or {})
@@ -77,3 +96,7 @@ class Endpoint:
         result = await self._queue.deliver(body)
         self._is_server = False
         return result
+
+    def _say_if_unanswered(self) -> None:
+        if self._is_server is None:
+            self._exchange.notify("Waiting for the server's first result. After a cold start, that takes minutes.")

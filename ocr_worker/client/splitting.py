@@ -35,9 +35,11 @@ class SplitParse:
         run: Callable[[Json], Awaitable[Json]],
         slots: asyncio.Semaphore,
         on_part: Callable[[Json], None],
+        notify: Callable[[str], None],
     ) -> None:
         """`slots` bounds the open jobs of the whole client. `on_part` gets each job's result as it arrives."""
         self._document, self._run, self._slots, self._on_part = document, run, slots, on_part
+        self._notify = notify
         # The client joins the pages itself, so these would only cost the workers time.
         fields = ParseFields.read(options)
         options = {name: value for name, value in options.items() if name not in _FOR_THE_JOIN}
@@ -58,10 +60,13 @@ class SplitParse:
         for page in reading.pages:
             # The client sends a range again in halves, so only a page alone can have lost its figures.
             dropped = (each for each in reading.summary.warnings if each.code == "figures_dropped")
-            if (held := self._pages.get(page.number)) is None or (not held.fully_read and _rank(page) >= _rank(held)):
+            if (held := self._pages.get(page.number)) is None or (
+                not held.fully_read and page_rank(page) >= page_rank(held)
+            ):
                 self._pages[page.number] = replace(page, warnings=(*page.warnings, *dropped))
         for warning in reading.summary.warnings:
-            if _concerns_the_user(warning) and warning not in self._warnings:
+            is_settled = warning.code == "attachments_unread" and self._document.attachments_are_read
+            if _concerns_the_user(warning) and not is_settled and warning not in self._warnings:
                 self._warnings.append(warning)
         self._model = reading.summary.model
         self._usage.update(reading.summary.usage)
@@ -81,19 +86,18 @@ class SplitParse:
 
         await gather_all(read_ranges() for _ in range(min(open_jobs, len(pages))))
 
-    def reading(self, wanted: Sequence[int], warnings: Sequence[JobWarning]) -> Reading:
+    def reading(self, wanted: Sequence[int]) -> tuple[Reading, JobFailed | None]:
+        """With the cause, if no page could be read."""
         pages = tuple(self._pages[page] for page in wanted)
-        if self._unreadable and all(page.status == "failed" for page in pages):
-            raise self._unreadable
         seconds = self._seconds | {"total": time.monotonic() - self._began}
         summary = Summary(
             total_pages=len(self._document.source.frames),
             model=self._model,
             usage=self._usage,
             timings={stage: round(value, 3) for stage, value in seconds.items()},
-            warnings=(*self._warnings, *warnings),
+            warnings=tuple(self._warnings),
         )
-        return Reading(pages, summary)
+        return Reading(pages, summary), self._unreadable if all(page.status == "failed" for page in pages) else None
 
     async def _read_range(self, chosen: list[int]) -> None:
         queue, attempts = deque([chosen]), Counter[int]()
@@ -140,9 +144,12 @@ class SplitParse:
         """What to send next. One page may be what ends its worker, so a range is narrowed down to it."""
         never_started = failure.code == "engine_unavailable" and "page_info" not in part
         if len(pages) > 1 and not never_started:
+            self._notify(f"Sending a job's pages again, in halves, after {failure}")
             return [pages[: len(pages) // 2], pages[len(pages) // 2 :]]
         attempts.update(pages[:1])
         if not pages or (failure.code == "engine_unavailable" and attempts[pages[0]] < _ATTEMPTS):
+            if pages:
+                self._notify(f"Sending a job again, after {failure}")
             return [pages] if pages else []
         self._failed_in_a_row += 1
         if never_started or self._failed_in_a_row > _MOST_FAILED_IN_A_ROW:
@@ -156,7 +163,7 @@ def _codes(part: Json) -> list[str]:
     return [warning["code"] for warning in part.get("warnings", ())]
 
 
-def _rank(page: Page) -> tuple[bool, int, int]:
+def page_rank(page: Page) -> tuple[bool, int, int]:
     """Of two readings of a page, the higher has more of its text."""
     return (
         page.fully_read,

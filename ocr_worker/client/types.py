@@ -92,3 +92,16 @@ class ExtractResult(_Result):
     evidence: dict[str, Json | None]
     page_info: NotRequired[list[Json]]
     next_page: NotRequired[int]
+
+
+def is_our_result(job_input: Any, result: Json) -> bool:
+    """For the jobs whose results the client takes apart."""
+    if "error" in result:
+        return isinstance(result["error"], str) and isinstance(result.get("code"), str)
+    if not isinstance(job_input, dict) or job_input.get("stream"):
+        return True
+    if job_input.get("task") == "status":
+        return isinstance(result.get("engine"), dict)
+    if "schema" in job_input:
+        return {"data", "complete", "warnings"} <= result.keys()
+    return not job_input.get("include_page_data") or {"pages", "page_info", "layout_json"} <= result.keys()

@@ -100,7 +100,7 @@ class Launch:
         )
         precision = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
         return build_vllm_command(
-            executable=self._program(),
+            executable=self.program(),
             model_path=weights,
             model_name=self.model.name,
             port=port,
@@ -130,7 +130,7 @@ class Launch:
         if self.settings.hf_token:
             environment["HF_TOKEN"] = self.settings.hf_token.get_secret_value()
         # vLLM's compilers look for ninja on PATH, and its environment is never activated.
-        folders = (environment.get("PATH", os.defpath), os.path.dirname(self._program()))
+        folders = (environment.get("PATH", os.defpath), os.path.dirname(self.program()))
         return environment | {"PATH": os.pathsep.join(filter(None, folders))}
 
     def compile_cache(self) -> CompileCache | None:
@@ -140,7 +140,7 @@ class Launch:
         identity = [VLLM_VERSION, *(gpu.name for gpu in self.gpus), *self.command(0)]
         return CompileCache(cache_folder() / "compiled", _VOLUME, identity)
 
-    def _program(self) -> str:
+    def program(self) -> str:
         installed = engine_folder(gpu=bool(self.gpus)) / "bin" / "vllm"
         return self.settings.vllm_bin or shutil.which("vllm") or str(installed)
 

@@ -47,6 +47,9 @@ Code = Literal[
 LEFT_UNREAD: frozenset[Code] = frozenset(
     {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped"}
 )
+MAKE_INCOMPLETE: frozenset[Code] = LEFT_UNREAD | frozenset[Code](
+    {"page_failed", "region_failed", "region_truncated", "glyphs_missing", "deadline", "pages_dropped"}
+)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ async def run_job(
         with scratch_folder("ocr-job-") as job.folder:
             result = await _run(services, delivery, job, payload, chunks)
     except WorkerError as error:
-        result = made_valid(error.as_result())[0]
+        result = made_valid(error.as_result())[0] | ({"usage": job.usage()} if job.tokens else {})
     except Exception as error:
         result = unexpected(error, f"job {job.id}").as_result()
     except asyncio.CancelledError:

@@ -144,6 +144,7 @@ class Checkout(contextlib.ExitStack):
             return Image.open(path).size if path.suffix == ".jpg" else path.read_text()
 
         paths = sorted(path for path in (self.folder / folder).rglob("*") if ".ocr-worker" not in path.parts)
+        paths = [path for path in paths if path.name != "report.json"]
         return [[str(path.relative_to(self.folder)), content(path)] for path in paths if path.is_file()]
 
 

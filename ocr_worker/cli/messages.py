@@ -1,0 +1,74 @@
+"""What the command line says on standard error, in its own terms: flags, and not a job's fields."""
+
+import re
+import sys
+import time
+from collections.abc import Sequence
+
+from tqdm import tqdm
+
+from ocr_worker.cli.flags import JOB_FLAGS
+from ocr_worker.cli.inputs import PassedOver
+from ocr_worker.cli.kinds import NO_DOCUMENT
+from ocr_worker.cli.names import shown
+
+_NAMES = "|".join(sorted({"schema", *JOB_FLAGS["parse"], *JOB_FLAGS["extract"]}))
+_FIELD = re.compile(rf'"({_NAMES})"(?:: (true|false|"\w+"))?')
+_AGAIN_AFTER_S = 30
+_MOST_LISTED = 20
+
+
+def say(line: str) -> None:
+    """Above the progress bar, if there is one."""
+    tqdm.write(with_flags(line), sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2]
+        return (
+            f"--no-{name}"
+            if value == "false"
+            else f"--{name}"
+            if value in (None, "true")
+            else f"--{name} {value[1:-1]}"
+        )
+
+    return _FIELD.sub(flag, message).replace("Send its password in --", "Give its password with --")
+
+
+class Notices:
+    """Says why nothing is moving, but not the same thing for each of many jobs."""
+
+    def __init__(self) -> None:
+        self._said_at: dict[str, float] = {}
+
+    def __call__(self, message: str) -> None:
+        if time.monotonic() - self._said_at.get(message, -_AGAIN_AFTER_S) >= _AGAIN_AFTER_S:
+            self._said_at[message] = time.monotonic()
+            say(message)
+
+
+def list_passed_over(passed_over: Sequence[PassedOver], *, has_report: bool) -> None:
+    if others := [each for each in passed_over if each.reason == NO_DOCUMENT]:
+        say(f"Passing over {len(others)} files that are no documents, such as {shown(others[0].address)}.")
+    # Those with a reason that a user may not expect come first.
+    listed = sorted(passed_over, key=lambda each: each.reason == NO_DOCUMENT)[: _MOST_LISTED if has_report else None]
+    for each in listed:
+        say(f"passed over: {shown(each.address)}: {each.reason}.")
+    if len(listed) < len(passed_over):
+        say(f"passed over: {len(passed_over) - len(listed):,} more, which report.json lists.")
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

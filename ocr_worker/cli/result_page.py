@@ -1,0 +1,47 @@
+"""One stored result as a page of the viewer, with its document's pages drawn beside it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ocr_worker.client.documents import OpenDocument
+from ocr_worker.export.rebuild import rebuild
+from ocr_worker.export.wire import Json
+from ocr_worker.rendering import pixels
+from ocr_worker.rendering.pages import render_preview
+from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.tasks.fields import DocumentFields
+from ocr_worker.tasks.searchable import with_words
+from ocr_worker.viewer.extract import extract_html
+from ocr_worker.viewer.page import reading_html
+
+PARSE_KEYS = {"layout_json", "page_info", "markdown"}
+
+
+async def result_html(title: str, result: Json, document: OpenDocument | None) -> str:
+    rotations = {info["page"]: info["rotation"] for info in result.get("page_info", ()) if info["width"]}
+    if result.keys() >= PARSE_KEYS:
+        reading = rebuild(result)
+        if document:
+            pages = await with_words(document.renderer, document.job, document.source, reading.pages)
+            reading = replace(reading, pages=pages)
+        pictures = await _pictures(document, rotations) if document else {}
+        return reading_html(title, reading, bool(result.get("complete")), pictures)
+    if not rotations:
+        # Without evidence, or from the first release, an extract result does not list its pages.
+        rotate = DocumentFields.read({"rotate": result.get("options", {}).get("rotate")}).rotate
+        rotations = dict.fromkeys([place["page"] for place in result["evidence"].values() if place] or [1], rotate)
+    pictures = await _pictures(document, rotations) if document else {}
+    sizes = {number: pixels.decode(picture).shape[1::-1] for number, picture in pictures.items()}
+    return extract_html(title, result, sizes, pictures)
+
+
+async def _pictures(document: OpenDocument, rotations: Mapping[int, Any]) -> dict[int, str]:
+    """By page number."""
+    renderer, frames = document.renderer, dict(enumerate(document.source.frames, 1))
+    numbers = [number for number in rotations if number in frames]
+    previews = (
+        renderer.decode(document.job, render_preview, document.source, frames[each], renderer.options(rotations[each]))
+        for each in numbers
+    )
+    return dict(zip(numbers, await gather_all(previews), strict=True))

@@ -1,0 +1,65 @@
+"""The last lines of a run: what was asked for, what fell short, and what it cost."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ocr_worker.cli.messages import dollars, duration, say
+from ocr_worker.cli.names import shown
+from ocr_worker.cli.report import NAME, Outcome
+from ocr_worker.export.wire import Json, json_lines
+from ocr_worker.model.warnings import MAKE_INCOMPLETE
+from ocr_worker.viewer.document import counted
+from ocr_worker.viewer.index import doubts, severity
+
+_MOST_WARNINGS, _MOST_NAMED = 20, 5
+
+
+def print_result(result: Json) -> None:
+    if "chunks" in result:
+        print(json_lines(result["chunks"]).decode(), end="")
+    else:
+        print(result["markdown"] if "markdown" in result else json.dumps(result, ensure_ascii=False, indent=2))
+
+
+def list_trouble(outcomes: Sequence[Outcome], why_stopped: str) -> None:
+    for outcome in outcomes:
+        name = shown(outcome.document.name)
+        if outcome.error:
+            say(f"failed: {name}: {outcome.error}")
+        warnings = outcome.result["warnings"] if outcome.result else []
+        for warning in [each for each in warnings if each["code"] in MAKE_INCOMPLETE or len(outcomes) == 1][
+            :_MOST_WARNINGS
+        ]:
+            kind = "incomplete" if warning["code"] in MAKE_INCOMPLETE else "warning"
+            page = f", page {warning['page']}" if "page" in warning else ""
+            say(f"{kind}: {name}{page}: {warning['code']}: {warning['message']}")
+    if untried := sum(each.state in ("not_tried", "interrupted") for each in outcomes):
+        say(f"failed: {untried} more were not tried, because {why_stopped}.")
+
+
+def sum_up(outcomes: Sequence[Outcome], totals: Json, output: Path | None) -> None:
+    complete = [each for each in outcomes if each.state == "complete"]
+    incomplete = sum(each.state == "incomplete" for each in outcomes)
+    warned = sum(bool(each.result and each.result["warnings"]) for each in outcomes)
+    if corrected := sum(each.keeps_corrections for each in outcomes):
+        say(f"Corrections were kept in {counted(corrected, 'document')}. --again reads them anew.")
+    say(
+        f"{len(complete)} complete ({sum(each.from_earlier_run for each in complete)} from an earlier run), "
+        f"{incomplete} incomplete, {len(outcomes) - len(complete) - incomplete} failed; {warned} with warnings."
+    )
+    rate = (
+        f" in {duration(totals['seconds'])}, {totals['pages_per_second']:.3g} pages a second" if totals["pages"] else ""
+    )
+    cost = "; --dollars-per-hour gives the cost" if totals["dollars"] is None else f", {dollars(totals['dollars'])}"
+    say(f"Read {counted(totals['pages'], 'page')}{rate}: {counted(totals['tokens'], 'token')}{cost}.")
+    warnings = [(each, doubts(each.result["warnings"] if each.result else ())) for each in outcomes]
+    doubtful = sorted(
+        (pair for pair in warnings if pair[0].state in ("failed", "incomplete") or pair[1]),
+        key=lambda pair: severity(pair[0].state, pair[1]),
+    )
+    if doubtful:
+        names = ", ".join(shown(each.document.name) for each, _ in doubtful[:_MOST_NAMED])
+        more = f" and {len(doubtful) - _MOST_NAMED:,} more" if len(doubtful) > _MOST_NAMED else ""
+        where = f" See {shown(output / NAME)}, or run: ocr-worker view {shown(output)}" if output else ""
+        say(f"Needs a look: {names}{more}.{where}")

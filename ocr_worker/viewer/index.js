@@ -1,0 +1,30 @@
+const body = document.querySelector("tbody");
+const field = document.querySelector("input[type=search]");
+const more = document.getElementById("more");
+const step = Number(body.dataset.step);
+const rows = [...body.rows].map((row) => ({
+  row,
+  text: [...row.cells].map((cell) => cell.textContent).join(" ").normalize().toLowerCase(),
+}));
+let most = step;
+
+function show() {
+  const words = field.value.normalize().toLowerCase().split(/\s+/);
+  let found = 0;
+  for (const { row, text } of rows) {
+    const hidden = !words.every((word) => text.includes(word)) || ++found > most;
+    if (row.hidden !== hidden) row.hidden = hidden;
+  }
+  document.querySelector("output").textContent = `${Math.min(found, most)} of ${found}`;
+  more.hidden = found <= most;
+}
+
+field.addEventListener("input", () => {
+  most = step;
+  show();
+});
+more.addEventListener("click", () => {
+  most += step;
+  show();
+});
+show();
