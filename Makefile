@@ -52,7 +52,7 @@ verify-gpu: engine
 check-flags: $(READY)
 	$(BIN)/python scripts/check_flags.py
 
-# Builds the Dockerfile on a stand-in base, and runs it. Needs root, buildah, debootstrap, micromamba and 20 GB.
+# Builds the Dockerfile on a stand-in base, and runs it. Needs root, buildah, debootstrap, micromamba, chromium and 20 GB.
 check-image: $(READY)
 	$(BIN)/python -m scripts.image.check
 

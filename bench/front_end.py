@@ -26,7 +26,7 @@ from stand_ins import boxes
 from stand_ins.pages import paragraph, pdf, sentence
 from stand_ins.servers import eventually, free_port
 
-_REGIONS, _LINES, _PAGES, _ROUNDS = (1, 10, 30), 90, 8, 3
+_REGIONS, _LINES, _PAGES, _ROUNDS = (1, 10, 30), 90, 16, 3
 _CORES = (4, 8, 16)
 # The layout stage with its forward pass, as `make bench ARGS="--only detector"` measured it on an H100.
 _LAYOUT_PAGES_A_SECOND = {"ours": 30, "baseline": 10}

@@ -138,7 +138,8 @@ def test_a_documents_macro_does_not_run(engine, program, tmp_path):
     program("soffice")
     library = 'xmlns:library="http://openoffice.org/2000/library"'
     macro = {
-        "Basic/script-lc.xml": f'<library:libraries {library}><library:library library:name="Standard"/></library:libraries>',
+        "Basic/script-lc.xml": f"<library:libraries {library}>"
+        '<library:library library:name="Standard"/></library:libraries>',
         "Basic/Standard/script-lb.xml": f'<library:library {library} library:name="Standard">'
         '<library:element library:name="M"/></library:library>',
         "Basic/Standard/M.xml": '<script:module xmlns:script="http://openoffice.org/2000/script" script:name="M" '

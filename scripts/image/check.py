@@ -12,7 +12,7 @@ from PIL import Image
 
 from scripts.image.record_base import ROOT
 from scripts.image.stand_in import TINY_LAYOUT_REVISION, buildah, download_settings, stand_in_base
-from stand_ins.pages import pdf_without_its_font, text_image
+from stand_ins.pages import paragraph, pdf, pdf_without_its_font, text_image
 
 IMAGE = "localhost/ocr-worker-check"
 _BASE = "localhost/ocr-worker-check-base"
@@ -48,12 +48,12 @@ def build() -> None:
     buildah("build", "--platform", "linux/amd64", "--pull-never", *flags, "-t", IMAGE, ROOT)
 
 
-def run(container: str, command: Sequence[str], **settings: str) -> str:
-    """What a command prints in the container, whose only network is its own loopback."""
+def run(container: str, command: Sequence[str], driver: Sequence[str] = (), **settings: str) -> str:
+    """What a command prints in the container, whose only network is its own loopback. `driver` shares that."""
     offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     flags = [f"--volume={FILES}:/files", *(f"--env={name}={value}" for name, value in settings.items())]
     done = subprocess.run(
-        [*offline, "buildah", "run", "--isolation=chroot", *flags, container, "--", *command],
+        [*offline, *driver, "buildah", "run", "--isolation=chroot", *flags, container, "--", *command],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -66,7 +66,7 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
     entry_point = json.loads(buildah("inspect", "--type=image", IMAGE))["OCIv1"]["config"]["Entrypoint"]
 
     def run_job(job: dict[str, object], **settings: str) -> str:
-        return run(container, [*entry_point, "--test_input", json.dumps({"input": job})], **settings)
+        return run(container, [*entry_point, "--test_input", json.dumps({"input": job})], (), **settings)
 
     yield "test_input.json gives its total, 188.50 EUR", "188.50 EUR" in run(container, entry_point)
 
@@ -76,7 +76,15 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
     if _SHARED.is_dir():
         for public in ("documents/invoice.pdf", "cases/font-ja.pdf"):
             shutil.copyfile(_SHARED / public, FILES / Path(public).name)
-        yield "invoice.pdf gives its total, $127.50", "$127.50" in run_job({"url": "/files/invoice.pdf"})
+    else:
+        (FILES / "invoice.pdf").write_bytes(pdf(lambda canvas: paragraph(canvas, ["The total is $127.50."], 100)))
+    scan = text_image(["The ferry leaves the harbour at nine."], (900, 300), paper="ivory", px=36)
+    scan.rotate(1, fillcolor="ivory").save(FILES / "scan.jpg")
+    driver = [sys.executable, "-m", "scripts.image.over_http", str(FILES / "invoice.pdf"), str(FILES / "scan.jpg")]
+    lines = run(container, entry_point, driver, SERVE_HTTP="1", HTTP_HOST="127.0.0.1", API_KEY="check").splitlines()
+    for start, wanted in (("Mistral's client got", "$127.50"), ("The page at / shows", "leaves the harbour")):
+        yield f"{start} {wanted}", any(line.startswith(start) and wanted in line for line in lines)
+
     names = [name for name in (*fonts, "font-ja.pdf") if (FILES / name).exists()]
     run(container, [entry_point[0], "-c", _DRAW, *(f"/files/{name}" for name in names)])
     for picture in ((FILES / name).with_suffix(".png") for name in names):
@@ -99,7 +107,8 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
 
 
 def main() -> bool:
-    missing = [name for name in ("buildah", "debootstrap", "micromamba", "unshare", "ip") if not shutil.which(name)]
+    needed = ("buildah", "debootstrap", "micromamba", "unshare", "ip", "chromium")
+    missing = [name for name in needed if not shutil.which(name)]
     if missing or os.geteuid():
         sys.exit(f"error: this check needs root and these programs: {', '.join(missing) or 'all are there'}.")
     build()
