@@ -18,6 +18,7 @@ from bench import (
     platform_loop,
     real_engine,
     scheduling,
+    searchable,
     sizes,
     structure,
 )
@@ -38,6 +39,7 @@ SIMULATED = {
     "structure-cost": structure.cost,
     "ink": ink.scores,
     "ink-cost": ink.cost,
+    "pdf": searchable.beside_ocrmypdf,
     "loop": platform_loop.loop_rate,
     "arrivals": platform_loop.arrivals,
     "http": http_server.rate,

@@ -29,7 +29,7 @@ _RUNPOD_DEADLINE_S = 540.0
 ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
 
 _CHANGE_THE_READING = (
-    *("MODEL_NAME", "MODEL_PATH", "MODEL_PROFILE", "QUANTIZATION", "MAX_MODEL_LEN", "LAYOUT_MODEL", "USE_GLMOCR_SDK"),
+    *("MODEL_PATH", "MODEL_PROFILE", "QUANTIZATION", "MAX_MODEL_LEN", "LAYOUT_MODEL", "USE_GLMOCR_SDK"),
     *("CHECK_INK", "MAX_IMAGE_SIDE", "PDF_DPI", "CROP_LINE_HEIGHT"),
 )
 
@@ -219,9 +219,9 @@ class Settings(BaseModel):
         return {name.upper(): value for name, value in shown.items()}
 
 
-def reading_settings(public: dict[str, Any]) -> dict[str, Any]:
+def reading_settings(public: dict[str, Any], model: str | None) -> dict[str, Any]:
     """Of the settings as `public` gives them, those that change what is read."""
-    return {name: public[name] for name in _CHANGE_THE_READING if name in public}
+    return {"MODEL_NAME": model} | {name: public[name] for name in _CHANGE_THE_READING if name in public}
 
 
 def variables() -> list[str]:

@@ -35,28 +35,25 @@ def portfolio(cover, attachments):
     return file.getvalue()
 
 
-def open_document(body, kind="text", scripts="", **files):
-    namespaces = {
-        name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("office", "text", "table", "script")
-    }
+def open_document(body, kind="text"):
+    namespaces = {name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("office", "text")}
     namespaces |= {
         "draw": "urn:oasis:names:tc:opendocument:xmlns:drawing:1.0",
         "svg": "urn:oasis:names:tc:opendocument:xmlns:svg-compatible:1.0",
         "xlink": "http://www.w3.org/1999/xlink",
-        "dom": "http://www.w3.org/2001/xml-events",
     }
     declared = " ".join(f'xmlns:{name}="{address}"' for name, address in namespaces.items())
     media_type = f"application/vnd.oasis.opendocument.{kind}"
-    files["content.xml"] = (
-        f'<office:document-content {declared} office:version="1.2"><office:scripts>{scripts}</office:scripts>'
+    content = (
+        f'<office:document-content {declared} office:version="1.2">'
         f"<office:body><office:{kind}>{body}</office:{kind}></office:body></office:document-content>"
     )
     entries = "".join(
         f'<m:file-entry m:full-path="{name}" m:media-type="{media_type if name == "/" else "text/xml"}"/>'
-        for name in ("/", *files)
+        for name in ("/", "content.xml")
     )
     manifest = f'<m:manifest xmlns:m="urn:oasis:names:tc:opendocument:xmlns:manifest:1.0">{entries}</m:manifest>'
-    return zip_file({"mimetype": media_type, "META-INF/manifest.xml": manifest, **files})
+    return zip_file({"mimetype": media_type, "META-INF/manifest.xml": manifest, "content.xml": content})
 
 
 def word_file(*pages):

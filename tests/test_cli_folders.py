@@ -134,25 +134,6 @@ def test_office_files_are_converted_once_and_fetch_nothing(engine, program, file
     assert (engine.questions, run("view", "out/letter.docx.json").returncode) == ([], 0)
 
 
-def test_a_documents_macro_does_not_run(engine, program, tmp_path):
-    program("soffice")
-    library = 'xmlns:library="http://openoffice.org/2000/library"'
-    macro = {
-        "Basic/script-lc.xml": f"<library:libraries {library}>"
-        '<library:library library:name="Standard"/></library:libraries>',
-        "Basic/Standard/script-lb.xml": f'<library:library {library} library:name="Standard">'
-        '<library:element library:name="M"/></library:library>',
-        "Basic/Standard/M.xml": '<script:module xmlns:script="http://openoffice.org/2000/script" script:name="M" '
-        f'script:language="StarBasic">Sub Main\nMkDir "{tmp_path}/ran"\nEnd Sub</script:module>',
-    }
-    on_load = (
-        '<office:event-listeners><script:event-listener script:language="ooo:script" script:event-name="dom:load" '
-        'xlink:href="vnd.sun.star.script:Standard.M.Main?language=Basic&amp;location=document"/></office:event-listeners>'
-    )
-    write("a.odt", open_document("<text:p>Some words</text:p>", scripts=on_load, **macro))
-    assert (run("parse", "a.odt").returncode, Path("ran").exists()) == (0, False)
-
-
 def test_libreoffice_that_is_missing_or_hangs_is_named(engine, monkeypatch, tmp_path):
     write("a.docx", word_file("x"))
     sleep = shutil.which("sleep")

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tqdm import tqdm
+
 from image_input import path_of_file_url
 from ocr_worker import __version__
 from ocr_worker.cli.folder import Folder
@@ -102,8 +104,10 @@ class _Pages:
                         raise InvalidInput(message) from None
                     say(f"failed: {message}")
                     self.listed[path], self.exit_code = Listed(path.stem, "failed", error=message), 1
+                bar.update()
 
-        await gather_all(write_some() for _ in range(2 * self._session.renderer.pool.size))
+        with tqdm(total=len(paths), unit="document", disable=alone or None) as bar:
+            await gather_all(write_some() for _ in range(2 * self._session.renderer.pool.size))
         for path in paths:
             if self.listed[path].link:
                 print(shown(self._target(path)))

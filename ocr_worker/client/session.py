@@ -74,9 +74,10 @@ class Session:
     async def reading_settings(self) -> Json | None:
         """The settings that change what is read. None where asking for them would start a worker."""
         if not self._address:
-            return reading_settings(self.settings.public()) | {"GLMOCR_CONFIG": _digest(self.settings.glmocr_config)}
+            own = reading_settings(self.settings.public(), self.local_model())
+            return own | {"GLMOCR_CONFIG": _digest(self.settings.glmocr_config)}
         status = await self._endpoint.server_status() if self._endpoint else None
-        return reading_settings(status["settings"]) if status else None
+        return reading_settings(status["settings"], status.get("model")) if status else None
 
     async def run(self, job_input: Any, attempts: Attempts | None = None) -> Json:
         async with self._slots:
