@@ -55,12 +55,18 @@ def _view(flags: argparse.Namespace) -> int:
 
 
 def _api(flags: argparse.Namespace) -> int:
+    from ocr_worker.engine.hardware import visible_gpus
     from ocr_worker.platforms.http.server import serve_http
     from ocr_worker.platforms.runpod.loop import exit_on_signals
+    from ocr_worker.profiles.choice import choose_model
     from ocr_worker.settings import load_settings
 
     exit_on_signals()
     chosen = {name: value for name, value in (("http_host", flags.host), ("port", flags.port)) if value}
+    # The server counts as deployed, and so would never choose the CPU model for itself.
+    if (model := choose_model(load_settings(deployed=False), has_gpu=bool(visible_gpus()))).why:
+        print(model.why, file=sys.stderr)
+        chosen["model_name"] = model.name
     return serve_http(load_settings(deployed=True).model_copy(update=chosen))
 
 

@@ -35,7 +35,9 @@ class Recipe:
             return False
         own, other = self.settings or wanted.settings or {}, wanted.settings or self.settings or {}
         shared = own.keys() & other.keys() - _FROM_SETTINGS.values()
-        return _reading(self.options, own) == _reading(wanted.options, other) and all(
+        # Where both sides' settings are known they name the model, whether it ran here or on a server.
+        same_model = {"model": None} if self.settings and wanted.settings else {}
+        return _reading(self.options | same_model, own) == _reading(wanted.options | same_model, other) and all(
             own[name] == other[name] for name in shared
         )
 

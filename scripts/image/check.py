@@ -15,6 +15,7 @@ from scripts.image.stand_in import TINY_LAYOUT_REVISION, buildah, download_setti
 from stand_ins.pages import paragraph, pdf, pdf_without_its_font, text_image
 
 IMAGE = "localhost/ocr-worker-check"
+_MODEL = "ibm-granite/granite-docling-258M"
 _BASE = "localhost/ocr-worker-check-base"
 # Mounted in the container at /files, and left here afterwards so that you can look at the pictures.
 FILES = ROOT / "build/image"
@@ -39,7 +40,7 @@ def build() -> None:
     buildah("commit", "--quiet", "--rm", base, _BASE)
     arguments = {
         "BASE_IMAGE": _BASE,
-        "MODEL": "ibm-granite/granite-docling-258M",
+        "MODEL": _MODEL,
         "MODEL_REVISION": "main",
         "LAYOUT_REVISION": TINY_LAYOUT_REVISION,
     }
@@ -81,7 +82,8 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
     scan = text_image(["The ferry leaves the harbour at nine."], (900, 300), paper="ivory", px=36)
     scan.rotate(1, fillcolor="ivory").save(FILES / "scan.jpg")
     driver = [sys.executable, "-m", "scripts.image.over_http", str(FILES / "invoice.pdf"), str(FILES / "scan.jpg")]
-    lines = run(container, entry_point, driver, SERVE_HTTP="1", HTTP_HOST="127.0.0.1", API_KEY="check").splitlines()
+    settings = {"SERVE_HTTP": "1", "HTTP_HOST": "127.0.0.1", "API_KEY": "check", "MODEL_NAME": _MODEL}
+    lines = run(container, entry_point, driver, **settings).splitlines()
     for start, wanted in (("Mistral's client got", "$127.50"), ("The page at / shows", "leaves the harbour")):
         yield f"{start} {wanted}", any(line.startswith(start) and wanted in line for line in lines)
 
@@ -97,7 +99,7 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
     (FILES / "config.yaml").write_text("pipeline: {layout: {threshold: 1}}")
     output = run_job(
         {"url": "/files/line.png", "max_tokens": 8},
-        MODEL_NAME="ibm-granite/granite-docling-258M",
+        MODEL_NAME=_MODEL,
         MODEL_PROFILE="glm-ocr",
         SPECULATIVE_CONFIG="off",
         MAX_MODEL_LEN="8192",
