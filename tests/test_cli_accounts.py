@@ -213,3 +213,8 @@ def test_an_index_of_10000_documents_shows_some_and_searches_all(tab, tmp_path):
     assert tab.locator("output").inner_text() == "1000 of 10000"
     tab.get_by_label("Search").fill("09999")
     assert tab.locator("tbody tr:visible a").all_inner_texts() == ["scan 09999.pdf"]
+
+
+def test_a_pipe_that_closes_early_gives_no_traceback(engine):
+    done = subprocess.run(f"{COMMAND} status | true", shell=True, capture_output=True, text=True)
+    assert done.stderr == ""

@@ -238,6 +238,16 @@ def test_print_outside_every_region_is_read_at_its_place(rig):
     assert result["layout_json"][0][-1]["content"] == "Page 12 of 30"
 
 
+@pytest.mark.parametrize("picture", [(0, 400, 150, 700), (330, 400, 900, 700)], ids=["on the left", "on the right"])
+def test_a_word_that_a_pictures_box_cuts_is_read_whole(rig, picture):
+    boxes = []
+    page = page_of(LINES, lambda canvas: boxes.append(paragraph(canvas, ["Harbourside developments"], 400, size=14)))
+    rig.boxes([region(BOX), region(picture, "image")])
+    rig.engine.answer = lambda question: TEXT if question.image.height > 100 else "Harbourside developments"
+    (stray,) = [each for each in rig.parse(page)["layout_json"][0] if each["native_label"] == "stray_text"]
+    assert stray["bbox_2d"][::2] == pytest.approx(boxes[0][::2], abs=6)
+
+
 def test_an_answer_that_does_not_fit_stray_print_is_not_taken_for_it(rig):
     result = read(rig, page_of(LINES, with_a_heading), TEXT)
     assert (result["markdown"], codes(result)) == (TEXT, ["unread_ink"])

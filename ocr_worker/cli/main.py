@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import io
+import os
 import sys
 
 from ocr_worker.cli.flags import make_parser
@@ -25,12 +26,18 @@ def main() -> None:
         "install-engine": _install_engine,
     }
     try:
-        sys.exit(commands[flags.command](flags))
+        exit_code = commands[flags.command](flags)
+        sys.stdout.flush()
+        sys.exit(exit_code)
     except WorkerError as error:
         from ocr_worker.cli.messages import say
 
         say(f"error: {error}")
         sys.exit(2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except KeyboardInterrupt:
         print("Interrupted. Open jobs were cancelled; run the same command to go on.", file=sys.stderr)
         sys.exit(130)

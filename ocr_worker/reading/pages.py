@@ -1,5 +1,6 @@
 """One page to its regions: render, find the regions, crop them, read them, and account for the rest."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -149,10 +150,20 @@ class PageReader:
         requests = [self._crop_request(region, read_whole) for region in found]
         # A model that finds its own regions gives no text for a page that it takes for a picture.
         only_pictures = options.check_ink and {each.kind for each in found if each.role not in FURNITURE} == {"image"}
-        covered = [each.box for each in found if each.text or each.kind != "image" or not only_pictures]
+        are_read = [
+            bool(each.text) or each.kind != "image" or (options.read_figures and not only_pictures) for each in found
+        ]
+        covered = list(itertools.compress((each.box for each in found), are_read))
+        pictures = [] if only_pictures else [each.box for each in found if each.box not in covered]
         with self._job.stage("crop"):
             results, strays = await self._renderer.decode(
-                self._job, crop_regions, strip, requests, self._profile.crop_rules, None if read_whole else covered
+                self._job,
+                crop_regions,
+                strip,
+                requests,
+                self._profile.crop_rules,
+                None if read_whole else covered,
+                pictures,
             )
         prepared = []
         for region, result, layer in zip(found, results, layers, strict=True):
@@ -166,7 +177,7 @@ class PageReader:
             if result.figure or result.print_style:
                 region = replace(region, figure=result.figure, print_style=result.print_style)
             prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, result.ink))
-        return prepared + await self._prepare_strays(strip, strays, covered, warnings)
+        return prepared + await self._prepare_strays(strip, strays, covered, pictures, warnings)
 
     def _crop_request(self, region: Region, read_whole: bool) -> CropRequest:
         options = self._options
@@ -185,7 +196,12 @@ class PageReader:
         )
 
     async def _prepare_strays(
-        self, strip: Strip, strays: Sequence[StrayPrint], covered: Sequence[Box], warnings: list[JobWarning]
+        self,
+        strip: Strip,
+        strays: Sequence[StrayPrint],
+        covered: Sequence[Box],
+        pictures: Sequence[Box],
+        warnings: list[JobWarning],
     ) -> list[Prepared]:
         if not self._options.check_ink:
             warnings += unread_warnings(strays, strip, 'With "check_ink": true, it is read.')
@@ -203,7 +219,7 @@ class PageReader:
             )
         prepared = []
         for stray, result in zip(chosen, results, strict=True):
-            region = stray_region(stray, strip, [*covered, *(box for box in boxes if box != stray.box)])
+            region = stray_region(stray, strip, [*covered, *pictures, *(box for box in boxes if box != stray.box)])
             if result.crop:
                 needs_reading = not self._is_skipped(region)
                 prepared.append(Prepared(region, strip, result.crop, needs_reading, ink=result.ink, stray=stray))

@@ -83,7 +83,8 @@ class RegionReader:
         return again if (again := self._with_answers(region, answers)).status == "ok" else None
 
     def _prompt(self, region: Region) -> str:
-        return self._profile.prompts.get(region.kind, self._profile.prompts["text"])
+        is_lines = region.kind == "text" and region.role != "page"
+        return self._profile.prompts.get("lines" if is_lines else region.kind, self._profile.prompts["text"])
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])

@@ -25,11 +25,15 @@ _PAGE_EDGES = ((0, 0, 1000, 70), (0, 930, 1000, 1000))
 
 
 def crop_regions(
-    strip: Strip, requests: Sequence[CropRequest], rules: CropRules, covered: Sequence[Box] | None
+    strip: Strip,
+    requests: Sequence[CropRequest],
+    rules: CropRules,
+    covered: Sequence[Box] | None,
+    pictures: Sequence[Box] = (),
 ) -> tuple[list[CropResult], list[StrayPrint]]:
-    """Each request's images, and any print outside the `covered` boxes."""
+    """Each request's images, and any print outside the `covered` boxes and the `pictures`."""
     page = pixels.load(strip)
-    return _crop(page, strip, requests, rules), [] if covered is None else find_stray_print(page, covered)
+    return _crop(page, strip, requests, rules), [] if covered is None else find_stray_print(page, covered, pictures)
 
 
 def crop_stray_print(strip: Strip, boxes: Sequence[Box], covered: Sequence[Box], rules: CropRules) -> list[CropResult]:
