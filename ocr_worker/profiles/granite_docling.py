@@ -131,7 +131,7 @@ PROFILE = Profile(
     prompts={
         "text": "Convert this page to docling.",
         # Asked to convert a few lines as a page, it often calls them a picture.
-        "lines": "OCR the text in a specific location: <loc_0><loc_0><loc_500><loc_500>",
+        "stray_text": "OCR the text in a specific location: <loc_0><loc_0><loc_500><loc_500>",
         "table": "Convert table to OTSL.",
         "formula": "Convert formula to LaTeX.",
     },

@@ -44,7 +44,7 @@ class Profile:
     model_types: tuple[str, ...] = ()
 
     # By kind of region. "text" is also for whole pages, and for a kind that has no prompt of its own.
-    # "lines", if there is one, takes its place for text that is only a part of a page.
+    # "stray_text", if there is one, is for print outside every region.
     prompts: Mapping[str, str] = field(default_factory=lambda: {"text": TEXT_PROMPT})
     sampling: Mapping[str, Any] = field(default_factory=lambda: {"max_tokens": 4096, "temperature": 0})
     crop_rules: CropRules = field(default_factory=CropRules)

@@ -13,6 +13,7 @@ from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
 from ocr_worker.reading.answer_text import joined_halves, unfenced
 from ocr_worker.reading.recognition import FirstTry, Recognizer
+from ocr_worker.reading.stray import STRAY_LABEL
 from ocr_worker.rendering.values import Crop, LayerText
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
@@ -83,8 +84,8 @@ class RegionReader:
         return again if (again := self._with_answers(region, answers)).status == "ok" else None
 
     def _prompt(self, region: Region) -> str:
-        is_lines = region.kind == "text" and region.role != "page"
-        return self._profile.prompts.get("lines" if is_lines else region.kind, self._profile.prompts["text"])
+        kind = STRAY_LABEL if region.native_label == STRAY_LABEL else region.kind
+        return self._profile.prompts.get(kind, self._profile.prompts["text"])
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])

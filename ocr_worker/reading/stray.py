@@ -10,6 +10,7 @@ from ocr_worker.reading.prepared import Prepared
 from ocr_worker.rendering.values import StrayPrint, Strip
 from ocr_worker.structure.plain_text import letters_and_digits
 
+STRAY_LABEL = "stray_text"
 # A page with more has a picture or a pattern that the layout model missed.
 MOST_BLOCKS = 16
 # About a word and a half. Less than this may as well be an ornament or dirt.
@@ -26,7 +27,7 @@ def stray_region(stray: StrayPrint, strip: Strip, others: Sequence[Box]) -> Regi
         role = "header"
     if others and strip.bottom == 1 and top > 1000 - _PAGE_EDGE and all(box[3] < 2 * top - bottom for box in others):
         role = "footer"
-    return Region("text", role, "stray_text", stray.box)
+    return Region("text", role, STRAY_LABEL, stray.box)
 
 
 def unread_warnings(unread: Sequence[StrayPrint], strip: Strip, advice: str) -> list[JobWarning]:
