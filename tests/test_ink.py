@@ -280,6 +280,16 @@ def test_a_page_that_the_model_calls_one_picture_is_read_in_blocks(granite):
     assert (result["markdown"], [each["label"] for each in result["layout_json"][0]]) == (TEXT, ["image", "text"])
 
 
+def test_a_heading_that_the_model_calls_a_picture_is_asked_for_as_text(granite):
+    def answer(question):
+        if question.image.height > 500:
+            return f"<text>{''.join(f'<loc_{edge // 2}>' for edge in BOX)}{TEXT}</text>"
+        return "Chapter Two" if "OCR" in question.prompt else "<picture><loc_0><loc_0><loc_500><loc_500></picture>"
+
+    granite.engine.answer = answer
+    assert granite.parse(page_of(LINES, with_a_heading))["markdown"] == f"Chapter Two\n\n{TEXT}"
+
+
 def test_a_line_that_the_model_read_but_left_outside_its_box_is_not_doubled(granite):
     answers = {True: f"<text><loc_50><loc_55><loc_450><loc_98>{TEXT}</text>", False: LINES[-1]}
     granite.engine.answer = lambda question: answers[question.image.height > 100]

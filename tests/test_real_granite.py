@@ -45,6 +45,8 @@ def test_public_documents_give_their_phrases(endpoint, shared, files):
     markdown = {name: endpoint.wait(job, 550)["output"]["markdown"] for name, job in jobs.items()}
     for name, phrase in phrases.items():
         assert phrase in markdown[name]
+    # The model leaves this heading out, and its picture's box cuts it.
+    assert "Chapter II" in markdown["c02-22.pdf"]
     assert "<td>Service A</td><td>12</td><td>$10.00</td><td>$120.00</td>" in markdown["invoice.pdf"]
 
 

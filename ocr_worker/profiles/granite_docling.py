@@ -130,11 +130,11 @@ PROFILE = Profile(
     name_pieces=("docling",),
     prompts={
         "text": "Convert this page to docling.",
-        # Asked to convert a few lines as a page, it often calls them a picture.
-        "stray_text": "OCR the text in a specific location: <loc_0><loc_0><loc_500><loc_500>",
         "table": "Convert table to OTSL.",
         "formula": "Convert formula to LaTeX.",
     },
+    # Asked to convert a heading as a page, it may call it a picture. On more than a line or two, this prompt loops.
+    short_text_prompt="OCR the text in a specific location: <loc_0><loc_0><loc_500><loc_500>",
     sampling={"max_tokens": 4096, "temperature": 0, "skip_special_tokens": False},
     parse_regions=_parse_regions,
     parse_text=_parse_text,

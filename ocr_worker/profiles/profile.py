@@ -44,10 +44,11 @@ class Profile:
     model_types: tuple[str, ...] = ()
 
     # By kind of region. "text" is also for whole pages, and for a kind that has no prompt of its own.
-    # "stray_text", if there is one, is for print outside every region.
     prompts: Mapping[str, str] = field(default_factory=lambda: {"text": TEXT_PROMPT})
     sampling: Mapping[str, Any] = field(default_factory=lambda: {"max_tokens": 4096, "temperature": 0})
     crop_rules: CropRules = field(default_factory=CropRules)
+    # For a second try at print outside every region, if the first gave no text.
+    short_text_prompt: str | None = None
     extract_prompt: str = "Fill in this JSON with the information in the image:"
     # Given the profile and the SDK's `pipeline.page_loader` settings, returns the profile with them applied.
     apply_sdk_settings: Callable[["Profile", Mapping[str, Any]], "Profile"] | None = None

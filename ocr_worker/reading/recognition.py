@@ -19,6 +19,7 @@ from ocr_worker.runtime.gates import Gate, Slot
 from ocr_worker.runtime.job import Job
 
 _MOST_SPLITS = 2
+_BRIEF_TOKENS = 48
 # A crop's first answer, from a batch; or the slot in which to ask for it; or neither.
 FirstTry = Answer | Slot | None
 
@@ -64,6 +65,9 @@ class Recognizer:
         changes = {} if "repetition_penalty" in self.options.sampling else {"repetition_penalty": 1.0}
         parts = await self.renderer.decode(self.job, crops.with_margin, crop, self.profile.crop_rules, in_halves)
         return await gather_all(self._ask(part, prompt, FIRST_TRY_REPEAT_LIMIT | changes) for part in parts)
+
+    async def read_briefly(self, crop: Crop, prompt: str) -> Answer:
+        return await self._ask(crop, prompt, {"max_tokens": _BRIEF_TOKENS})
 
     async def _retry(self, crop: Crop, prompt: str, first: Answer, splits: int) -> list[Answer]:
         changes = RETRY_REPEAT_LIMIT if "temperature" in self.options.sampling else RETRY_REPEAT_LIMIT | RETRY_SAMPLING

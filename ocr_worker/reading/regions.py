@@ -62,11 +62,24 @@ class RegionReader:
         if isinstance(answers, Region):
             return answers
         region = self._with_answers(region, answers)
+        if region.status == "empty" and region.native_label == STRAY_LABEL:
+            return await self._read_as_short_text(region, crop)
         if region.role in FURNITURE and region.status == "ok":
             self._remembered[crop.data_url, prompt] = answers
             if len(self._remembered) > _MOST_REMEMBERED:
                 del self._remembered[next(iter(self._remembered))]
         return region
+
+    async def _read_as_short_text(self, region: Region, crop: Crop) -> Region:
+        if not (prompt := self._profile.short_text_prompt):
+            return region
+        try:
+            again = self._with_answers(region, [await self._recognizer.read_briefly(crop, prompt)])
+        except EngineDown:
+            raise
+        except WorkerError:
+            return region
+        return again if again.status == "ok" else region
 
     def _first_prompt(self, region: Region) -> str:
         return (region.role == "page" and self._recognizer.options.prompt) or self._prompt(region)
@@ -84,8 +97,7 @@ class RegionReader:
         return again if (again := self._with_answers(region, answers)).status == "ok" else None
 
     def _prompt(self, region: Region) -> str:
-        kind = STRAY_LABEL if region.native_label == STRAY_LABEL else region.kind
-        return self._profile.prompts.get(kind, self._profile.prompts["text"])
+        return self._profile.prompts.get(region.kind, self._profile.prompts["text"])
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])
