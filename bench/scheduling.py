@@ -28,7 +28,11 @@ def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[Worker
         mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS),
     ):
         settings = Settings(
-            engine_url=url, layout_model=str(inputs.boxes), glmocr_layout_device="cpu", max_num_seqs=slots
+            engine_url=url,
+            layout_model=str(inputs.boxes),
+            glmocr_layout_device="cpu",
+            max_num_seqs=slots,
+            crops_per_request=min(16, slots // 4),
         )
         with Worker(settings) as worker:
             worker.wait_until_started()
