@@ -56,6 +56,17 @@ def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(e
     assert metric(port, 'http_requests_total{handler="/v1/chat/completions/batch",method="POST",status="2xx"}') > 0
 
 
+def test_a_jobs_tokens_are_those_that_the_engine_counted(endpoint):
+    platform, _, port = endpoint
+
+    def counted():
+        return [metric(port, f"vllm:{kind}_tokens_total") for kind in ("prompt", "generation")]
+
+    prompt, completion = counted()
+    usage = platform.run(INVOICE | {"max_tokens": 2}, 400)["output"]["usage"]
+    eventually(lambda: counted() == [prompt + usage["prompt_tokens"], completion + usage["completion_tokens"]])
+
+
 def batch_of_two(**fields):
     messages = [[image_question(data_url(text_image([text], (112, 56))), "Text Recognition:")] for text in "AB"]
     return {"messages": messages, "temperature": 0, "max_tokens": 8000, **fields}

@@ -12,7 +12,7 @@ from stand_ins.engine import read_bars
 from stand_ins.labelled import ruled_tables
 from stand_ins.pages import coded_pdf, data_url
 from tests.rig import codes
-from tests.test_cli import engine, run, write  # noqa: F401
+from tests.test_cli import run, write
 from tests.test_rendered_markdown import shown
 from tests.test_structure import joined
 
@@ -149,7 +149,7 @@ def test_a_table_too_large_for_a_stream_chunk_comes_in_pieces(rig):
     assert len(json.loads("".join(each["json"] for each in pieces))["rows"]) == 4500
 
 
-def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):  # noqa: F811
+def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):
     rows = {"code 1": "=SUM(A1)|007|-1,50", "code 2": "Tromsø|1e5|+47 55"}
     engine.answer = lambda question: html(HEAD, rows[read_bars(question)])
     write("a.pdf", coded_pdf([1, 2]))
