@@ -1,25 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Three files at once, because many tests wait for a child process.
+PYTEST := $(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 export RUNPOD_SKIP_AUTO_SYSTEM_CHECKS := true
 export RUNPOD_SKIP_GPU_CHECK := true
 export VLLM_NO_USAGE_STATS := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: run test test-quick lint engine bench soak fuzz score verify-gpu check-flags check-image record-base requirements docs
+.PHONY: run test test-slow test-quick lint engine engine-for-tests bench soak fuzz score verify-gpu check-flags check-image record-base requirements docs
 
 # Read test_input.json, and print its Markdown. ARGS=-v also shows vLLM's log.
 run: engine
 	@$(BIN)/python handler.py $(ARGS)
 
-test: lint
-	$(BIN)/ocr-worker install-engine --device cpu
-	$(BIN)/pytest $(ARGS)
+test: lint engine-for-tests
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# The tests that take minutes each: a real model on the public documents, a restart of vLLM, and an install with pip.
+test-slow: engine-for-tests
+	$(BIN)/pytest -m slow $(ARGS)
 
 # The tests that need no model and no vLLM.
 test-quick: lint
-	$(BIN)/pytest -m "not model" $(ARGS)
+	$(PYTEST) -m "not model" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -29,6 +34,9 @@ lint: $(READY)
 
 engine: $(READY)
 	@test -n "$$ENGINE_URL$$VLLM_BIN" || command -v vllm || $(BIN)/ocr-worker install-engine
+
+engine-for-tests: $(READY)
+	$(BIN)/ocr-worker install-engine --device cpu
 
 bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)

@@ -24,6 +24,8 @@ WITH_BOXES = ("-m", "stand_ins.with_boxes")
 def clean_environment():
     """Ours, less any setting of the worker's that the person who runs the tests may have."""
     ours = {*variables(), *(alias for aliases in ALIASES.values() for alias in aliases)}
+    # Each of the many child processes would compile the project again.
+    ours.add("PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if name not in ours and not name.startswith("RUNPOD_")}
     # Most scripted answers are not what their pages say.
     return kept | {"CHECK_INK": "false"}

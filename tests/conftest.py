@@ -33,6 +33,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for want of a program")
 
 
+def pytest_collection_modifyitems(items):
+    # The files with a real vLLM take longest, so they start first.
+    items.sort(key=lambda item: not item.path.name.startswith("test_real_"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield

@@ -107,7 +107,7 @@ def test_the_dockerfiles_steps_make_a_worker_that_borrows_vllms_torch(cpu_vllm, 
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
 def test_an_install_outside_the_checkout_parses_and_views_without_torch(source, tmp_path, rig, program):
     output(sys.executable, "-m", "venv", tmp_path / "env")
     python = tmp_path / "env/bin/python"

@@ -18,6 +18,8 @@ from stand_ins.servers import eventually, free_port
 
 pytestmark = pytest.mark.model
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
+# The random detector finds one region. The print outside it gives the other crops of a batch.
+SEVERAL_CROPS = INVOICE | {"check_ink": True}
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +35,7 @@ def endpoint(cpu_vllm, tiny_detector, tmp_path_factory):
             # As on a GPU.
             "API_SERVER_COUNT": 2,
             "CROPS_PER_REQUEST": 4,
+            "OMP_NUM_THREADS": 1,
             "ENGINE_PORT": (port := free_port()),
         }
         yield platform, platform.start_worker(**settings, **tiny_detector), port
@@ -45,7 +48,7 @@ def metric(port, name):
 
 def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(endpoint):
     platform, _, port = endpoint
-    output = platform.run(INVOICE | {"max_tokens": 4}, 400)["output"]
+    output = platform.run(SEVERAL_CROPS | {"max_tokens": 4}, 400)["output"]
     read = [each for each in output["layout_json"][0] if each["source"] == "model"]
     # Random weights stop only where a retry happens to draw the end token.
     statuses = {each["status"] for each in output["layout_json"][0]}
@@ -63,7 +66,7 @@ def test_a_jobs_tokens_are_those_that_the_engine_counted(endpoint):
         return [metric(port, f"vllm:{kind}_tokens_total") for kind in ("prompt", "generation")]
 
     prompt, completion = counted()
-    usage = platform.run(INVOICE | {"max_tokens": 2}, 400)["output"]["usage"]
+    usage = platform.run(SEVERAL_CROPS | {"max_tokens": 2}, 400)["output"]["usage"]
     eventually(lambda: counted() == [prompt + usage["prompt_tokens"], completion + usage["completion_tokens"]])
 
 
@@ -136,6 +139,7 @@ def test_extract_takes_the_schemas_that_vllm_refuses(endpoint, rule):
     assert "the answer was cut off" in endpoint[0].run(job)["error"]
 
 
+@pytest.mark.slow
 def test_a_job_survives_the_death_of_the_engine_core(endpoint):
     platform, worker, _ = endpoint
     family = psutil.Process(worker.process.pid).children(recursive=True)
@@ -152,6 +156,11 @@ def test_a_job_survives_the_death_of_the_engine_core(endpoint):
         "known text " * 40
     }
     assert platform.run({"task": "status"})["output"]["engine"]["restarts"] == 1
+
+
+def test_killing_the_worker_leaves_no_api_server_or_engine_core(endpoint):
+    worker = endpoint[1]
     family = psutil.Process(worker.process.pid).children(recursive=True)
+    assert sum("APIServer" in " ".join(each.cmdline()) for each in family) == 2
     worker.process.kill()
     eventually(lambda: not any(is_running(each.pid) for each in family))

@@ -20,6 +20,8 @@ def endpoint(cpu_vllm):
             MODEL_NAME="ibm-granite/granite-docling-258M",
             ALLOW_PRIVATE_URLS="true",
             CHECK_INK="true",
+            # Threads that spin while they wait would starve the tests that run beside these.
+            OMP_WAIT_POLICY="passive",
         )
         yield platform
 
@@ -35,6 +37,7 @@ def test_a_generated_page_gives_its_words_boxes_and_table(endpoint):
     assert (output["warnings"], {each["ink"] for each in output["layout_json"][0]}) == ([], {"matched"})
 
 
+@pytest.mark.slow
 def test_public_documents_give_their_phrases(endpoint, shared, files):
     phrases = {
         "invoice.pdf": "$127.50",
@@ -50,6 +53,7 @@ def test_public_documents_give_their_phrases(endpoint, shared, files):
     assert "<td>Service A</td><td>12</td><td>$10.00</td><td>$120.00</td>" in markdown["invoice.pdf"]
 
 
+@pytest.mark.slow
 def test_extract_fits_its_schema(endpoint):
     properties = {"title": {"enum": ["Invoice 2041"]}, "total": {"enum": [999.99]}}
     schema = {
@@ -58,7 +62,8 @@ def test_extract_fits_its_schema(endpoint):
         "required": ["title", "total"],
         "additionalProperties": False,
     }
-    output = endpoint.run(INVOICE | {"schema": schema}, 400)["output"]
+    page = data_url(text_image(["Invoice 2041", "The total of 188.50 EUR is due."], (800, 200)))
+    output = endpoint.run({"url": page, "schema": schema}, 400)["output"]
     assert output["data"] == {"title": "Invoice 2041", "total": 999.99}
     assert (output["evidence"]["/title"]["page"], output["evidence"]["/total"]) == (1, None)
 
@@ -78,6 +83,7 @@ def test_a_chat_streams_through_the_openai_route(endpoint):
     assert len(deltas) > 2
 
 
+@pytest.mark.slow
 def test_a_report_comes_out_as_one_document(endpoint, shared):
     job = {"url": data_url((shared / "structure/report.pdf").read_bytes()), "structure": True, "tables": True}
     output = endpoint.run(job, 550)["output"]
