@@ -1,5 +1,6 @@
 """Trying the settings that trade speed for cost or accuracy, one at a time, on pages whose text is known."""
 
+import logging
 import re
 import tempfile
 import time
@@ -30,6 +31,7 @@ class Trial:
     changes: dict[str, Any]
     pages_a_second: float = 0
     error_rate: float = 1
+    prompt_tokens: int = 0
     # Why it does not count, if so.
     fault: str = ""
 
@@ -40,10 +42,14 @@ class Trial:
 
 def print_sweep(settings: Settings, dollars_per_hour: float, document: Path | None) -> bool:
     """`document` is a born-digital PDF. Returns whether the defaults could be measured."""
+    # The lines of each start would break up the table.
+    logging.getLogger("ocr_worker").setLevel(logging.WARNING)
     gpus = visible_gpus()
     launch = Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, 0)
-    print(f"\n| {launch.model.name} with | Pages a second | Dollars for 1,000 pages | Wrong characters |")
-    print("|---|---|---|---|")
+    print(
+        f"\n| {launch.model.name} with | Pages a second | Dollars for 1,000 pages | Wrong characters | Prompt tokens |"
+    )
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         if document is None:
             (document := Path(folder, "pages.pdf")).write_bytes(_known_pages(1 if launch.on_cpu else _GPU_PAGES))
@@ -51,13 +57,16 @@ def print_sweep(settings: Settings, dollars_per_hour: float, document: Path | No
         def shown(changes: dict[str, Any]) -> Trial:
             trial = _try(settings, changes, document)
             dollars = 1000 * dollars_per_hour / 3600 / (trial.pages_a_second or 1)
-            figures = trial.fault or f"{trial.pages_a_second:.3g} | {dollars:.3g} | {trial.error_rate:.2%}"
-            print(f"| {trial.name} | {figures} |", flush=True)
+            figures = f"{trial.pages_a_second:.3g} | {dollars:.3g} | {trial.error_rate:.2%} | {trial.prompt_tokens:,}"
+            print(f"| {trial.name} | {trial.fault or figures} |", flush=True)
             return trial
 
         if (defaults := shown({})).fault:
             return False
-        winners = [best(defaults, list(map(shown, choices))) for choices in _choices(launch)]
+        trials = [list(map(shown, choices)) for choices in _choices(launch)]
+        # The first run may have met cold caches or a busy host, which would make every change look good.
+        defaults = max(defaults, shown({}), key=lambda each: each.pages_a_second)
+        winners = [best(defaults, each) for each in trials]
         changes = {name: value for each in winners for name, value in each.changes.items()}
         if len(changes) > 1:
             winners.append(shown(changes))
@@ -74,6 +83,8 @@ def best(defaults: Trial, trials: Sequence[Trial]) -> Trial:
         if not each.fault
         and each.pages_a_second >= _LEAST_GAIN * defaults.pages_a_second
         and each.error_rate <= defaults.error_rate + _MOST_ADDED_ERRORS
+        # A line height that saves no token was quicker by chance.
+        and ("crop_line_height" not in each.changes or each.prompt_tokens < defaults.prompt_tokens)
     )
     return max(good, key=lambda each: each.pages_a_second, default=defaults)
 
@@ -104,7 +115,8 @@ def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
         for regions in result["layout_json"]
     ]
     wrong = sum(map(Levenshtein.distance, truths, read))
-    return Trial(changes, len(truths) / seconds, wrong / max(1, sum(map(len, truths))))
+    error_rate = wrong / max(1, sum(map(len, truths)))
+    return Trial(changes, len(truths) / seconds, error_rate, result["usage"]["prompt_tokens"])
 
 
 def _letters(text: str) -> str:

@@ -4,7 +4,8 @@ import json
 
 from bench.measuring import side
 from bench.olmocr_checks import score
-from stand_ins.pages import coded_image
+from bench.sweep import Trial, best, print_sweep
+from stand_ins.pages import coded_image, paragraph, pdf
 
 
 def test_a_failed_job_passes_no_check_and_formulas_are_left_out(rig, tmp_path):
@@ -34,3 +35,22 @@ def test_both_sides_do_the_same_work(rig, tmp_path):
             (1904, 280),
             True,
         )
+
+
+def test_the_sweep_advises_only_a_change_that_is_quicker_as_right_and_has_an_effect():
+    defaults = Trial({}, 10, 0.01, 1000)
+    quicker = Trial({"crop_line_height": 24}, 11, 0.01, 900)
+    others = [
+        Trial({"crop_line_height": 14}, 15, 0.02, 700),
+        Trial({"crop_line_height": 18}, 12, 0.01, 1000),
+        Trial({"api_server_count": 2}, 10.4, 0.01, 1000),
+    ]
+    assert (best(defaults, others), best(defaults, [*others, quicker])) == (defaults, quicker)
+
+
+def test_the_sweep_counts_wrong_characters_against_the_pdfs_own_text(rig, tmp_path, capsys):
+    (tmp_path / "a.pdf").write_bytes(pdf(lambda canvas: paragraph(canvas, ["Total 12345"], 70)))
+    rig.answers("Total: 12346")
+    assert print_sweep(rig.worker.services.settings, 1, tmp_path / "a.pdf")
+    printed = capsys.readouterr().out
+    assert (printed.count("| 10.00% | 10 |"), "Use the defaults." in printed) == (5, True)
