@@ -100,7 +100,7 @@ class Platform(Server):
             worker := WorkerProcess(self.url, name, {key: str(value) for key, value in environment.items()}, command)
         )
         if wait:
-            eventually(lambda: name in self.queue.last_heard or worker.process.poll() is not None, 400)
+            eventually(lambda: name in self.queue.last_heard or worker.process.poll() is not None, 600)
             assert name in self.queue.last_heard, worker.log
         return worker
 

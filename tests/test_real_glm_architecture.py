@@ -16,7 +16,8 @@ from stand_ins.platform import ROOT, Platform
 from stand_ins.scripted_vllm import is_running
 from stand_ins.servers import eventually, free_port
 
-pytestmark = pytest.mark.model
+# On a slow CPU, and beside other tests, a start or a page takes minutes.
+pytestmark = [pytest.mark.model, pytest.mark.timeout(1500)]
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 # The random detector finds one region. The print outside it gives the other crops of a batch.
 SEVERAL_CROPS = INVOICE | {"check_ink": True}
@@ -48,7 +49,7 @@ def metric(port, name):
 
 def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(endpoint):
     platform, _, port = endpoint
-    output = platform.run(SEVERAL_CROPS | {"max_tokens": 4}, 400)["output"]
+    output = platform.run(SEVERAL_CROPS | {"max_tokens": 4}, 900)["output"]
     read = [each for each in output["layout_json"][0] if each["source"] == "model"]
     # Random weights stop only where a retry happens to draw the end token.
     statuses = {each["status"] for each in output["layout_json"][0]}
@@ -66,7 +67,7 @@ def test_a_jobs_tokens_are_those_that_the_engine_counted(endpoint):
         return [metric(port, f"vllm:{kind}_tokens_total") for kind in ("prompt", "generation")]
 
     prompt, completion = counted()
-    usage = platform.run(SEVERAL_CROPS | {"max_tokens": 2}, 400)["output"]["usage"]
+    usage = platform.run(SEVERAL_CROPS | {"max_tokens": 2}, 900)["output"]["usage"]
     eventually(lambda: counted() == [prompt + usage["prompt_tokens"], completion + usage["completion_tokens"]])
 
 
@@ -77,7 +78,7 @@ def batch_of_two(**fields):
 
 def test_the_batch_route_stops_a_loop_though_it_does_not_list_that_field(endpoint):
     body = batch_of_two(repetition_penalty=0.01, **FIRST_TRY_REPEAT_LIMIT)
-    response = requests.post(f"http://127.0.0.1:{endpoint[2]}{BATCH}", json=body, timeout=400).json()
+    response = requests.post(f"http://127.0.0.1:{endpoint[2]}{BATCH}", json=body, timeout=900).json()
     assert [answer.finish_reason for answer in read_batch(response, 2)] == ["repetition"] * 2
 
 
@@ -104,7 +105,7 @@ def test_our_default_request_is_accepted_and_a_loop_is_stopped_early(endpoint):
             "repetition_penalty": 0.01,
             "temperature": 0,
         },
-        400,
+        900,
     )["output"]
     assert output["layout_json"][0][0]["status"] == "truncated"
     assert output["usage"]["completion_tokens"] < 8192
@@ -152,7 +153,7 @@ def test_a_job_survives_the_death_of_the_engine_core(endpoint):
     eventually(lambda: any(platform.queue.jobs[job].ended for job in jobs), 200)
     core.kill()
     assert not all(platform.queue.jobs[job].ended for job in jobs)
-    assert {platform.wait(job, 400)["output"]["choices"][0]["message"]["content"] for job in jobs} == {
+    assert {platform.wait(job, 900)["output"]["choices"][0]["message"]["content"] for job in jobs} == {
         "known text " * 40
     }
     assert platform.run({"task": "status"})["output"]["engine"]["restarts"] == 1

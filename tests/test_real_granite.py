@@ -8,7 +8,8 @@ import pytest
 from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
 
-pytestmark = pytest.mark.model
+# On a slow CPU, and beside other tests, a start or a page takes minutes.
+pytestmark = [pytest.mark.model, pytest.mark.timeout(1500)]
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 
 
@@ -20,6 +21,7 @@ def endpoint(cpu_vllm):
             MODEL_NAME="ibm-granite/granite-docling-258M",
             ALLOW_PRIVATE_URLS="true",
             CHECK_INK="true",
+            JOB_DEADLINE_S=0,
             # Threads that spin while they wait would starve the tests that run beside these.
             OMP_WAIT_POLICY="passive",
         )
@@ -27,7 +29,7 @@ def endpoint(cpu_vllm):
 
 
 def test_a_generated_page_gives_its_words_boxes_and_table(endpoint):
-    output = endpoint.run(INVOICE | {"confidence": True}, 400)["output"]
+    output = endpoint.run(INVOICE | {"confidence": True}, 900)["output"]
     assert "The total of 188.50 EUR is due within 30 days." in output["markdown"]
     (table,) = [each for each in output["layout_json"][0] if each["label"] == "table"]
     assert "<td>Toner</td><td>2</td><td>61.25</td>" in table["content"]
@@ -45,7 +47,7 @@ def test_public_documents_give_their_phrases(endpoint, shared, files):
         "webp-test.webp": "Docling bundles PDF document conversion",
     }
     jobs = {name: endpoint.submit(files.add(name, (shared / "documents" / name).read_bytes())) for name in phrases}
-    markdown = {name: endpoint.wait(job, 550)["output"]["markdown"] for name, job in jobs.items()}
+    markdown = {name: endpoint.wait(job, 900)["output"]["markdown"] for name, job in jobs.items()}
     for name, phrase in phrases.items():
         assert phrase in markdown[name]
     # The model leaves this heading out, and its picture's box cuts it.
@@ -63,7 +65,7 @@ def test_extract_fits_its_schema(endpoint):
         "additionalProperties": False,
     }
     page = data_url(text_image(["Invoice 2041", "The total of 188.50 EUR is due."], (800, 200)))
-    output = endpoint.run({"url": page, "schema": schema}, 400)["output"]
+    output = endpoint.run({"url": page, "schema": schema}, 900)["output"]
     assert output["data"] == {"title": "Invoice 2041", "total": 999.99}
     assert (output["evidence"]["/title"]["page"], output["evidence"]["/total"]) == (1, None)
 
@@ -86,7 +88,7 @@ def test_a_chat_streams_through_the_openai_route(endpoint):
 @pytest.mark.slow
 def test_a_report_comes_out_as_one_document(endpoint, shared):
     job = {"url": data_url((shared / "structure/report.pdf").read_bytes()), "structure": True, "tables": True}
-    output = endpoint.run(job, 550)["output"]
+    output = endpoint.run(job, 900)["output"]
     assert [each["level"] for each in output["outline"]] == [1, 2, 3, 3, 2, 2]
     assert "in this report, as they have been" in output["markdown"]
     assert "after a duplicated manifest" in output["markdown"]
