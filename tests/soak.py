@@ -26,6 +26,8 @@ POISON = 4000
 POISON_EVERY = 250
 REFUSED_POSTS = 0.02
 OPEN_JOBS = 40
+# An idle connection to the engine closes within 8 s. Until then it would count as a leak.
+REST_S = 9
 # The 72 for transfers at the default CONCURRENCY, and those that each process always has.
 MOST_THREADS = 100
 
@@ -152,7 +154,7 @@ def soak(count, seed, report=print):
                 os.kill(vllm.starts[-1]["pid"], signal.SIGKILL)
             if number in rests:
                 eventually(lambda: not open_jobs(), 120)
-                time.sleep(2.5)
+                time.sleep(REST_S)
                 samples.append(resources(worker, vllm))
                 report(f"after {number} jobs: {samples[-1]}")
         eventually(lambda: not open_jobs(), 120)
@@ -166,7 +168,7 @@ def soak(count, seed, report=print):
         assert len(platform.workers) <= 2
     first, last = samples[0], samples[-1]
     assert [sample["temporary_files"] for sample in samples] == [0] * len(samples)
-    # Idle transfer threads and engine connections come and go with the load, up to their bounds.
+    # Idle transfer threads come and go with the load, up to their bound.
     assert last["memory_mb"] < 1.15 * first["memory_mb"] and last["processes"] <= first["processes"]
     assert last["threads"] <= MOST_THREADS and last["descriptors"] <= first["descriptors"] + 20, samples
     assert outcomes["ok"] > count / 2
