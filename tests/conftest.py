@@ -83,6 +83,13 @@ def rig(module_rig):
 
 
 @pytest.fixture(scope="module")
+def granite():
+    """A scripted engine under granite-docling's profile, with the ink check on."""
+    with Rig(check_ink=True, model_name="ibm-granite/granite-docling-258M") as rig:
+        yield rig
+
+
+@pytest.fixture(scope="module")
 def server(module_rig):
     """An HTTP server with the engine and the boxes of `rig`."""
     with serving(module_rig, API_KEY="first, second") as started:

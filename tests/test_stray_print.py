@@ -1,0 +1,81 @@
+"""Print outside every region is read, as a region of its own."""
+
+import pytest
+
+from ocr_worker.settings import Settings
+from stand_ins.boxes import region
+from stand_ins.pages import paragraph
+from stand_ins.printed import is_on
+from tests.rig import Rig, codes
+from tests.test_ink import BOX, LINES, TEXT, page_of, read
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    with Rig(check_ink=Settings().check_ink) as rig:
+        yield rig
+
+
+def with_a_heading(canvas):
+    paragraph(canvas, ["Chapter Two"], 66, "Times-Bold", 16)
+
+
+def test_print_outside_every_region_is_read_at_its_place(rig):
+    def more(canvas):
+        paragraph(canvas, ["Signed by the harbour master"], 400)
+        paragraph(canvas, ["Page 12 of 30"], 760)
+
+    answers = {1: "Page 12 of 30", 2: "Chapter Two", 4: "Signed by the harbour master"}
+    rig.boxes([region(BOX)])
+    rig.engine.answer = lambda question: answers.get(
+        {8: 1, 7: 1, 9: 2, 10: 2, 14: 4, 13: 4}.get(question.image.width // 28), TEXT
+    )
+    result = rig.parse(page_of(LINES, with_a_heading, more))
+    assert (result["markdown"], codes(result)) == (f"Chapter Two\n\n{TEXT}\n\nSigned by the harbour master", [])
+    assert [each["native_label"] for each in result["layout_json"][0]] == [
+        "stray_text",
+        "text",
+        "stray_text",
+        "stray_text",
+    ]
+    assert result["layout_json"][0][-1]["content"] == "Page 12 of 30"
+
+
+@pytest.mark.parametrize("picture", [(0, 400, 150, 700), (330, 400, 900, 700)], ids=["on the left", "on the right"])
+def test_a_word_that_a_pictures_box_cuts_is_read_whole(rig, picture):
+    boxes = []
+    page = page_of(LINES, lambda canvas: boxes.append(paragraph(canvas, ["Harbourside developments"], 400, size=14)))
+    rig.boxes([region(BOX), region(picture, "image")])
+    rig.engine.answer = lambda question: TEXT if question.image.height > 100 else "Harbourside developments"
+    (stray,) = [each for each in rig.parse(page)["layout_json"][0] if each["native_label"] == "stray_text"]
+    assert stray["bbox_2d"][::2] == pytest.approx(boxes[0][::2], abs=6)
+
+
+def test_an_answer_that_does_not_fit_stray_print_is_not_taken_for_it(rig):
+    result = read(rig, page_of(LINES, with_a_heading), TEXT)
+    assert (result["markdown"], codes(result)) == (TEXT, ["unread_ink"])
+    assert is_on(result["warnings"][0]["bbox_2d"], (118, 86, 265, 110))
+
+
+def test_a_page_that_the_model_calls_one_picture_is_read_in_blocks(granite):
+    granite.answers(
+        "<picture><loc_0><loc_0><loc_500><loc_500></picture>", f"<text><loc_0><loc_0><loc_500><loc_500>{TEXT}</text>"
+    )
+    result = granite.parse(page_of())
+    assert (result["markdown"], [each["label"] for each in result["layout_json"][0]]) == (TEXT, ["image", "text"])
+
+
+def test_a_heading_that_the_model_calls_a_picture_is_asked_for_as_text(granite):
+    def answer(question):
+        if question.image.height > 500:
+            return f"<text>{''.join(f'<loc_{edge // 2}>' for edge in BOX)}{TEXT}</text>"
+        return "Chapter Two" if "OCR" in question.prompt else "<picture><loc_0><loc_0><loc_500><loc_500></picture>"
+
+    granite.engine.answer = answer
+    assert granite.parse(page_of(LINES, with_a_heading))["markdown"] == f"Chapter Two\n\n{TEXT}"
+
+
+def test_a_line_that_the_model_read_but_left_outside_its_box_is_not_doubled(granite):
+    answers = {True: f"<text><loc_50><loc_55><loc_450><loc_98>{TEXT}</text>", False: LINES[-1]}
+    granite.engine.answer = lambda question: answers[question.image.height > 100]
+    assert granite.parse(page_of())["markdown"] == TEXT
