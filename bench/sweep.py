@@ -1,6 +1,5 @@
 """Trying the settings that trade speed for cost or accuracy, one at a time, on pages whose text is known."""
 
-import logging
 import re
 import tempfile
 import time
@@ -42,8 +41,6 @@ class Trial:
 
 def print_sweep(settings: Settings, dollars_per_hour: float, document: Path | None) -> bool:
     """`document` is a born-digital PDF. Returns whether the defaults could be measured."""
-    # The lines of each start would break up the table.
-    logging.getLogger("ocr_worker").setLevel(logging.WARNING)
     gpus = visible_gpus()
     launch = Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, 0)
     print(
@@ -102,7 +99,7 @@ def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
 
 def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
     with pdfium.PdfDocument(document) as opened:
-        truths = [_letters(page.get_textpage().get_text_range()) for page in opened]
+        truths = [letters_as_printed(page.get_textpage().get_text_range()) for page in opened]
     with Worker(settings.model_copy(update=changes)) as worker:
         worker.wait_until_started()
         began = time.monotonic()
@@ -111,7 +108,9 @@ def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
         if "error" in result or worker.services.engine.speculation_dropped:
             return Trial(changes, fault=result.get("error", "vLLM failed with MTP on"))
     read = [
-        _letters(re.sub(r"</?t(able|head|body|[rdh])\b[^>]*>", "", "".join(each["content"] or "" for each in regions)))
+        letters_as_printed(
+            re.sub(r"</?t(able|head|body|[rdh])\b[^>]*>", "", "".join(each["content"] or "" for each in regions))
+        )
         for regions in result["layout_json"]
     ]
     wrong = sum(map(Levenshtein.distance, truths, read))
@@ -119,7 +118,7 @@ def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
     return Trial(changes, len(truths) / seconds, error_rate, result["usage"]["prompt_tokens"])
 
 
-def _letters(text: str) -> str:
+def letters_as_printed(text: str) -> str:
     """Spaces, hyphens at a line's end and markup differ between any two right readings."""
     return "".join(filter(str.isalnum, text))
 

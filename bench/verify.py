@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import logging
 import os
 import re
 import sys
@@ -16,7 +17,7 @@ from bench.inputs import make_inputs
 from bench.measuring import side
 from bench.olmocr_checks import print_scores
 from bench.real_engine import at_a_url
-from bench.sweep import print_sweep
+from bench.sweep import letters_as_printed, print_sweep
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 from ocr_worker.worker import Worker
@@ -70,7 +71,7 @@ def _beside_the_sdk(ours: dict[Path, str]) -> Iterator[tuple[str, bool]]:
         theirs = baseline.read([{"url": str(path)} for path in ours]).markdown
     for (path, own), other in zip(ours.items(), theirs, strict=True):
         print(f"\n--- {path.stem}, by the SDK\n{other}\n")
-        letters = ["".join(filter(str.isalnum, text)) for text in (own, other)]
+        letters = [letters_as_printed(text) for text in (own, other)]
         yield (
             f"{path.stem} has the SDK's letters and digits",
             difflib.SequenceMatcher(None, letters[0], letters[1], autojunk=False).ratio() > 0.97,
@@ -106,6 +107,8 @@ def main() -> bool:
             else:
                 print("Not run, because the SDK reads with GLM-OCR only: the comparison with it, and the benchmark.")
     if not flags.no_sweep and checks[0][1]:
+        # The lines of each start would break up the sweep's table.
+        logging.getLogger("ocr_worker").setLevel(logging.WARNING)
         document = flags.sweep_pdf and flags.sweep_pdf.absolute()
         checks.append(("the sweep measures the defaults", print_sweep(settings, flags.dollars_per_hour, document)))
     for name, passed in checks:
