@@ -44,16 +44,26 @@ class ScriptedVllm:
 
 def is_running(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
     except psutil.NoSuchProcess:
         return False
+
+
+def _start_core(megabytes):
+    """A core that holds memory takes a while to end, and has let go of the log before that, as a real one may."""
+    if not megabytes:
+        return subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 100000"])
+    program = f"import signal; held = b'x' * {megabytes << 20}; print(flush=True); signal.pause()"
+    core = subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    core.stdout.readline()
+    return core
 
 
 def _main(folder, arguments):
     boots, port = json.loads((folder / "boots.json").read_text()), int(arguments[arguments.index("--port") + 1])
     earlier = len((folder / "starts").read_text().splitlines())
     script = boots[min(earlier, len(boots) - 1)]
-    core = subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 100000"])
+    core = _start_core(script.get("core_megabytes"))
     with (folder / "starts").open("a") as starts:
         start = {"pid": os.getpid(), "core": core.pid, "port": port, "arguments": arguments}
         print(json.dumps(start | {"hf_token": os.environ.get("HF_TOKEN")}), file=starts)

@@ -106,6 +106,12 @@ def test_a_failed_start_names_the_setting(tmp_path, settings, remedy):
         assert vllm.survivors() == []
 
 
+def test_a_failed_engine_counts_as_stopped_only_when_its_core_has_freed_its_memory(tmp_path):
+    boot, own_mtp = {"exit": 1, "core_megabytes": 800}, '{"method": "mtp"}'
+    with supervised(tmp_path, boot, speculative_config=own_mtp, use_glmocr_sdk=False) as (rig, vllm):
+        assert (vllm.survivors(), len(vllm.starts), rig.worker.broken) == ([], 1, True)
+
+
 def test_another_program_on_the_port_is_not_taken_for_vllm(tmp_path, files):
     files.add("health", b"")
     with supervised(tmp_path, engine_port=files.port) as (rig, _):

@@ -9,10 +9,15 @@ import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
+import psutil
+
 from ocr_worker.errors import redact
 from ocr_worker.runtime import guardian
 
 log = logging.getLogger("vllm")
+
+# The longest wait for killed processes. One that is stuck in the GPU's driver never ends.
+_KILL_TAKES_S = 5
 
 
 class EngineProcess:
@@ -36,14 +41,18 @@ class EngineProcess:
         return EngineProcess(process, on_line)
 
     async def stop(self, *, gently: bool) -> None:
+        """Waits for every process, since the engine core holds the GPU's memory for a while after its log closes."""
         if gently and not self.ended.done():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGTERM)
             await asyncio.wait([self.ended], timeout=guardian.GRACE_S + 1)
-        if not self.ended.done():
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            await asyncio.wait([self.ended], timeout=guardian.GRACE_S)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_KILL_TAKES_S):
+                await asyncio.wait([self.ended])
+                while any(_runs_in_group(pid, self._process.pid) for pid in psutil.pids()):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
 
     def show_last_lines(self) -> None:
         """After a failure, for a log that has left vLLM's output out so far."""
@@ -51,7 +60,7 @@ class EngineProcess:
             log.warning("vLLM's last lines:\n%s", "\n".join(self.tail))
 
     async def _forward_log(self, on_line: Callable[[str], None]) -> None:
-        """Ends when the guardian has emptied the process group, and so closed the pipe."""
+        """Ends when the guardian has killed the process group, and so closed the pipe."""
         assert self._process.stdout
         rest = b""
         while chunk := await self._process.stdout.read(1 << 16):
@@ -64,3 +73,14 @@ class EngineProcess:
                 log.info("%s", line)
                 on_line(line)
         await self._process.wait()
+
+
+def _runs_in_group(pid: int, group: int) -> bool:
+    """A zombie has ended, though no one may ever collect it. It holds memory only while it has other threads."""
+    try:
+        if os.getpgid(pid) != group:
+            return False
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except (OSError, psutil.Error):
+        return False
