@@ -2,10 +2,14 @@
 
 import asyncio
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 from unittest import mock
 
+from PIL import Image
+
+from ocr_worker import settings as worker_settings
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.size_limit import SizeLimit
 from ocr_worker.reading import layout
@@ -14,6 +18,7 @@ from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine, read_bars
 from stand_ins.http_server import HttpServer
+from stand_ins.pages import coded_image, data_url
 from stand_ins.servers import Server
 
 WHOLE = [boxes.region((0, 0, 1000, 1000))]
@@ -77,3 +82,16 @@ def coded_text(numbers):
 
 def serving(rig, **settings):
     return HttpServer(ENGINE_URL=rig.url, LAYOUT_MODEL=rig.folder / "boxes", **settings)
+
+
+def load_settings(environment, **options):
+    with mock.patch.dict(os.environ, environment):
+        return worker_settings.load_settings(**options)
+
+
+def column_of_codes(numbers):
+    """A page with a region for each number, and their boxes."""
+    page, step = Image.new("L", (400, 150 * len(numbers))), 1000 // len(numbers)
+    for index, number in enumerate(numbers):
+        page.paste(coded_image(number).resize((400, 150)), (0, 150 * index))
+    return data_url(page), [boxes.region((0, row * step, 1000, (row + 1) * step)) for row in range(len(numbers))]

@@ -4,23 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from ocr_worker.rendering import ink
 from stand_ins.boxes import region
 from stand_ins.engine import Reply, read_bars
-from stand_ins.pages import coded_image, coded_pdf, data_url, sentence, text_image
+from stand_ins.pages import coded_pdf, data_url, sentence, text_image
 from stand_ins.servers import eventually
-from tests.rig import Rig, coded_text, codes
-
-
-def column_of_codes(numbers):
-    """A page with a region for each number, and their boxes."""
-    page, step = Image.new("L", (400, 150 * len(numbers))), 1000 // len(numbers)
-    for index, number in enumerate(numbers):
-        page.paste(coded_image(number).resize((400, 150)), (0, 150 * index))
-    return data_url(page), [region((0, index * step, 1000, (index + 1) * step)) for index in range(len(numbers))]
-
+from tests.rig import Rig, coded_text, codes, column_of_codes
 
 PAGE, BOXES = column_of_codes(range(10))
 

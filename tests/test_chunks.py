@@ -10,8 +10,7 @@ from ocr_worker.client import Client
 from ocr_worker.model.reading import ChunkLimit
 from stand_ins.pages import coded_image, data_url, file_bytes, sentence
 from stand_ins.platform import ROOT
-from tests.test_structure import OPEN, books, joined, own_words
-from tests.test_tables import HEAD, table
+from tests.books import HEAD, OPEN, books, joined, own_words, table
 
 
 def chunks(*pages, most=2000, **options):

@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,26 +17,8 @@ from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
+from tests.commands import COMMAND, markdown_files, run, write
 from tests.rig import coded_text
-
-COMMAND = Path(sys.executable).with_name("ocr-worker")
-
-
-def run(*arguments):
-    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
-
-
-def write(name, content):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content if isinstance(content, bytes) else file_bytes(coded_image(content)))
-
-
-def markdown_files(folder="out"):
-    return {
-        str(path.relative_to(folder)): path.read_text().strip()
-        for path in Path(folder).rglob("*.md")
-        if ".replaced" not in path.parts
-    }
 
 
 def test_one_file_prints_its_markdown(engine):

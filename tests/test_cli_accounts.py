@@ -17,9 +17,8 @@ from stand_ins.containers import zip_file
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf
 from stand_ins.servers import eventually
+from tests.commands import COMMAND, markdown_files, png, report, run, write
 from tests.rig import coded_text
-from tests.test_cli import COMMAND, markdown_files, run, write
-from tests.test_cli_folders import png, report
 
 
 def test_a_dry_run_counts_writes_nothing_and_invents_no_rate(engine):

@@ -12,9 +12,8 @@ from stand_ins.engine import Reply, read_bars
 from stand_ins.http_server import HttpServer
 from stand_ins.pages import coded_pdf
 from stand_ins.servers import eventually
+from tests.commands import COMMAND, markdown_files, report, run, write
 from tests.rig import coded_text
-from tests.test_cli import COMMAND, markdown_files, run, write
-from tests.test_cli_folders import report
 
 STORED = Path(__file__).with_name("stored")
 CORRECTED = "code 1\n\nbetter 2\n\ncode 3"

@@ -1,7 +1,6 @@
 """Whatever a folder holds: containers, office files, links and odd names."""
 
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -15,17 +14,9 @@ import pytest
 
 from stand_ins import boxes
 from stand_ins.containers import email, open_document, portfolio, word_file, zip_file
-from stand_ins.pages import coded_image, coded_pdf, file_bytes
+from stand_ins.pages import coded_pdf
 from stand_ins.platform import WITH_BOXES
-from tests.test_cli import COMMAND, markdown_files, run, write
-
-
-def png(number):
-    return file_bytes(coded_image(number))
-
-
-def report(folder="out"):
-    return json.loads(Path(folder, "report.json").read_bytes())
+from tests.commands import COMMAND, markdown_files, png, report, run, write
 
 
 def errors():

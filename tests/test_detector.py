@@ -7,7 +7,7 @@ from PIL import Image
 from ocr_worker.profiles.glm_ocr import PROFILE
 from ocr_worker.reading.sdk_config import load_sdk_config
 from stand_ins.pages import sentence, text_image
-from tests.test_settings import load_settings
+from tests.rig import load_settings
 
 pytestmark = pytest.mark.model
 LINES = [sentence(line) for line in range(20)]

@@ -4,13 +4,11 @@ import os
 import jsonschema
 import pytest
 
-from ocr_worker.model.page import Page
-from ocr_worker.tasks.extract.evidence import find_evidence
 from stand_ins.boxes import region
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf, data_url
 from tests.rig import Rig, codes
-from tests.test_markdown import region as read
+from tests.texts import stands
 
 BOX = [0, 100, 1000, 900]
 SCHEMA = {
@@ -169,10 +167,6 @@ def test_a_failed_search_for_evidence_keeps_the_data(rig, monkeypatch):
 def test_a_huge_schema_is_refused_for_its_size_before_it_is_checked(rig):
     for schema in (object_of(**{str(n): {"type": "wrong"} for n in range(6000)}), object_of(*map(str, range(99_000)))):
         assert "too large" in extract(rig, schema, ("x", {}))["error"]
-
-
-def stands(value, text):
-    return find_evidence([value], [Page(1, regions=(read("text", text),))], {})["/0"] is not None
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from ocr_worker.tasks.extract.grammar import for_grammar
 from ocr_worker.tasks.fields import ParseFields
 from ocr_worker.tasks.routing import route
 from ocr_worker.viewer.content import content_html
-from tests.test_markdown import region
+from tests.texts import region
 
 
 def mixture(words):

@@ -23,8 +23,8 @@ from stand_ins.http_server import HttpServer
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually
+from tests.commands import COMMAND, run
 from tests.rig import coded_text, serving
-from tests.test_cli import COMMAND, run
 
 BOOK, PNG = coded_pdf([1, 2, 3]), file_bytes(coded_image(7))
 

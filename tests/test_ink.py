@@ -22,28 +22,16 @@ from stand_ins.engine import Reply
 from stand_ins.pages import data_url, paragraph, pdf
 from stand_ins.printed import article, is_on, printed_pages, prose, scanned, spoiled, table_html
 from stand_ins.replay import NAMES, recorded
+from tests.printed_page import BOX, LINES, TEXT, page_of, read
 from tests.rig import Rig, codes
 
-LINES = [" ".join(prose(seed, 11)) for seed in range(5)]
-TEXT = " ".join(LINES)
 INVENTED = "and so the whole company went home before the winter"
-BOX = (100, 110, 900, 240)
 
 
 @pytest.fixture(scope="module")
 def module_rig():
     with Rig(check_ink=Settings().check_ink) as rig:
         yield rig
-
-
-def page_of(lines=LINES, *more):
-    return data_url(pdf(lambda canvas: [paragraph(canvas, lines, 100), *(paint(canvas) for paint in more)]))
-
-
-def read(rig, source, *answers, boxes=(BOX,), label="text", **fields):
-    rig.boxes([region(box, label) for box in boxes])
-    rig.answers(*answers)
-    return rig.parse(source, **fields)
 
 
 def read_pixels(rig, pixels, printed, text):

@@ -4,24 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocr_worker.export.result import result_json
-from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading, Summary
-from ocr_worker.model.region import Region
-from ocr_worker.profiles.choice import role_of_any_label
-
-
-def region(label, text):
-    kind, outline = {"display_formula": "formula", "table": "table"}.get(label, "text"), ((0, 0), (9, 0), (9, 9))
-    return Region(kind, role_of_any_label(label), label, (0, 0, 9, 9), outline, status="ok", text=text)
-
-
-def markdown(*regions):
-    """Each region is its text, or its native label and its text."""
-    page = Page(
-        1, regions=tuple(region(*each) if isinstance(each, tuple) else region("text", each) for each in regions)
-    )
-    return result_json(Reading((page,), Summary(1, "model")), OutputOptions())["markdown"]
+from tests.texts import LABELS, TEXTS, markdown
 
 
 @pytest.mark.parametrize(
@@ -81,54 +64,6 @@ def test_text_that_needs_no_markup_is_unchanged(text):
 )
 def test_markup_is_tidied(regions, expected):
     assert markdown(*regions) == expected
-
-
-MARKUP = [
-    "$",
-    "$$",
-    "\\[",
-    "\\]",
-    "\\(",
-    "\\t",
-    "#",
-    "# ",
-    "```",
-    "`",
-    "|",
-    "•",
-    "·",
-    "* ",
-    "-",
-    "\n",
-    " ",
-    "(",
-    ")",
-    ".",
-    ",",
-    "![",
-    "](",
-    "<table>",
-    "<img",
-]
-TEXTS = st.lists(
-    st.sampled_from([*MARKUP, "1", "25", "3.14", "1,000", "a", "and", "Word", "inter", "national", "范"])
-    | st.text(max_size=3),
-    max_size=14,
-).map("".join)
-LABELS = st.sampled_from(
-    [
-        "text",
-        "text",
-        "doc_title",
-        "paragraph_title",
-        "display_formula",
-        "formula_number",
-        "table",
-        "code",
-        "list_item",
-        "footnote",
-    ]
-)
 
 
 @given(st.lists(st.tuples(LABELS, TEXTS), max_size=5))

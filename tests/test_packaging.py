@@ -17,7 +17,7 @@ from ocr_worker.settings import Settings, variables
 from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import ROOT
-from tests.test_settings import load_settings
+from tests.rig import load_settings
 
 BIN = Path(sys.executable).parent
 DOCKERFILE = (ROOT / "Dockerfile").read_text()

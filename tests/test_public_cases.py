@@ -8,7 +8,7 @@ import pytest
 from stand_ins.boxes import region
 from stand_ins.pages import file_bytes
 from tests.rig import codes
-from tests.test_extract import stands
+from tests.texts import stands
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from ocr_worker.export.rebuild import rebuild
 from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
 from ocr_worker.model.reading import OutputOptions, Reading, Summary
-from tests.test_markdown import LABELS, TEXTS, region
+from tests.texts import LABELS, TEXTS, region
 
 RELEASED = {
     name: answer["output"]

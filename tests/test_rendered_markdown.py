@@ -3,11 +3,8 @@
 import json
 import re
 from dataclasses import replace
-from html.parser import HTMLParser
 
-import cmarkgfm
 import pytest
-from cmarkgfm.cmark import Options
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,43 +14,9 @@ from ocr_worker.model.reading import OutputOptions, Reading, Summary
 from stand_ins import boxes
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_image, coded_pdf, data_url, sentence, text_image
+from tests.github_markdown import as_html, shown
 from tests.rig import codes
-from tests.test_markdown import markdown, region
-
-
-class Reader(HTMLParser):
-    """Collects the text, with the numbers that a browser puts before the items of a list."""
-
-    def __init__(self):
-        super().__init__()
-        self.text, self._counters = "", []
-
-    def handle_starttag(self, tag, attributes):
-        if tag in ("ol", "ul"):
-            self._counters.append(int(dict(attributes).get("start", 1)) if tag == "ol" else None)
-        elif tag == "li" and self._counters[-1] is not None:
-            self.text += f"{self._counters[-1]}. "
-            self._counters[-1] += 1
-        elif tag == "li":
-            self.text += "• "
-
-    def handle_endtag(self, tag):
-        if tag in ("ol", "ul"):
-            self._counters.pop()
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def as_html(text):
-    return cmarkgfm.markdown_to_html_with_extensions(text, Options.CMARK_OPT_UNSAFE, ["table", "strikethrough"])
-
-
-def shown(text):
-    (reader := Reader()).feed(as_html(text))
-    reader.close()
-    return " ".join(reader.text.split())
-
+from tests.texts import markdown, region
 
 PRINTED = [
     "Write <customer name> on the card.",

@@ -18,8 +18,8 @@ from ocr_worker.client import Client
 from stand_ins.boxes import region
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf
 from stand_ins.printed import is_on, printed_pages, prose
+from tests.commands import run
 from tests.rig import Rig, codes
-from tests.test_cli import run
 
 LINES = [" ".join(prose(seed, 9)) for seed in range(4)]
 TEXT = " ".join(LINES)

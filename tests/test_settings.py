@@ -1,13 +1,10 @@
 import itertools
 import json
-import os
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 
-from ocr_worker import settings as worker_settings
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.hardware import Gpu, visible_gpus
 from ocr_worker.engine.launch import Launch
@@ -18,14 +15,10 @@ from ocr_worker.profiles.glm_ocr import PROFILE as GLM_OCR
 from ocr_worker.reading.sdk_config import load_sdk_config
 from ocr_worker.runtime.files import read_json
 from stand_ins.platform import ROOT
+from tests.rig import load_settings
 from vllm_command import build_vllm_command, speculative_decoding_enabled
 
 L4 = Gpu("NVIDIA L4", 23034)
-
-
-def load_settings(environment, **options):
-    with mock.patch.dict(os.environ, environment):
-        return worker_settings.load_settings(**options)
 
 
 def sdk_config(path):

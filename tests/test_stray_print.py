@@ -6,8 +6,8 @@ from ocr_worker.settings import Settings
 from stand_ins.boxes import region
 from stand_ins.pages import paragraph
 from stand_ins.printed import is_on
+from tests.printed_page import BOX, LINES, TEXT, page_of, read
 from tests.rig import Rig, codes
-from tests.test_ink import BOX, LINES, TEXT, page_of, read
 
 
 @pytest.fixture(scope="module")

@@ -22,8 +22,7 @@ from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-from tests.rig import WHOLE, Rig, coded_text, codes
-from tests.test_batches import column_of_codes
+from tests.rig import WHOLE, Rig, coded_text, codes, column_of_codes
 
 IMAGE = data_url(coded_image(1))
 

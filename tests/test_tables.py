@@ -11,21 +11,10 @@ from ocr_worker.platforms.collector import CHUNK_BYTES
 from stand_ins.engine import read_bars
 from stand_ins.labelled import ruled_tables
 from stand_ins.pages import coded_pdf, data_url
+from tests.books import ABOVE, FIRST, HEAD, SECOND, html, joined, table
+from tests.commands import run, write
+from tests.github_markdown import shown
 from tests.rig import codes
-from tests.test_cli import run, write
-from tests.test_rendered_markdown import shown
-from tests.test_structure import joined
-
-HEAD, FIRST, SECOND = "Port|Ships|Dues", ["Oslo|3|1.50", "Riga|4|2.50"], ["Cork|5|3.50", "Kiel|6|4.50"]
-ABOVE, TALL = (100, 135, 500, 150), (100, 160, 900, 860)
-
-
-def html(*rows):
-    return "<table>" + "".join(f"<tr><td>{'</td><td>'.join(row.split('|'))}</td></tr>" for row in rows) + "</table>"
-
-
-def table(*rows, box=TALL):
-    return "table", html(*rows), box
 
 
 def tables(*pages):

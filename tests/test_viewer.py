@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
-from tests.test_cli import run
+from tests.commands import run
 
 LINES = [
     "Each of the ships was in the harbour for a week, and paid its dues.",
