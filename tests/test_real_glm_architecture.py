@@ -145,6 +145,8 @@ def test_a_job_survives_the_death_of_the_engine_core(endpoint):
     platform, worker, _ = endpoint
     family = psutil.Process(worker.process.pid).children(recursive=True)
     (core,) = [each for each in family if "EngineCore" in " ".join(each.cmdline())]
+    (guardian,) = [each for each in family if any(part.endswith("guardian.py") for part in each.cmdline())]
+    first_vllm = guardian.children(recursive=True)
     forced = {
         "structured_outputs": {"choice": ["known text " * 40]},
         "messages": [{"role": "user", "content": "hi"}],
@@ -157,6 +159,8 @@ def test_a_job_survives_the_death_of_the_engine_core(endpoint):
         "known text " * 40
     }
     assert platform.run({"task": "status"})["output"]["engine"]["restarts"] == 1
+    assert core in first_vllm
+    assert [each.pid for each in first_vllm if is_running(each.pid)] == []
 
 
 def test_killing_the_worker_leaves_no_api_server_or_engine_core(endpoint):
