@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,8 @@ class Reply:
     break_after: int | None = None
     # The whole response, in place of a proper one.
     body: dict | None = None
+    # The answer is held back until the test sets this.
+    release: threading.Event | None = None
 
 
 class Question:
@@ -110,6 +113,8 @@ class ScriptedEngine:
         streams = question.body.get("stream")
         async with self._slots:
             began = time.monotonic()
+            while reply.release and not reply.release.is_set():  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
             await asyncio.sleep(reply.delay + (0 if streams else len(tokens) * self.token_s))
             if self.token_s:
                 self.busy.append((began, time.monotonic()))

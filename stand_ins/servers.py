@@ -1,11 +1,18 @@
 """aiohttp applications on loopback, in a thread."""
 
+import contextlib
+import itertools
+import os
 import socket
 import time
 
 from aiohttp import web
 
 from ocr_worker.runtime.loop_thread import LoopThread
+
+# Each process has 200 ports of its own, below those that the system hands out, so none is taken before its use.
+_FIRST_PORT = 10_000 + 200 * (os.getpid() % 100)
+_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 
 
 class Server:
@@ -49,9 +56,11 @@ class FileServer(Server):
 
 
 def free_port():
-    with socket.socket() as trial:
-        trial.bind(("127.0.0.1", 0))
-        return trial.getsockname()[1]
+    for port in itertools.islice(_ports, 200):
+        with socket.socket() as trial, contextlib.suppress(OSError):
+            trial.bind(("127.0.0.1", port))
+            return port
+    raise OSError(f"the 200 ports from {_FIRST_PORT} are taken")
 
 
 def eventually(condition, seconds=30):

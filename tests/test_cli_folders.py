@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import openpyxl
-import psutil
 import pypdf
 import pytest
 
@@ -16,6 +15,8 @@ from stand_ins import boxes
 from stand_ins.containers import email, open_document, portfolio, word_file, zip_file
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import WITH_BOXES
+from stand_ins.scripted_vllm import is_running
+from stand_ins.servers import eventually
 from tests.commands import COMMAND, markdown_files, png, report, run, write
 
 
@@ -134,8 +135,7 @@ def test_libreoffice_that_is_missing_or_hangs_is_named(engine, monkeypatch, tmp_
     Path("soffice").chmod(0o755)
     monkeypatch.setenv("OFFICE_TIMEOUT_S", "2")
     assert "OFFICE_TIMEOUT_S" in run("parse", "a.docx").stderr
-    pid = int(Path("pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    eventually(lambda: not is_running(int(Path("pid").read_text())))
 
 
 def test_every_file_that_is_passed_over_has_its_reason(engine):

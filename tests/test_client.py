@@ -181,7 +181,7 @@ def test_the_client_goes_on_after_the_workers_deadline(platform):
         return Reply(text, delay=delay)
 
     with Server(ScriptedEngine(slow_once).application()) as engine:
-        platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off", JOB_DEADLINE_S=3)
+        platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off", JOB_DEADLINE_S=6)
         jobs = sent_jobs(platform)
         with Client(platform.url, jobs=1) as client:
             result = client.parse(data_url(coded_pdf(range(1, 5))))

@@ -110,7 +110,7 @@ def test_the_whole_schema_is_validated_though_the_engine_gets_less(rig):
 
 
 def test_a_deadline_returns_the_data_so_far_and_fails_a_chat():
-    with Rig(job_deadline_s=3) as rig:
+    with Rig(job_deadline_s=6) as rig:
         result = extract(rig, SCHEMA, ("pens", {"total": None, "items": ["pens"]}), ("5", Reply(delay=3600)))
         assert (result["data"]["items"], result["next_page"], result["complete"]) == (["pens"], 2, False)
         assert (codes(result), result["evidence"]["/items/0"]["page"]) == (["deadline"], 1)

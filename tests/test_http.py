@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -206,12 +207,13 @@ def test_200_callers_each_get_their_own_result_or_429(rig, server):
 
 
 def test_sigterm_lets_the_running_job_finish(rig):
-    rig.answers(Reply("slow", delay=2))
+    rig.answers(held := Reply("slow", release=threading.Event()))
     with serving(rig) as server, ThreadPoolExecutor() as threads:
         response = threads.submit(server.post, "/v1/run", data=PNG)
         eventually(lambda: rig.engine.open)
         server.process.send_signal(signal.SIGTERM)
         eventually(lambda: server.ping() is None)
+        held.release.set()
         assert (response.result().json()["markdown"], server.process.wait(30)) == ("slow", 0)
 
 

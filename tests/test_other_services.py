@@ -160,7 +160,7 @@ def test_upload_sign_read_and_delete(server, mistral):
 
 
 def test_uploads_have_a_quota_and_expire(rig):
-    with serving(rig, UPLOAD_QUOTA_MB=0.25, UPLOAD_KEEP_S=2) as server:
+    with serving(rig, UPLOAD_QUOTA_MB=0.25, UPLOAD_KEEP_S=6) as server:
         client = Mistral(api_key="none", server_url=server.url)
         first, second = upload(client, expiry=5), upload(client)
         with pytest.raises(errors.SDKError, match="UPLOAD_QUOTA_MB"):

@@ -80,7 +80,7 @@ def test_a_cancelled_job_frees_its_requests_downloads_and_files(running, files):
 
 
 def test_a_deadline_returns_the_finished_pages_and_where_to_go_on(running):
-    output = running[0].run({"url": data_url(coded_pdf([1, 2, 3, 999, 5])), "pages": "1,3-", "deadline_s": 2})["output"]
+    output = running[0].run({"url": data_url(coded_pdf([1, 2, 3, 999, 5])), "pages": "1,3-", "deadline_s": 6})["output"]
     assert (output["markdown"], output["next_page"], output["complete"], codes(output)) == (
         coded_text([1, 3]),
         4,

@@ -1,6 +1,7 @@
 """/stream and the OpenAI route, through the real runpod loop."""
 
 import asyncio
+import threading
 
 import openai
 import pytest
@@ -38,7 +39,9 @@ def pages_in(chunks):
 
 def test_pages_stream_in_order_as_they_finish_beside_plain_jobs(live):
     platform, engine, _ = live
-    engine.answer = lambda question: Reply(text := read_bars(question), delay={"code 2": 0.3, "code 4": 3}.get(text, 0))
+    last_page = threading.Event()
+    replies = {"code 2": Reply("code 2", delay=0.3), "code 4": Reply("code 4", release=last_page)}
+    engine.answer = lambda question: replies.get(text := read_bars(question), text)
     job = platform.submit({"url": data_url(coded_pdf([1, 2, 3, 4])), "stream": "true", "progress": True})
     eventually(lambda: len(pages_in(platform.queue.chunks[job])) == 3)
     early = requests.get(f"{platform.url}/stream/{job}").json()
@@ -49,12 +52,13 @@ def test_pages_stream_in_order_as_they_finish_beside_plain_jobs(live):
         "code 3",
     ]
     assert platform.run(data_url(coded_image(9)))["output"]["markdown"] == "code 9"
+    eventually(lambda: {"type": "progress", "pages_done": 3, "pages_total": 4} in platform.queue.chunks[job])
+    last_page.set()
     output = platform.wait(job)["output"]
     assert output == platform.queue.chunks[job]
     assert [coded_text([1, 2, 3, 4])[slice(*page["span"])] for page in pages_in(output)] == [
         f"code {n}" for n in (1, 2, 3, 4)
     ]
-    assert {"type": "progress", "pages_done": 3, "pages_total": 4} in output
     assert (output[-1]["type"], output[-1]["complete"], output[-1]["pages"]) == ("done", True, 4)
 
 

@@ -1,6 +1,7 @@
 """The page at /, in Chromium."""
 
 import json
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -29,13 +30,15 @@ def tab(rig, server, program):
 
 
 def test_it_asks_for_the_key_shows_pages_as_they_arrive_and_offers_the_files(rig, server, tab):
-    rig.engine.answer = lambda question: Reply(text := read_bars(question), delay=3 * (text == "code 2"))
+    held = Reply("code 2", release=threading.Event())
+    rig.engine.answer = lambda question: held if read_bars(question) == held.text else read_bars(question)
     tab.evaluate(DROP, ["book.pdf", list(book := coded_pdf([1, 2]))])
     expect(tab.locator("#state")).to_contain_text("unauthorized")
     expect(tab.get_by_label("Key")).to_be_focused()
     tab.keyboard.type("first\n")
     expect(tab.locator("#state")).to_have_text("book.pdf: 1 of 2 pages")
     assert tab.locator("section").count() == 1
+    held.release.set()
     expect(tab.locator("#state")).to_have_text("book.pdf: 2 pages, complete, 0 warnings")
     assert tab.evaluate("document.querySelector('.sheet img').naturalWidth") == 1100
     files = {}
