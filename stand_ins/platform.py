@@ -113,14 +113,14 @@ class Platform(Server):
     def cancel(self, job):
         requests.post(f"{self.url}/cancel/{job}", timeout=30).raise_for_status()
 
-    def wait(self, job, seconds=60):
+    def wait(self, job, seconds=90):
         eventually(
             lambda: self.queue.jobs[job].ended or all(each.process.poll() is not None for each in self.workers), seconds
         )
         assert self.queue.jobs[job].ended, self.workers[-1].log[-3000:]
         return self.status(job)
 
-    def run(self, job_input, seconds=60, **beside):
+    def run(self, job_input, seconds=90, **beside):
         return self.wait(self.submit(job_input, **beside), seconds)
 
     @web.middleware

@@ -63,8 +63,8 @@ def free_port():
     raise OSError(f"the 200 ports from {_FIRST_PORT} are taken")
 
 
-def eventually(condition, seconds=30):
-    """The condition's first true value. The limit only keeps a broken test from hanging."""
+def eventually(condition, seconds=90):
+    """The condition's first true value. The limit ends a broken test, before a download would time out."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"

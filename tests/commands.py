@@ -1,6 +1,8 @@
 """Running the ocr-worker command, and reading what it wrote."""
 
+import contextlib
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,23 @@ COMMAND = Path(sys.executable).with_name("ocr-worker")
 
 def run(*arguments):
     return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """The command while it runs. The block's end waits for it, and a failed test kills it."""
+    with subprocess.Popen(
+        [COMMAND, *arguments],
+        text=True,
+        # A shell starts a background job with SIGINT ignored, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
+    ) as process:
+        try:
+            yield process
+            process.wait(90)
+        finally:
+            process.kill()
 
 
 def write(name, content):

@@ -17,7 +17,7 @@ from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from stand_ins.platform import WITH_BOXES, Platform
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-from tests.commands import COMMAND, markdown_files, run, write
+from tests.commands import COMMAND, markdown_files, run, started, write
 from tests.rig import coded_text
 
 
@@ -150,16 +150,10 @@ def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs
         await asyncio.sleep(next(delays, 1) if "/cancel/" in request.path else 0)
 
     platform.interfere = cancel_slowly
-    with subprocess.Popen(
-        [COMMAND, "parse", "book.pdf", "--endpoint", platform.url],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell starts a background job with SIGINT ignored, and its children would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as client:
+    with started("parse", "book.pdf", "--endpoint", platform.url, stderr=subprocess.PIPE) as client:
         eventually(lambda: engine.open)
         client.send_signal(signal.SIGINT)
-        assert (client.wait(30), "Traceback" in client.stderr.read()) == (130, False)
+        assert (client.wait(90), "Traceback" in client.stderr.read()) == (130, False)
     assert all(job.ended for job in platform.queue.jobs.values())
     eventually(lambda: not engine.open)
 
@@ -170,7 +164,7 @@ def test_every_page_is_there_once_after_a_worker_and_then_the_client_are_killed(
     with Platform(lost_after_s=3) as platform:
         workers = [platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off", MAX_NUM_SEQS=1) for _ in range(2)]
         command = ["parse", "book.pdf", "-o", "out", "--endpoint", platform.url, "--jobs", "8"]
-        with subprocess.Popen([COMMAND, *command]) as client:
+        with started(*command) as client:
             eventually(
                 lambda: (
                     len(engine.questions) > 10

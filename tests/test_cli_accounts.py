@@ -17,7 +17,7 @@ from stand_ins.containers import zip_file
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf
 from stand_ins.servers import eventually
-from tests.commands import COMMAND, markdown_files, png, report, run, write
+from tests.commands import COMMAND, markdown_files, png, report, run, started, write
 from tests.rig import coded_text
 
 
@@ -79,10 +79,7 @@ def test_the_report_survives_an_interruption_and_the_next_run_adds_to_it(engine,
     for number in range(3):
         write(f"in/{number}.png", number)
     engine.answer = lambda each: Reply(text := read_bars(each), delay=600 * (text == "code 1"))
-    with subprocess.Popen(
-        [COMMAND, "parse", "in", "-o", "out", "--jobs", "1"],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with started("parse", "in", "-o", "out", "--jobs", "1") as process:
         eventually(lambda: len(engine.questions) == 2)
         process.send_signal(stop)
     states = [(row["state"], row["tokens"]) for row in report()["documents"]]
@@ -114,9 +111,7 @@ def test_a_range_that_timed_out_is_split_and_the_client_says_so(engine, platform
 
 def test_the_client_says_that_it_waits_for_a_worker(engine, platform):
     write("a.png", 1)
-    with subprocess.Popen(
-        [COMMAND, "parse", "a.png", "--endpoint", platform.url], stderr=subprocess.PIPE, text=True
-    ) as client:
+    with started("parse", "a.png", "--endpoint", platform.url, stderr=subprocess.PIPE) as client:
         assert "Waiting for a worker" in client.stderr.readline()
         client.terminate()
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from stand_ins.engine import Reply, read_bars
 from stand_ins.http_server import HttpServer
 from stand_ins.pages import coded_pdf
 from stand_ins.servers import eventually
-from tests.commands import COMMAND, markdown_files, report, run, write
+from tests.commands import markdown_files, report, run, started, write
 from tests.rig import coded_text
 
 STORED = Path(__file__).with_name("stored")
@@ -144,7 +143,7 @@ def test_extracting_some_pages_keeps_a_copy_of_the_whole(parse, engine):
 
 def test_a_second_run_into_a_folder_in_use_stops(parse, engine):
     engine.answer = lambda _: Reply(delay=600)
-    with subprocess.Popen([COMMAND, "parse", "in", "-o", "out"]) as first:
+    with started("parse", "in", "-o", "out") as first:
         eventually(lambda: engine.open == 3)
         parse("in", exit_code=2)
         first.kill()

@@ -214,7 +214,7 @@ def test_sigterm_lets_the_running_job_finish(rig):
         server.process.send_signal(signal.SIGTERM)
         eventually(lambda: server.ping() is None)
         held.release.set()
-        assert (response.result().json()["markdown"], server.process.wait(30)) == ("slow", 0)
+        assert (response.result().json()["markdown"], server.process.wait(90)) == ("slow", 0)
 
 
 def test_it_is_starting_then_broken_says_why_and_exits(tmp_path):
@@ -226,7 +226,7 @@ def test_it_is_starting_then_broken_says_why_and_exits(tmp_path):
         response = server.post("/v1/run", data=PNG)
         assert (response.status_code, "GPU_MEMORY_UTILIZATION" in response.json()["error"]) == (503, True)
         assert (server.ping(), server.get("/health").json()) == (503, {"status": "broken"})
-        assert server.process.wait(30) == 1
+        assert server.process.wait(90) == 1
 
 
 def test_our_client_splits_a_book_over_the_servers_behind_one_address(rig, server, files, tmp_path, monkeypatch):

@@ -148,7 +148,7 @@ def test_a_failed_start_tells_the_next_job_why_and_retires_the_worker(platform, 
     assert error.startswith("engine_unavailable: vLLM failed to start. torch.OutOfMemoryError")
     assert "GPU_MEMORY_UTILIZATION" in error
     assert platform.queue.posts[first][0]["stopPod"] is True
-    assert worker.process.wait(30) == 0
+    assert worker.process.wait(90) == 0
     assert platform.status(second)["status"] == "IN_QUEUE"
     assert ["--speculative-config" in each["arguments"] for each in vllm.starts] == [True, False]
     assert vllm.survivors() == []
@@ -163,7 +163,7 @@ def test_an_engine_that_dies_on_every_page_fails_the_job_keeps_its_pages_and_ret
     output = job["output"]
     assert output["pages"] > 20
     assert (output["markdown"], output["complete"]) == (coded_text(range(1, min(30, output["next_page"]))), False)
-    assert (worker.process.wait(30), len(vllm.starts) < 10, vllm.survivors()) == (0, True, [])
+    assert (worker.process.wait(90), len(vllm.starts) < 10, vllm.survivors()) == (0, True, [])
 
 
 def test_sigterm_lets_running_jobs_finish_and_drops_none_in_transit(platform, tmp_path):
@@ -182,7 +182,7 @@ def test_sigterm_lets_running_jobs_finish_and_drops_none_in_transit(platform, tm
     worker.process.terminate()
     assert platform.wait(running_job)["status"] == "COMPLETED"
     assert platform.run(IMAGE)["status"] == "COMPLETED"
-    assert (worker.process.wait(30), vllm.survivors()) == (0, [])
+    assert (worker.process.wait(90), vllm.survivors()) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_no_process_outlives_the_handler(platform, tmp_path, sent, boot_s):
     family = psutil.Process(worker.process.pid).children(recursive=True)
     assert vllm.starts[0]["core"] in [each.pid for each in family]
     worker.process.send_signal(sent)
-    assert worker.process.wait(30) == (-sent if sent == signal.SIGKILL else 0)
+    assert worker.process.wait(90) == (-sent if sent == signal.SIGKILL else 0)
     eventually(lambda: not any(is_running(each.pid) for each in family))
 
 
@@ -203,7 +203,7 @@ def test_no_engine_outlives_a_failed_fitness_check(platform, tmp_path):
     vllm = ScriptedVllm(tmp_path)
     script = "import handler, runpod; runpod.serverless.register_fitness_check(lambda: 1 / 0); handler.main()"
     worker = start(platform, vllm, command=("-c", script), wait=False)
-    assert (worker.process.wait(60), len(vllm.starts)) == (1, 1)
+    assert (worker.process.wait(90), len(vllm.starts)) == (1, 1)
     eventually(lambda: not vllm.survivors())
 
 

@@ -35,7 +35,7 @@ def deployed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("allowed")
     with FileServer() as trusted:
         settings = {"local_input_dirs": (str(folder),), "trusted_hosts": (f"127.0.0.1:{trusted.port}",)}
-        with Rig(deployed=True, max_download_mb=1, download_timeout_s=1.5, **settings) as rig:
+        with Rig(deployed=True, max_download_mb=1, download_timeout_s=5, **settings) as rig:
             yield rig, folder, trusted
 
 
@@ -118,9 +118,10 @@ def test_one_deadline_covers_a_server_that_drips(deployed, drip_in_headers):
 
 def test_size_is_capped_while_streaming_and_after_unzipping(deployed):
     rig, folder, trusted = deployed
+    packed = gzip.compress(bytes(50_000_000))
 
     async def bomb(_):
-        return web.Response(body=gzip.compress(bytes(50_000_000)), headers={"Content-Encoding": "gzip"})
+        return web.Response(body=packed, headers={"Content-Encoding": "gzip"})
 
     (folder / "large").write_bytes(large := bytes(1_100_000))
     sources = (

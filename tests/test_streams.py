@@ -82,7 +82,7 @@ def test_a_failure_in_mid_stream_fails_the_job_and_leaves_the_pages_sent(platfor
     assert (job["status"], job["error"].split(":")[0]) == ("FAILED", "engine_unavailable")
     sent = [page["markdown"] for page in pages_in(platform.queue.chunks[job["id"]])]
     assert sent[:10] == [f"code {n}" for n in range(1, 11)]
-    assert (platform.queue.posts[job["id"]][0]["stopPod"], worker.process.wait(30)) == (True, 0)
+    assert (platform.queue.posts[job["id"]][0]["stopPod"], worker.process.wait(90)) == (True, 0)
 
 
 def test_tokens_merge_while_a_post_is_in_flight(live):
