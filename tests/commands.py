@@ -35,7 +35,7 @@ def started(*arguments, **options):
 
 def write(name, content):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content if isinstance(content, bytes) else file_bytes(coded_image(content)))
+    Path(name).write_bytes(content if isinstance(content, bytes) else png(content))
 
 
 def markdown_files(folder="out"):

@@ -2,12 +2,11 @@
 
 from hypothesis import strategies as st
 
-from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading, Summary
 from ocr_worker.model.region import Region
 from ocr_worker.profiles.choice import role_of_any_label
 from ocr_worker.tasks.extract.evidence import find_evidence
+from tests.books import joined
 
 MARKUP = [
     "$",
@@ -67,7 +66,7 @@ def markdown(*regions):
     page = Page(
         1, regions=tuple(region(*each) if isinstance(each, tuple) else region("text", each) for each in regions)
     )
-    return result_json(Reading((page,), Summary(1, "model")), OutputOptions())["markdown"]
+    return joined(page, structure=False)["markdown"]
 
 
 def stands(value, text):
