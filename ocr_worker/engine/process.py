@@ -41,7 +41,7 @@ class EngineProcess:
         return EngineProcess(process, on_line)
 
     async def stop(self, *, gently: bool) -> None:
-        """Waits for every process, since the engine core holds the GPU's memory for a while after its log closes."""
+        """Waits for every process, since the engine core can still hold the GPU's memory after its log closes."""
         if gently and not self.ended.done():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGTERM)
