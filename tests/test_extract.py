@@ -206,6 +206,16 @@ def test_a_huge_schema_is_refused_for_its_size_before_it_is_checked(rig):
         ("发票", "专用发票章"),
         ("INV-007", "No. inv 007"),
         ("+49 30 1234", "Tel. +49 30 1234"),
+        (-64.2, "Balance $64.20 CR"),
+        (64.2, "Balance 64.20CR"),
+        (-1250, "1,250.00 Dr"),
+        (-12000, "値引 ▲12,000円"),
+        (-3500, "△ ¥3,500"),
+        (5, "Sales ▲5%"),
+        ("2026-03-14", "発行日 令和8年3月14日"),
+        ("2019-05-01", "令和元年５月１日"),
+        ("1989-01-07", "昭和64年1月7日"),
+        ("2019-04-30", "H31.4.30"),
     ],
 )
 def test_evidence_allows_for_spelling(value, text):
@@ -237,6 +247,9 @@ def test_evidence_allows_for_spelling(value, text):
         ("007", "7"),
         ("", "text"),
         (True, "true"),
+        (3500, "調整 △3,500円"),
+        (-12, "12 crates"),
+        ("2008-03-14", "令和8年3月14日"),
     ],
 )
 def test_evidence_is_null_for_a_value_that_stands_nowhere(value, text):

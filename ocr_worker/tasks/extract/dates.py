@@ -11,10 +11,14 @@ _LANGUAGES = "en de fr es it pt nl pl cs sk sl hr hu ro bg ru uk el tr sv da nb 
 _MONTH_KEYS = "january february march april may june july august september october november december"
 _YEAR, _DAY = r"(?P<year>\d{4})", r"(?P<day>\d{1,2})(?:st|nd|rd|th|er|o|\.)?"
 _MONTH = r"(?P<name>[^\s\d.,/|()-]{3,})\.?"
-_YEAR_OR_SHORT_DATE = re.compile(r"\d{4}|-\d\d|[/.]\d\d?[/.]\d\d")
+_YEAR_OR_SHORT_DATE = re.compile(r"\d{4}|-\d\d|[/.]\d\d?[/.]\d|年")
+# The year before the first of each Japanese era, by its name and by its initial.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867, "r": 2018, "h": 1988, "s": 1925}
+_ERA_YEAR = rf"(?<![a-z])(?P<era>{'|'.join(_ERAS)})\.? ?(?P<year>\d{{1,2}}|元)"
 _FORMS = tuple(
     re.compile(rf"(?<!\d)(?<!\d\.){form}(?!\d)")
     for form in (
+        rf"{_ERA_YEAR} ?[年./-] ?(?P<month>\d{{1,2}}) ?[月./-] ?(?P<day>\d{{1,2}})(?: ?日)?",
         rf"{_YEAR} ?[年년] ?(?P<month>\d{{1,2}}) ?[月월] ?(?P<day>\d{{1,2}})(?: ?[日일])?",
         rf"{_YEAR}(?P<mark>[-/.]) ?(?P<month>\d{{1,2}})(?P=mark) ?(?P<day>\d{{1,2}})",
         r"(?P<day>\d{1,2})(?P<mark>[-/.]|\. )(?P<month_or_day>\d{1,2})(?P=mark)(?P<year>\d{4}|(?<! )\d\d)",
@@ -31,7 +35,7 @@ def find_dates(text: str) -> Iterator[tuple[tuple[int, int], datetime.date]]:
     forms = _FORMS if _YEAR_OR_SHORT_DATE.search(text) else ()
     for match in (each for form in forms for each in form.finditer(text)):
         parts = match.groupdict()
-        year, day = int(parts["year"]), int(parts["day"])
+        year, day = int(parts["year"].replace("元", "1")), int(parts["day"])
         if "name" in parts:
             readings = [(month, day) for month in _months().get(parts["name"], ())]
         elif "month" in parts:
@@ -39,6 +43,7 @@ def find_dates(text: str) -> Iterator[tuple[tuple[int, int], datetime.date]]:
         else:
             readings = [(int(parts["month_or_day"]), day), (day, int(parts["month_or_day"]))]
         years = (1900 + year, 2000 + year) if len(parts["year"]) == 2 else (year,)
+        years = (_ERAS[parts["era"]] + year,) if "era" in parts else years
         for date in ((each, *reading) for each in years for reading in readings):
             with contextlib.suppress(ValueError):
                 yield match.span(), datetime.date(*date)

@@ -11,6 +11,11 @@ _CURRENCY = r"(?:[$€£¥₹₩₽] ?|[a-z]{3} )?"
 # After a digit or a Latin letter, a dash is a range or part of a code.
 _MINUS = re.compile(rf"(?<![0-9a-z-])-{_CURRENCY}$")
 _MINUS_AFTER_CURRENCY_CODE = re.compile(r"\b[a-z]{3}-$")
+# Japanese accounts write a minus as a triangle.
+_TRIANGLE = re.compile(rf"[▲△] ?{_CURRENCY}$")
+# A credit is negative on a card's bill and positive on a bank's statement, and a debit is the reverse.
+_CREDIT_OR_DEBIT = re.compile(r" ?[$€£¥]? ?\(?[cd]r\b")
+_MAY_HAVE_A_SIGN = re.compile(r"[-)▲△]|[cd]r\b")
 _LONGEST_NUMBER = 40
 # With a decimal point, and with a decimal comma.
 _SPELLINGS = [
@@ -25,15 +30,20 @@ _SPELLINGS = [
 def find_numbers(text: str) -> Iterator[tuple[tuple[int, int], Decimal]]:
     """Each number with its span, once for each way that it can be read."""
     for match in (*_NUMBER.finditer(text), *_SPACED_THOUSANDS.finditer(text)):
-        before, after = text[max(0, match.start() - 8) : match.start()], text[match.end() : match.end() + 2]
-        if "-" not in before + after and not after.startswith(")"):
+        before, after = text[max(0, match.start() - 8) : match.start()], text[match.end() : match.end() + 8]
+        if not _MAY_HAVE_A_SIGN.search(before + after):
             yield from ((match.span(), value) for value in _readings(match[0]))
             continue
+        is_account_side, triangle, after = _CREDIT_OR_DEBIT.match(after), _TRIANGLE.search(before), after[:2]
         has_cents = re.search(r"[.,]\d\d$", match[0])
         minus = _MINUS.search(before) or (has_cents and _MINUS_AFTER_CURRENCY_CODE.search(before))
+        # Outside Japan, a triangle before a percentage is an arrow that points up.
+        minus = minus or (triangle if "%" not in after else None)
         # Accounts write a minus as brackets, apart from the number or after it, but so do prose and lists.
         maybe_minus = (
             re.fullmatch(r"-\W?", after)
+            or is_account_side
+            or triangle
             or re.search(rf"(?<!\d )(?<!\d)- {_CURRENCY}$", before)
             or (after.startswith(")") and re.search(rf"\({_CURRENCY}$", before))
         )
