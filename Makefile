@@ -47,7 +47,7 @@ soak: $(READY)
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
 	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_rendered_markdown.py \
-		tests/test_collector.py tests/test_structure.py tests/test_chunks.py tests/test_ink.py
+		tests/test_collector.py tests/test_structure.py tests/test_chunks.py tests/test_ink.py tests/test_left_out.py
 
 # ARGS is a folder in olmOCR-bench's format.
 score: engine

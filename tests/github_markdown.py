@@ -11,7 +11,7 @@ class Reader(HTMLParser):
 
     def __init__(self):
         super().__init__()
-        self.text, self._counters = "", []
+        self.text, self._counters, self.depths = "", [], {}
 
     def handle_starttag(self, tag, attributes):
         if tag in ("ol", "ul"):
@@ -28,10 +28,18 @@ class Reader(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+        if data.strip():
+            self.depths[data.strip()] = len(self._counters)
 
 
 def as_html(text):
     return cmarkgfm.markdown_to_html_with_extensions(text, Options.CMARK_OPT_UNSAFE, ["table", "strikethrough"])
+
+
+def list_depths(text):
+    """For each piece of text, how many lists it stands in."""
+    (reader := Reader()).feed(as_html(text))
+    return reader.depths
 
 
 def shown(text):

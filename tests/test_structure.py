@@ -22,6 +22,7 @@ from stand_ins.engine import read_bars
 from stand_ins.pages import coded_pdf, data_url, paragraph, pdf
 from stand_ins.platform import WITH_BOXES
 from tests.books import FOOT, LEFT, OPEN, RIGHT, TOP, books, joined, own_words, page
+from tests.github_markdown import list_depths, shown
 
 
 @pytest.mark.parametrize(
@@ -155,6 +156,8 @@ def test_a_paragraph_goes_on_past_all_that_floats_and_a_footnote_follows_it():
         (OPEN, "Bergen.", "of Bergen."),
         (f"{OPEN} inter-", "national ships.", "international"),
         (f"{OPEN} well-", "known ships.", "well-known"),
+        (f"{OPEN} Vor-", "sowie Nachteile.", "Vor- sowie"),
+        (f"{OPEN} sowohl Ein-", "als auch Ausfuhr.", "Ein- als"),
         (f"{OPEN} Smith et al.", "(2020) as well.", "al. (2020)"),
         ("港口办公室每个工作日上午九点开始办理货物进出口手续并且在节假日", "之前通知。", "日之前"),
         ("تتحقق سلطة الميناء من سجلات جميع السفن التي تصل إلى الميناء في كل يوم من أيام", "الأسبوع.", "أيام الأسبوع"),
@@ -183,6 +186,21 @@ def test_items_form_a_list():
     result = joined(["Bring:", "• a log", ("list_item", OPEN)], ["the customs", "• a map", "That is all."])
     assert [block["type"] for block in result["blocks"]] == ["paragraph", "list", "paragraph"]
     assert result["blocks"][1]["content"] == f"- a log\n\n- {OPEN} the customs\n\n- a map"
+
+
+def test_items_are_nested_by_their_indents():
+    items = [
+        ("9. Load", 108, 1),
+        ("1. Rinse", 150, 2),
+        ("• twice", 190, 3),
+        ("2. Oil", 150, 2),
+        ("10. Press", 100, 1),
+        ("• slowly", 150, 2),
+        ("11. Bottle", 520, 1),
+    ]
+    text = joined([("list_item", item, (left, 200, left + 300, 220)) for item, left, _ in items])["markdown"]
+    assert list_depths(text) == {item.partition(" ")[2]: depth for item, _, depth in items}
+    assert shown(text) == " ".join(item for item, _, _ in items)
 
 
 def test_a_running_header_is_known_by_repeating_but_a_total_is_not():
@@ -215,8 +233,9 @@ def test_pages_that_were_read_whole_are_joined_too():
 @given(books(), st.sampled_from(["html", "markdown"]))
 def test_every_word_stands_once_and_each_blocks_origins_hold_its_words(book, table_format):
     result = joined(*book, table_format=table_format)
-    assert own_words(result["markdown"]) == own_words(
-        " ".join(text for page in book for role, text, _ in page if role != "header")
+    left_out = " ".join(each["text"] for each in result["left_out"])
+    assert own_words(f"{result['markdown']} {left_out}") == own_words(
+        " ".join(text for page in book for _, text, _ in page)
     )
     for block in result["blocks"]:
         assert result["markdown"][slice(*block["span"])] == block["content"]

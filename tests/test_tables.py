@@ -11,7 +11,7 @@ from ocr_worker.platforms.collector import CHUNK_BYTES
 from stand_ins.engine import read_bars
 from stand_ins.labelled import ruled_tables
 from stand_ins.pages import coded_pdf, data_url
-from tests.books import ABOVE, FIRST, HEAD, SECOND, html, joined, table
+from tests.books import ABOVE, FIRST, FOOT, HEAD, SECOND, TALL, TOP, html, joined, table
 from tests.commands import run, write
 from tests.github_markdown import shown
 from tests.rig import codes
@@ -29,7 +29,7 @@ def cells(*rows):
     "next_page",
     [
         [table(HEAD, *SECOND)],
-        [table("PORT|Ships |Dues.", *SECOND)],
+        [table("Port|Sh ips|Dues (continued)", *SECOND)],
         [table(*SECOND)],
         [("caption", "Table 1 (continued)", ABOVE), table(HEAD, *SECOND)],
         [("paragraph", "续表", ABOVE), table(*SECOND)],
@@ -61,6 +61,15 @@ def test_the_parts_of_a_table_join_and_every_row_keeps_its_page(next_page):
         [("caption", "Table 2: Last year", ABOVE), table(HEAD, *SECOND)],
         [("heading", "Last year"), table(HEAD, *SECOND)],
         [table(HEAD, *SECOND, box=(100, 160, 400, 860))],
+        [table("Port|Ships|Duos", *SECOND)],
+        [table("PORT|Ships|Dues.", *SECOND)],
+        [table(HEAD, "Oslo|7|8.50", "Riga|9|0.50")],
+        [("paragraph", "Junior Suite", ABOVE), table(HEAD, *SECOND)],
+        [("paragraph", "Suite", ABOVE), table(HEAD, *SECOND)],
+        [("paragraph", "Suite 400, 12 Main St", ABOVE), table(HEAD, *SECOND)],
+        [("paragraph", "Continued", ABOVE), table("Name|Age|Salary", *SECOND)],
+        [("header", "Account 2002", TOP), table(HEAD, *SECOND)],
+        [table(HEAD, *SECOND), ("page_number", "Page 1 of 1", FOOT)],
     ],
 )
 def test_a_different_table_stays_apart(next_page):
@@ -68,10 +77,67 @@ def test_a_different_table_stays_apart(next_page):
 
 
 @pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Non-current assets", "Current assets"),
+        ("Non-current assets", "Current assets (continued)"),
+        ("Table 12: Traffic", "Table 1 (continued)"),
+    ],
+)
+def test_a_different_caption_keeps_tables_apart(first, second):
+    pages = [[("caption", caption, ABOVE), table(HEAD, *rows)] for caption, rows in ((first, FIRST), (second, SECOND))]
+    assert [each["caption"] for each in tables(*pages)] == [first, second]
+
+
+@pytest.mark.parametrize("tag", ["td", "th"])
+@pytest.mark.parametrize(
+    ("first", "second"), [("-500.00", "+500.00"), ("1.50", "150.00"), ("49.00", "49.00"), ("49", "49")]
+)
+def test_a_ledgers_first_row_is_no_header_and_is_never_lost(first, second, tag):
+    def ledger(amount, *rows):
+        cells = "".join(f"<{tag}>{each}</{tag}>" for each in ("02.03.2026", "Refund", amount))
+        return [("table", html(*rows).replace("<table>", f"<table><tr>{cells}</tr>"), TALL)]
+
+    found = tables(ledger(first, "03.03.2026|Seed|41.00"), ledger(second, "09.03.2026|Wire|8.10"))
+    assert [row[2] for each in found for row in each["header"] + each["rows"]] == [first, "41.00", second, "8.10"]
+    assert not any(each["header"] for each in found) or (tag, first) == ("th", "49")
+
+
+@pytest.mark.parametrize("values", [("Maria Schmidt", "Mario Schmidt"), ("☑ Yes ☐ No", "☐ Yes ☑ No"), ("Ada", "Ada")])
+def test_each_form_is_a_table_of_its_own(values):
+    forms = [(f"Name of applicant|{value}", "City|Ulm", f"Age|3{index}") for index, value in enumerate(values)]
+    assert [each["rows"] for each in tables(*([table(*form)] for form in forms))] == [cells(*form) for form in forms]
+
+
+@pytest.mark.parametrize("tag", ["td", "th"])
+def test_a_header_alone_at_the_foot_of_a_page_joins_its_rows(tag):
+    header = ("table", html(HEAD).replace("td>", f"{tag}>"), (100, 820, 900, 860))
+    assert [(each["header"], each["rows"]) for each in tables([header], [table(*FIRST)])] == [
+        (cells(HEAD), cells(*FIRST))
+    ]
+
+
+def test_cells_are_read_as_a_browser_reads_them():
+    text = (
+        "<table><tr><td><del>100</del>80<td>12<p>34</p><td><b>1</b>00<tr><td>H<sub>2</sub>O<td>10<sub>2</sub></table>"
+    )
+    result = joined([("table", text)], tables=True)
+    assert result["tables"][0]["rows"] == cells("~~100~~ 80|12\n34|100", "H2O|10_2|")
+    assert codes(result) == []
+
+
+def test_a_span_ends_with_its_table():
+    first = html(HEAD, *FIRST).replace("<td>Riga", '<td rowspan="999">Riga')
+    assert tables([("table", first, TALL)], [table(*SECOND)])[0]["rows"] == cells(*FIRST, *SECOND)
+
+
+@pytest.mark.parametrize(
     ("last", "rest", "mended"),
     [
         ("2|Toner for the inter-|9.00", "|national office|", "2|Toner for the international office|9.00"),
-        ("2|Toner, paper,|9.00", "|Ink|", "2|Toner, paper, Ink|9.00"),
+        ("2|Acme Inc,|9.00", "|Balance brought forward|", None),
+        ("2|更换仓库的屋顶以及配|9.00", "|套的排水管|", "2|更换仓库的屋顶以及配套的排水管|9.00"),
+        ("2|柴油|9.00", "|办公用品|", None),
         ("2|Toner|9.00", "|Services|", None),
         ("2|Toner for|9.00", "|the office|4.00", None),
     ],
@@ -114,6 +180,7 @@ def test_names_with_their_values_have_no_header():
         "<table>stray<tr><td>a</td></tr></table>",
         '<table><tr><td colspan="99999999">a</td></tr></table>',
         "Port Ships",
+        pytest.param(f"<table>{'<tr><td rowspan=999 colspan=500>a</td></tr>' * 200}</table>", id="huge spans"),
     ],
 )
 def test_a_malformed_table_stays_as_it_came_with_a_warning(text):

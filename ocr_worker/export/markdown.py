@@ -29,10 +29,19 @@ class Paragraph:
     segments: tuple[Segment, ...]
     # If it is a table.
     table: Table | None = None
+    # If it is an item of a list: how many items it stands inside.
+    depth: int = 0
 
     @cached_property
     def text(self) -> str:
         return "".join(segment.text for segment in self.segments)
+
+
+class _OpenItem(NamedTuple):
+    """An item of a list, which later items may stand inside."""
+
+    marker_width: int
+    number: int | None
 
 
 class WrittenBlock(NamedTuple):
@@ -74,8 +83,9 @@ def write_markdown(document: Document, options: OutputOptions, after: Ending) ->
     end, list_number = after.offset, after.list_number
     for block in document.blocks:
         paragraphs, start = [], end + len("\n\n") if end else 0
+        open_items: list[_OpenItem] = []
         for paragraph in (each for each in writer.paragraphs(block) if each.text):
-            paragraph, list_number = _after_list(paragraph, list_number)
+            paragraph, list_number = _in_its_list(paragraph, open_items, list_number)
             end += len("\n\n") if end else 0
             for segment in paragraph.segments:
                 for page in (origin.page for origin in segment.origins):
@@ -117,10 +127,11 @@ class _Writer:
 
     def _prose(self, parts: Sequence[Part]) -> Iterator[Paragraph]:
         segments: list[Segment] = []
+        depth = 0
         for index, part in enumerate(parts):
             if part.separator == NEW_PARAGRAPH and segments:
-                yield Paragraph(tuple(segments))
-                segments = []
+                yield Paragraph(tuple(segments), depth=depth)
+                segments, depth = [], part.depth
             is_continued = index + 1 < len(parts) and parts[index + 1].separator != NEW_PARAGRAPH
             if segments or is_continued or part.region is not self._read[part.page, part.index]:
                 text = region_markdown(part.region, joined=bool(segments) or is_continued)
@@ -130,7 +141,7 @@ class _Writer:
                 kept = segments[-1].text.removesuffix("-") if part.drops_hyphen else segments[-1].text
                 segments[-1:] = [segments[-1]._replace(text=kept), Segment(part.separator, ())]
             segments.append(Segment(text, (part.origin,)))
-        yield Paragraph(tuple(segments))
+        yield Paragraph(tuple(segments), depth=depth)
 
     def _table(self, table: Table, first: Part) -> Paragraph:
         markup = table_markup(table, self._options.table_format)
@@ -145,6 +156,22 @@ def _numbered_formula(parts: Sequence[Part]) -> Paragraph:
         for each in parts
     )
     return Paragraph((Segment(f"$$\n{' '.join(pieces)}\n$$", tuple(each.origin for each in parts)),))
+
+
+def _in_its_list(
+    paragraph: Paragraph, open_items: list[_OpenItem], list_number: int | None
+) -> tuple[Paragraph, int | None]:
+    """Indented to stand inside the items above it. `list_number` is that of the outermost list, before and after."""
+    depth = min(paragraph.depth, len(open_items))
+    before = list_number if not depth else open_items[depth].number if depth < len(open_items) else None
+    paragraph, number = _after_list(paragraph, before)
+    margin = " " * sum(item.marker_width for item in open_items[:depth])
+    marker = NUMBERED.match(paragraph.text) or re.match("- ", paragraph.text)
+    open_items[depth:] = [_OpenItem(marker.end(), number)] if marker else []
+    if not margin:
+        return paragraph, number
+    first, *others = (each._replace(text=re.sub(r"\n(?=.)", f"\n{margin}", each.text)) for each in paragraph.segments)
+    return Paragraph((first._replace(text=margin + first.text), *others)), list_number
 
 
 def _after_list(paragraph: Paragraph, list_number: int | None) -> tuple[Paragraph, int | None]:

@@ -7,7 +7,7 @@ from ocr_worker.model.labels import HEADING_LEVELS
 from ocr_worker.model.region import Region
 from ocr_worker.structure.formulas import bare_latex
 from ocr_worker.structure.grids import NOT_A_TAG
-from ocr_worker.structure.mixed_text import pipe_rows, verbatim_stretches
+from ocr_worker.structure.mixed_text import Stretch, pipe_rows, verbatim_stretches
 from ocr_worker.structure.plain_text import HEADING_MARKS
 
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
@@ -37,22 +37,23 @@ def region_markdown(region: Region, *, joined: bool = False, level: int | None =
 
 def _mixed_markdown(text: str, style: Style) -> str:
     pieces, position = [], 0
-    for match in () if style.literal else verbatim_stretches(text):
-        pieces += [prose_markdown(text[position : match.start()], style), _verbatim(match, style)]
-        position = match.end()
+    for stretch in () if style.literal else verbatim_stretches(text):
+        pieces += [prose_markdown(text[position : stretch.start], style), _verbatim(stretch, style)]
+        position = stretch.end
     return "\n\n".join(filter(None, [*pieces, prose_markdown(text[position:], style)]))
 
 
-def _verbatim(match: re.Match[str], style: Style) -> str:
+def _verbatim(stretch: Stretch, style: Style) -> str:
     """An open code fence or table would swallow the rest of the document, so it is closed."""
-    text = match[0].strip()
-    if match["code"]:
-        return text if match["closed"] else f"{text}\n{match['fence']}"
-    if match["html"]:
+    text = stretch.text
+    if stretch.kind == "code":
+        fence = "`" * (len(text) - len(text.lstrip("`")))
+        return text if re.search(rf"\n {{0,3}}{fence}`*$", text) else f"{text}\n{fence}"
+    if stretch.kind == "html":
         # A blank line would end the HTML, and a renderer hides what looks like an unknown tag.
-        text = NOT_A_TAG.sub("&lt;", re.sub(r"\n\s*\n", "\n", text))
+        text = NOT_A_TAG.sub("&lt;", "\n".join(line for line in text.split("\n") if line.strip()))
         return text + "</table>" * max(0, len(re.findall(r"<table\b", text)) - text.count("</table>"))
-    return _pipe_table(text, style) if match["pipes"] else text
+    return _pipe_table(text, style) if stretch.kind == "pipes" else text
 
 
 def _pipe_table(text: str, style: Style) -> str:

@@ -38,7 +38,7 @@ def export(document: Document, summary: Summary, options: OutputOptions) -> Json
         **summary_json(summary, pages, document.warnings),
     }
     if options.structure:
-        result |= structure_json(markdown, options)
+        result |= structure_json(document, markdown, options)
     elif options.joins_pages:
         joined, warnings = joined_json(pages, options)
         result |= joined | summary_json(summary, pages, warnings)
@@ -53,7 +53,8 @@ def joined_json(pages: Sequence[Page], options: OutputOptions) -> tuple[dict[str
     """For an output whose Markdown is page by page: the keys that come from the joined document, and its warnings."""
     with_structure = replace(options, structure=True)
     document = assemble(pages, with_structure)
-    return structure_json(write_markdown(document, with_structure, Ending()), options), document.warnings
+    markdown = write_markdown(document, with_structure, Ending())
+    return structure_json(document, markdown, options), document.warnings
 
 
 def summary_json(summary: Summary, pages: Sequence[Page], document_warnings: Sequence[JobWarning] = ()) -> Json:

@@ -1,20 +1,20 @@
-"""The result keys that come from the joined document: outline, blocks, tables and chunks."""
+"""The result keys that come from the joined document: outline, blocks, tables, chunks and what was left out."""
 
 from collections.abc import Iterable
 
 from ocr_worker.export.chunks import write_chunks
 from ocr_worker.export.markdown import Markdown, WrittenBlock
 from ocr_worker.export.wire import Json
-from ocr_worker.model.document import Block
+from ocr_worker.model.document import Block, Document
 from ocr_worker.model.reading import OutputOptions
 from ocr_worker.model.table import Origin, Table, spread
 from ocr_worker.structure.plain_text import plain_text
 
-STRUCTURE_KEYS = ("outline", "blocks", "tables", "chunks")
+STRUCTURE_KEYS = ("outline", "blocks", "tables", "chunks", "left_out")
 
 
-def structure_json(markdown: Markdown, options: OutputOptions) -> dict[str, list[Json]]:
-    """`markdown` is that of the joined document."""
+def structure_json(document: Document, markdown: Markdown, options: OutputOptions) -> dict[str, list[Json]]:
+    """`markdown` is that of `document`, which is the joined one."""
     blocks, result = [each.block for each in markdown.blocks], {}
     if options.structure:
         result["outline"] = [
@@ -35,6 +35,8 @@ def structure_json(markdown: Markdown, options: OutputOptions) -> dict[str, list
             }
             for chunk in write_chunks(markdown, options.chunks, options.table_format)
         ]
+    if options.joins_pages:
+        result["left_out"] = [dict(vars(each)) for each in document.left_out]
     return result
 
 

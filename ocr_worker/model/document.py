@@ -24,6 +24,10 @@ class Part:
     separator: str = ""
     # The part before ends in a hyphen that only broke a word, and that is left out.
     drops_hyphen: bool = False
+    # For a header or a footer: the page on the other side of the page break has the same.
+    is_running: bool = False
+    # For an item of a list: how many items it stands inside.
+    depth: int = 0
 
     @property
     def origin(self) -> Origin:
@@ -43,6 +47,19 @@ class Block:
     captions: tuple[Part, ...] = ()
 
 
+Reason = Literal["page_number", "header", "footer", "repeated_header", "repeated_caption", "continued"]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Text that is on a page and not in the document."""
+
+    text: str
+    reason: Reason
+    page: int
+    region: int
+
+
 @dataclass(frozen=True)
 class Document:
     pages: tuple[Page, ...]
@@ -50,3 +67,4 @@ class Document:
     blocks: tuple[Block, ...]
     # About putting the pages together. Each page has its own too.
     warnings: tuple[JobWarning, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()

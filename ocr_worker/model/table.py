@@ -40,8 +40,6 @@ class Table:
     width: int
     # From a <caption> inside the table.
     title: str = ""
-    # Whether the model marked the header, or we guessed it.
-    header_is_marked: bool = False
 
     @property
     def has_merged_cells(self) -> bool:

@@ -42,6 +42,9 @@ Code = Literal[
     "items_dropped",
     "no_evidence",
     "evidence_failed",
+    "no_confidence",
+    "pages_unjoined",
+    "internal",
 ]
 # Something was left unread or undelivered, though every page may have been read.
 LEFT_UNREAD: frozenset[Code] = frozenset(

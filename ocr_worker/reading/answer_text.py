@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ocr_worker.model.labels import Kind
 
-_FENCED = re.compile(r"`{3,}(\w*)[ \t]*(?:\n|$)(.*?)(?:\n?[ \t]*`{3,})?", re.DOTALL)
+_OPENING_FENCE = re.compile(r"`{3,}+(\w*+)[ \t]*+(?:\n|$)")
 # A fence in one of these languages says only what form the answer has.
 _FORMS: dict[Kind, tuple[str, ...]] = {"table": ("html",), "formula": ("latex", "tex", "math")}
 _TABLE_END = re.compile(r"(?:</tbody>\s*)?</table>$")
@@ -13,10 +13,11 @@ _TABLE_SECTIONS = re.compile(r"^<table[^>]*>|</?t(?:head|body|foot)\b[^>]*>|</ta
 
 
 def unfenced(text: str, kind: Kind) -> str:
-    fenced = _FENCED.fullmatch(text)
-    if fenced and (fenced[1].lower() in ("markdown", "md", *_FORMS.get(kind, ())) or not fenced[2].strip()):
-        return fenced[2].strip()
-    return text
+    if not (fence := _OPENING_FENCE.match(text)):
+        return text
+    inner = text[fence.end() :]
+    inner = (inner.rstrip("`") if inner.endswith("```") else inner).strip()
+    return inner if fence[1].lower() in ("markdown", "md", *_FORMS.get(kind, ())) or not inner else text
 
 
 def joined_halves(texts: Sequence[str]) -> str:

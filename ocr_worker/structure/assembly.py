@@ -1,22 +1,25 @@
 """`assemble`: the one way from pages to a Document, on the worker and on the client."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
-from ocr_worker.model.document import Block, Document, Part
+from ocr_worker.model.document import Block, Document, LeftOut, Part, Reason
 from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
 from ocr_worker.model.page import Page
 from ocr_worker.model.reading import OutputOptions
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.structure.audit import unaccounted_words
 from ocr_worker.structure.captions import attach_captions
 from ocr_worker.structure.formulas import is_number_of
 from ocr_worker.structure.grids import read_table
 from ocr_worker.structure.headings import with_heading_levels
 from ocr_worker.structure.hyphens import hyphen_joint
+from ocr_worker.structure.lists import form_lists
 from ocr_worker.structure.mixed_text import split_region
-from ocr_worker.structure.paragraphs import form_lists, join_paragraphs
-from ocr_worker.structure.running_headers import mark_running_headers
+from ocr_worker.structure.paragraphs import join_paragraphs
+from ocr_worker.structure.running_headers import read_margins
 from ocr_worker.structure.tables import join_tables
 
 _CAN_BREAK = frozenset({"paragraph", "reference", "footnote"})
@@ -25,30 +28,63 @@ _MALFORMED = "The table is cut off or is no plain grid, so it stays as the model
 
 def assemble(pages: Sequence[Page], options: OutputOptions) -> Document:
     """With `options.structure`, one document. Without it, each page on its own."""
-    needs_grids = options.structure or options.table_format == "markdown"
+    document = _one_document(pages, options) if options.structure else _page_by_page(pages, options)
+    if not (words := unaccounted_words(document)):
+        return document
+    message = f"Putting the pages together would have changed {' '.join(words[:10])[:200]!r}, so they stand as read."
+    as_read = replace(options, furniture_in_markdown=True)
+    with_grids = _page_by_page(pages, replace(as_read, table_format="markdown"))
+    document = (
+        _page_by_page(pages, replace(as_read, table_format="html")) if unaccounted_words(with_grids) else with_grids
+    )
+    return replace(document, warnings=(*document.warnings, JobWarning("pages_unjoined", message)))
+
+
+def _page_by_page(pages: Sequence[Page], options: OutputOptions) -> Document:
+    needs_grids = options.table_format == "markdown"
+    parts = [part for part in _parts(pages, split=needs_grids) if part.region.text.strip() or part.region.figure]
+    reasons = {
+        index: cast(Reason, part.region.role) for index, part in enumerate(parts) if part.region.role in FURNITURE
+    }
+    parts, left_out = _without(parts, {} if options.furniture_in_markdown else reasons)
+    blocks, warnings = _with_grids(_blocks(parts)) if needs_grids else (_blocks(parts), [])
+    return Document(tuple(pages), tuple(blocks), tuple(warnings), tuple(left_out))
+
+
+def _one_document(pages: Sequence[Page], options: OutputOptions) -> Document:
+    # A picture that is not returned still has a caption, and still interrupts a paragraph.
     parts = [
-        Part(page.number, index, piece)
-        for page in pages
-        for index, region in enumerate(page.regions)
-        for piece in (split_region(region) if needs_grids else [region])
-        # A picture that is not returned still has a caption, and still interrupts a paragraph.
-        if piece.text.strip() or piece.figure or (options.structure and piece.role == "figure")
+        part
+        for part in _parts(pages, split=True)
+        if part.region.text.strip() or part.region.figure or part.region.role == "figure"
     ]
-    if options.structure:
-        parts = mark_running_headers(parts, len(pages))
-    if not options.furniture_in_markdown:
-        parts = [part for part in parts if part.region.role not in FURNITURE]
-    blocks = [
-        block for _, on_page in itertools.groupby(parts, lambda part: part.page) for block in _blocks_of(list(on_page))
-    ]
-    warnings: list[JobWarning] = []
-    if needs_grids:
-        blocks = [_with_grid(block, warnings) if block.role == "table" else block for block in blocks]
-    if options.structure:
-        blocks = with_heading_levels(attach_captions(blocks), {page.number: page for page in pages})
-        follows = _unbroken_runs(pages)
-        blocks = form_lists(join_paragraphs(join_tables(blocks, follows), follows))
-    return Document(tuple(pages), tuple(blocks), tuple(warnings))
+    margins = read_margins(parts, len(pages))
+    parts, in_margins = _without(margins.parts, {} if options.furniture_in_markdown else margins.reasons)
+    blocks, warnings = _with_grids(_blocks(parts))
+    blocks = with_heading_levels(attach_captions(blocks), {page.number: page for page in pages})
+    follows = _unbroken_runs(pages, margins.first_pages)
+    blocks, in_tables = join_tables(blocks, follows)
+    blocks = form_lists(join_paragraphs(blocks, follows))
+    left_out = sorted([*in_margins, *in_tables], key=lambda each: (each.page, each.region))
+    return Document(tuple(pages), tuple(blocks), tuple(warnings), tuple(left_out))
+
+
+def _parts(pages: Sequence[Page], *, split: bool) -> Iterator[Part]:
+    for page in pages:
+        for index, region in enumerate(page.regions):
+            yield from (Part(page.number, index, piece) for piece in (split_region(region) if split else [region]))
+
+
+def _without(parts: Sequence[Part], reasons: Mapping[int, Reason]) -> tuple[list[Part], list[LeftOut]]:
+    """`reasons` are by the indexes of the parts that go."""
+    gone = ((parts[index], reason) for index, reason in reasons.items())
+    left_out = [LeftOut(part.region.text, reason, part.page, part.index) for part, reason in gone if part.region.text]
+    return [part for index, part in enumerate(parts) if index not in reasons], left_out
+
+
+def _blocks(parts: Sequence[Part]) -> list[Block]:
+    pages = itertools.groupby(parts, lambda part: part.page)
+    return [block for _, on_page in pages for block in _blocks_of(list(on_page))]
 
 
 def _blocks_of(parts: Sequence[Part]) -> list[Block]:
@@ -75,18 +111,17 @@ def _joined(block: Block, part: Part, page_text: str) -> Block | None:
     return None
 
 
-def _with_grid(block: Block, warnings: list[JobWarning]) -> Block:
-    (part,) = block.parts
-    if (table := read_table(part)) is None:
-        warnings.append(JobWarning("table_malformed", _MALFORMED, part.page, part.index))
-    return replace(block, table=table)
+def _with_grids(blocks: Sequence[Block]) -> tuple[list[Block], list[JobWarning]]:
+    result = [replace(each, table=read_table(each.parts[0])) if each.role == "table" else each for each in blocks]
+    malformed = (each.parts[0] for each in result if each.role == "table" and not each.table)
+    return result, [JobWarning("table_malformed", _MALFORMED, part.page, part.index) for part in malformed]
 
 
-def _unbroken_runs(pages: Sequence[Page]) -> Callable[[int, int], bool]:
-    """Nothing is joined across a page that was not asked for, or not fully read."""
+def _unbroken_runs(pages: Sequence[Page], first_pages: Container[int]) -> Callable[[int, int], bool]:
+    """Nothing is joined across a page that was not asked for or not fully read, or into another document."""
     run_of: dict[int, int] = {}
     for before, page in itertools.pairwise([None, *pages]):
         assert page
         goes_on = before and before.number == page.number - 1 and before.fully_read and page.fully_read
-        run_of[page.number] = run_of[page.number - 1] if goes_on else page.number
+        run_of[page.number] = run_of[page.number - 1] if goes_on and page.number not in first_pages else page.number
     return lambda first, second: run_of[first] == run_of[second]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ocr_worker.model.document import Block
 from ocr_worker.structure.plain_text import plain_text
 
-_LABEL = re.compile(
+LABEL = re.compile(
     r"(?:(?P<table>tab(?:le|elle|leau|la|ella|ela)?|таблица|[续續]?表|표)"
     r"|(?P<figure>fig(?:ure|ura)?|abb(?:ildung)?|chart|рис(?:унок)?|[图圖図]|그림))"
     r"\.? ?(?:[A-Z]\.?)?(?:\d+(?:[.-]\d+)*|[IVX]+\b)(?P<ends>\s*[.:：–—|(（]|$|(?-i: [^a-z]))?",
@@ -32,7 +32,7 @@ def _on_page(blocks: list[Block]) -> list[Block]:
         return blocks
     pairs = []
     for index, block in enumerate(blocks):
-        label = _LABEL.match(plain_text(block.parts[0].region)) if block.role in ("caption", "paragraph") else None
+        label = LABEL.match(plain_text(block.parts[0].region)) if block.role in ("caption", "paragraph") else None
         # "Table 1 shows" starts a sentence, and "Table 1:" a caption.
         if block.role == "caption" or (label and label["ends"] is not None and len(block.parts) == 1):
             for target in targets:

@@ -4,7 +4,12 @@ import functools
 import re
 from collections.abc import Callable
 
-_CONJUNCTIONS = frozenset({"and", "or", "to", "und", "oder", "bis", "et", "ou", "en", "of"})
+# Before these, a hyphen stands for the rest of a later word, as in "pre- and post-war" and "Vor- sowie Nachteile".
+_CONJUNCTIONS = re.compile(
+    "and|n?or|to|versus|vs|und|oder|bis|sowie|bzw|beziehungsweise|resp(?:ektive)?|sondern|et|ou|en|of|och|og|eller"
+)
+# These also end words, as in "damals" and "dennoch". So they count only after a part of a German noun.
+_CONJUNCTIONS_AFTER_A_CAPITAL = ("als", "noch", "wie")
 
 
 def hyphen_joint(before: str, after: str, context: str) -> tuple[bool, str]:
@@ -17,7 +22,8 @@ def hyphen_joint(before: str, after: str, context: str) -> tuple[bool, str]:
     if left and right and not in_code and f"{left}-{right}" not in text:
         if re.search(rf"\b{left}{right}\b", text) or _english()(left + right):
             return True, ""
-        if right in _CONJUNCTIONS:
+        follows_a_capital = bool(first and first[0].istitle()) and left not in ("da", "dam", "den", "so")
+        if _CONJUNCTIONS.fullmatch(right) or (follows_a_capital and right in _CONJUNCTIONS_AFTER_A_CAPITAL):
             return False, " "
     return False, ""
 

@@ -1,11 +1,10 @@
-"""Paragraphs that a column, a page or a figure broke, and list items that belong together."""
+"""Paragraphs that a column, a page or a figure broke."""
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ocr_worker.model.document import NEW_PARAGRAPH, Block, Part
+from ocr_worker.model.document import Block, Part
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.scripts import has_no_spaces, line_joint
 from ocr_worker.structure.hyphens import hyphen_joint
@@ -25,13 +24,12 @@ _SENTENCE_START = re.compile(
     r"(?:The|This|These|That|There|It|In|We|For|If|An?|As|However|Der|Die|Das|Le|La|Les) [^A-Z]"
     r"|(?:Proof|Theorem|Lemma|Corollary|Definition|Assumption|Remark|Example|Note|Table|Figure)(?: [\w.]+)?[.:] "
 )
-_NUMBERED_ITEM = re.compile(r"[•▪◦●]|- (?!\d)|\d{1,3}\. ")
 # Characters. Labels, addresses and signatures are shorter, and end with no full stop either.
 _LEAST_BEFORE_SMALL_LETTER, _LEAST_BEFORE_CAPITAL = 25, 70
 
 
 def join_paragraphs(blocks: Sequence[Block], follows: Callable[[int, int], bool]) -> list[Block]:
-    """`follows` says whether no page is missing from one page number to another."""
+    """`follows` says whether text can go on from one page number to another."""
     result: list[Block] = []
     # The parts of each paragraph so far, by its index in the result.
     parts: dict[int, list[Part]] = {}
@@ -54,22 +52,6 @@ def join_paragraphs(blocks: Sequence[Block], follows: Callable[[int, int], bool]
     return [
         replace(block, parts=tuple(parts[index])) if index in parts else block for index, block in enumerate(result)
     ]
-
-
-def form_lists(blocks: Sequence[Block]) -> list[Block]:
-    result: list[Block] = []
-    for are_items, group in itertools.groupby(blocks, _is_list_item):
-        if not are_items:
-            result += group
-            continue
-        parts = [part for item in group for part in (replace(item.parts[0], separator=NEW_PARAGRAPH), *item.parts[1:])]
-        result.append(Block("list", tuple(parts)))
-    return result
-
-
-def _is_list_item(block: Block) -> bool:
-    marked = block.role == "paragraph" and _NUMBERED_ITEM.match(block.parts[0].region.text.lstrip())
-    return block.role == "list_item" or bool(marked)
 
 
 def _goes_on(last: Part, first: Part, float_between: bool) -> bool:

@@ -1,63 +1,154 @@
-"""Headers, footers and page numbers that were taken for text. They give themselves away by repeating."""
+"""Which lines in a page's margins are left out: page numbers, and headers and footers that repeat exactly."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from ocr_worker.model.document import Part
+from ocr_worker.model.document import Part, Reason
 from ocr_worker.model.labels import FURNITURE
-from ocr_worker.structure.plain_text import letters_and_digits, plain_text
+from ocr_worker.structure.data_text import has_amount, has_tick
 
-# Of 1000: how far from the top or the bottom one can stand, and by how much its place can vary.
+# Of 1000: how far from the top or the bottom such a line can stand, and by how much its place can vary.
 _MARGIN, _DRIFT = 130, 20
 _LONGEST = 200
-_ROLES = frozenset({"paragraph", "title", "heading", "caption", "other", *FURNITURE})
-# A book has one header on its left pages and another on its right ones.
-_LEAST_SHARE_OF_PAGES = 0.4
+_ROLES = frozenset({"paragraph", "title", "heading", "other"})
+# A number that nothing calls a page number is one only this near to the page's own. "1001" may be an invoice's.
+_FURTHEST_COUNT = 50
+_NAMED_NUMBER = re.compile(
+    r"(?:\b(?:page|pg\.?|seite|blatt|p[áa]gina|strona|sida|стр\.?|страница)|^p\.) ?(\d{1,4})"
+    r"(?: ?(?:of|von|de|sur|di|van|z|av|из|/) ?\d{1,4})?(?![\w.,]?\d)"
+    r"|第 ?(\d{1,4}) ?[页頁](?:[,，/ ]*共 ?\d{1,4} ?[页頁])?",
+    re.IGNORECASE,
+)
+_BARE_NUMBER = re.compile(r"(?P<dash>[-–—])? ?(?P<number>\d{1,4})(?: ?(?:/|of) ?\d{1,3})?(?(dash) ?[-–—])")
+_ROMAN_NUMBER = re.compile(r"[ivxl]{1,7}", re.IGNORECASE)
+_NUMBER_AT_AN_END = re.compile(r"^\d{1,4}(?= )|(?<= )\d{1,4}$")
+
+_Side = Literal["header", "footer"]
 
 
-def mark_running_headers(parts: Sequence[Part], page_count: int) -> list[Part]:
-    """The same parts, with the role "header" or "footer" for those that repeat."""
-    groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
+@dataclass(frozen=True)
+class _Line:
+    # Its part's index.
+    position: int
+    page: int
+    side: _Side
+    top: int
+    # Whether the model called it a header, a footer or a page number.
+    is_labelled: bool
+    # Without white space and without its page number, so empty for a page number alone.
+    text: str
+
+
+@dataclass(frozen=True)
+class Margins:
+    # The parts, with the role "header" or "footer" for each line that runs over the pages, and for no data.
+    parts: list[Part]
+    # By a part's index: why it need not stand in the document.
+    reasons: dict[int, Reason]
+    # The pages that start another document: they call themselves page 1, or have another footer than the page before.
+    first_pages: set[int]
+
+
+def read_margins(parts: Sequence[Part], page_count: int) -> Margins:
+    marked, in_margin = list(parts), []
     for position, part in enumerate(parts):
-        for key in _keys(part):
-            groups[key].append(position)
-    marked = list(parts)
-    for (at_top, _, page_offset), positions in groups.items():
-        tops = sorted(parts[position].region.box[1] for position in positions)
-        positions = [each for each in positions if abs(parts[each].region.box[1] - tops[len(tops) // 2]) <= _DRIFT]
-        pages = sorted({parts[position].page for position in positions})
-        is_known = any(parts[position].region.role in FURNITURE for position in positions)
-        least = 2 if is_known or page_count <= 3 else 3
-        if len(pages) < least or len(pages) < _LEAST_SHARE_OF_PAGES * (pages[-1] - pages[0] + 1):
-            continue
-        # Words that no page calls a header may be the document's title, so they stand once.
-        for position in positions if is_known or page_offset is not None else positions[1:]:
-            if (region := parts[position].region).role not in FURNITURE:
-                region = replace(region, role="header" if at_top else "footer", level=None)
-                marked[position] = replace(parts[position], region=region)
-    return marked
+        side, text = _side(part), part.region.text
+        if side and not (has_amount(text) or has_tick(text)):
+            in_margin.append((position, part, side))
+        elif part.region.role in FURNITURE:
+            marked[position] = replace(part, region=replace(part.region, role="paragraph"))
+    least_pages = 2 if page_count <= 3 else 3
+    offsets = _page_offsets([part for _, part, _ in in_margin], least_pages)
+    lines = [
+        _Line(position, part.page, side, part.region.box[1], part.region.role in FURNITURE, _rest(part, offsets))
+        for position, part, side in in_margin
+    ]
+    repeats, reasons = _Repeats(lines, least_pages), dict[int, Reason]()
+    for line in lines:
+        part = parts[line.position]
+        if is_left_out := not line.text or repeats.can_be_left_out(line):
+            reasons[line.position] = line.side if line.text else "page_number"
+        # A first header stays what it was called, because it may be the document's title.
+        if is_left_out or (line.side == "footer" and repeats.stands_on(line, line.page + 1)):
+            region = part.region if line.is_labelled else replace(part.region, role=line.side, level=None)
+            marked[line.position] = replace(part, region=region, is_running=True)
+    named = ((part.page, _NAMED_NUMBER.search(part.region.text)) for _, part, _ in in_margin)
+    first_pages = {page for page, number in named if number and int(number[1] or number[2]) == 1}
+    gone = (line for line in lines if line.side == "footer" and line.text and line.position in reasons)
+    after_the_last = {line.page + 1 for line in gone if not repeats.stands_on(line, line.page + 1)}
+    with_a_footer = {part.page for index, part in enumerate(parts) if index not in reasons and _side(part) == "footer"}
+    return Margins(marked, reasons, first_pages | (after_the_last & with_a_footer))
 
 
-def _keys(part: Part) -> Iterator[tuple[object, ...]]:
-    """Its side of the page and its text. A number may differ only by counting the pages, as no amount does."""
-    region = part.region
-    at_top = region.box[3] <= _MARGIN
-    if region.role not in _ROLES or len(region.text) > _LONGEST or not (at_top or region.box[1] >= 1000 - _MARGIN):
-        return
-    text = plain_text(region)
-    if words := letters_and_digits(text):
-        yield at_top, words, None
-    # "Chapter 2" on page 2 is a heading, and "Invoice 1002" after "Invoice 1001" is no page number.
-    if region.role in ("paragraph", "other", *FURNITURE):
-        for number in re.finditer(r"(?<![\d.,/-])\d{1,4}(?![\d.,])", text):
-            before, after = letters_and_digits(text[: number.start()]), letters_and_digits(text[number.end() :])
-            if _may_be_a_page_number(before, after):
-                yield at_top, (before, after), int(number[0]) - part.page
+class _Repeats:
+    """Where each text stands in the margins."""
+
+    def __init__(self, lines: Sequence[_Line], least_pages: int) -> None:
+        self._least_pages = least_pages
+        self._by_page: dict[tuple[_Side, str], dict[int, _Line]] = defaultdict(dict)
+        for line in lines:
+            self._by_page[line.side, line.text].setdefault(line.page, line)
+        labelled = [line for line in lines if line.is_labelled and line.text]
+        self._labelled = {(line.side, line.text) for line in labelled}
+        self._pages_with_labels = Counter(side for side, _ in {(line.side, line.page) for line in labelled})
+
+    def stands_on(self, line: _Line, page: int) -> bool:
+        """Unless the model has called it a header or a footer, it must stand on enough pages, and at one height."""
+        pages = self._by_page[line.side, line.text]
+        if (line.side, line.text) in self._labelled:
+            return page in pages
+        return page in pages and len(pages) >= self._least_pages and abs(pages[page].top - line.top) <= _DRIFT
+
+    def can_be_left_out(self, line: _Line) -> bool:
+        if self.stands_on(line, line.page - 1):
+            return True
+        if (line.side, line.text) not in self._labelled or any(map(str.isdigit, line.text)):
+            return False
+        # "headers_footers" asks to leave out what the model calls a header. It stands once if other pages have another.
+        has_no_rival = len(self._by_page[line.side, line.text]) >= self._pages_with_labels[line.side]
+        # A book has one header on its left pages and another on its right ones.
+        return has_no_rival or self.stands_on(line, line.page - 2)
 
 
-def _may_be_a_page_number(before: str, after: str) -> bool:
-    is_named = re.search(r"(?:page|pg|seite|p[áa]gina|strona|стр|第|^p)$", before)
-    # Alone, or at one end of a running title.
-    return bool(is_named) or (not before and not after) or (len(before + after) >= 20 and not (before and after))
+def _side(part: Part) -> _Side | None:
+    _, top, _, bottom = part.region.box
+    if part.region.role in FURNITURE:
+        return "header" if top + bottom < 1000 else "footer"
+    if part.region.role not in _ROLES or len(part.region.text) > _LONGEST:
+        return None
+    return "header" if bottom <= _MARGIN else "footer" if top >= 1000 - _MARGIN else None
+
+
+def _page_offsets(parts: Sequence[Part], least: int) -> set[int]:
+    """By how much printed page numbers differ from ours, where numbers that stand alone or first count the pages."""
+    pages: dict[int, set[int]] = defaultdict(set)
+    for part in parts:
+        text, is_labelled = part.region.text.strip(), part.region.role in FURNITURE
+        if bare := _BARE_NUMBER.fullmatch(text):
+            offset = int(bare["number"]) - part.page
+            if abs(offset) <= _FURTHEST_COUNT or (is_labelled and len(bare["number"]) < 4):
+                pages[offset].add(part.page)
+        elif is_labelled and (first := _NUMBER_AT_AN_END.match(text)) and len(first[0]) < 4:
+            pages[int(first[0]) - part.page].add(part.page)
+    return {offset for offset, numbers in pages.items() if len(numbers) >= least}
+
+
+def _rest(part: Part, offsets: set[int]) -> str:
+    """The line without its page number, and without white space."""
+    text, role = " ".join(part.region.text.split()), part.region.role
+    if bare := _BARE_NUMBER.fullmatch(text):
+        # A longer number may be a year or an invoice's, whatever the model calls it.
+        is_labelled = role in FURNITURE and len(bare["number"]) < 4
+        counts_pages = int(bare["number"]) - part.page in offsets and role not in ("title", "heading")
+        return "" if is_labelled or counts_pages else text
+    if role in FURNITURE and _ROMAN_NUMBER.fullmatch(text) and (role == "page_number" or text.islower()):
+        return ""
+    if named := _NAMED_NUMBER.search(text):
+        text = text[: named.start()] + text[named.end() :]
+        text = text if text.strip(" -–—|·") else ""
+    elif role in FURNITURE:
+        text = _NUMBER_AT_AN_END.sub(lambda number: "" if int(number[0]) - part.page in offsets else number[0], text)
+    return text.replace(" ", "")

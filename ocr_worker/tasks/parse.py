@@ -27,6 +27,7 @@ from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
 
 DEADLINE = JobWarning("deadline", '"deadline_s" passed. Go on from next_page.')
+_NO_CONFIDENCE = JobWarning("no_confidence", 'The engine gives no log-probabilities, so "confidence" is null.')
 # Less than the keys of any region take as JSON.
 _REGION_BYTES = 150
 
@@ -38,6 +39,7 @@ class Parse:
         self._services, self._job, self._selection = services, job, selection
         self._warnings = list(selection.warnings)
         self._for_structure = fields.include_page_data or fields.output().joins_pages
+        self._wants_confidence = fields.confidence
         self._done, self._any_read = 0, False
         self._first_error: WorkerError | None = None
         self._engine_down: EngineDown | None = None
@@ -75,6 +77,8 @@ class Parse:
                 self._job.pages = self._done = self._done + 1
                 self._any_read |= page.status != "failed"
                 self._first_error = self._first_error or page.first_error
+                if self._wants_confidence and _lacks_confidence(page) and _NO_CONFIDENCE not in self._warnings:
+                    self._warnings.append(_NO_CONFIDENCE)
                 if self._job.progress:
                     self._job.progress(self._done, len(numbers))
                 yield page
@@ -156,10 +160,15 @@ async def stream_parse(
         raise summary.error
     joined, warnings = await off_loop(joined_json, pages, options) if needs_text else ({}, ())
     for key, items in joined.items():
-        await chunks.put({"type": key, key: items})
+        if items or key != "left_out":
+            await chunks.put({"type": key, key: items})
     if reading.pdf:
         await chunks.put({"type": "pdf", **pdf_json(reading.pdf)})
     await chunks.put({"type": "done", **summary_json(summary, pages, warnings)})
+
+
+def _lacks_confidence(page: Page) -> bool:
+    return page.confidence is None and any(region.text and region.source == "model" for region in page.regions)
 
 
 def _without_bulk(page: Page, *, keep_text: bool) -> Page:
