@@ -1,6 +1,7 @@
 """Every way that a job can fail. Each class has a stable code, and each message names its remedy."""
 
 import re
+import traceback
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -96,6 +97,17 @@ class NotFound(WorkerError):
 
 class Busy(WorkerError):
     code = "busy"
+
+
+def bug(exception: str) -> WorkerError:
+    """For an exception of ours, by its type's name. Its text may quote a document, and so is left out."""
+    return WorkerError(f"the worker failed with {exception}. Its log says where; please report it.")
+
+
+def raising_package(error: BaseException) -> str:
+    """The package whose code raised it, such as "PIL"."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def error_of(result: dict[str, Any]) -> WorkerError:

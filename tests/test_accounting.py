@@ -9,10 +9,17 @@ from PIL import Image, ImageDraw
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url, from_data_url, sentence, text_image
-from tests.rig import coded_text, codes
+from tests.rig import Rig, coded_text, codes
 
 PAGE = data_url(text_image([sentence(line, 6) for line in range(9)]))
 TOP, BOTTOM = (0, 0, 1000, 520), (0, 520, 1000, 1000)
+
+
+@pytest.fixture(scope="module")
+def module_rig():
+    # The scripted answers are not what their pages say.
+    with Rig(check_ink=False) as rig:
+        yield rig
 
 
 def statuses(result):
@@ -250,6 +257,13 @@ def test_a_figure_is_linked_only_when_it_is_returned(rig):
     result = rig.parse(PAGE, figures="true", read_figures=" Yes")
     assert result["markdown"] == "text\n\n![](imgs/page1_region1.jpg)\n\ntext"
     assert from_data_url(result["images"]["imgs/page1_region1.jpg"]).size == (800, 288)
+
+
+def test_an_engine_with_no_log_probabilities_is_named_once(rig):
+    rig.answers(Reply(body={"choices": [{"message": {"content": "code 1"}}]}))
+    result = rig.run({"urls": [PAGE, PAGE], "confidence": True})
+    assert codes(result) == ["no_confidence"]
+    assert result["page_info"][0]["confidence"] is None
 
 
 def test_confidence_comes_from_the_log_probabilities(rig):

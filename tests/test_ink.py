@@ -16,22 +16,15 @@ from ocr_worker.output.pieces import join_pieces
 from ocr_worker.platforms.pieces import split_page
 from ocr_worker.rendering.crops import lines_of_regions
 from ocr_worker.rendering.values import CropRequest
-from ocr_worker.settings import Settings
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import data_url, paragraph, pdf
 from stand_ins.printed import article, is_on, printed_pages, prose, scanned, spoiled, table_html
 from stand_ins.replay import NAMES, recorded
 from tests.printed_page import BOX, LINES, TEXT, page_of, read
-from tests.rig import Rig, codes
+from tests.rig import codes
 
 INVENTED = "and so the whole company went home before the winter"
-
-
-@pytest.fixture(scope="module")
-def module_rig():
-    with Rig(check_ink=Settings().check_ink) as rig:
-        yield rig
 
 
 def read_pixels(rig, pixels, printed, text):
@@ -228,7 +221,8 @@ def test_the_recorded_invention_is_flagged_and_no_region_that_is_right(granite, 
     assert "if I couldn't scratch" in result["warnings"][1]["message"]
 
 
-@pytest.mark.parametrize("name", NAMES)
+# A seal's letters stand in a circle.
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "seal"])
 def test_of_glm_ocrs_recorded_answers_only_the_two_that_lost_words_are_flagged(shared, name):
     regions = [each for each in recorded(shared / "replay", name)[1] if each[0]["task_type"] == "text"]
     pixels = np.array(Image.open(shared / "replay" / f"{name}.png").convert("RGB"))

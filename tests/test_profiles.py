@@ -8,12 +8,13 @@ import sys
 
 import pytest
 
+from ocr_worker.profiles.choice import all_profiles
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
 from stand_ins.platform import ROOT
 from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
-from tests.rig import Rig
+from tests.rig import Rig, codes
 
 NEW_PROFILE = """
 from ocr_worker.model.region import Region
@@ -61,6 +62,15 @@ def test_adding_one_file_adds_a_model(tmp_path, rig):
     (asked,) = rig.engine.questions
     assert (asked.prompt, asked.body["max_tokens"]) == ("Read the bars.", 77)
     assert (asked.image.format, asked.image.size) == ("PNG", (384, 320))
+
+
+def test_the_pipeline_marks_a_cut_off_answer_for_any_profile(monkeypatch):
+    exec(NEW_PROFILE, defined := {})
+    monkeypatch.setitem(all_profiles(), "bars", defined["PROFILE"])
+    with Rig(model_profile="bars") as rig:
+        rig.answers(Reply("code 7", "length"))
+        result = rig.parse(data_url(coded_image(7)))
+    assert (result["markdown"], result["complete"], codes(result)) == ("# Bar 7", False, ["region_truncated"])
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,15 @@
 """Print outside every region is read, as a region of its own."""
 
+import pypdfium2 as pdfium
 import pytest
 
-from ocr_worker.settings import Settings
 from stand_ins.boxes import region
-from stand_ins.pages import paragraph
+from stand_ins.engine import Reply
+from stand_ins.marks import NO_PRINT
+from stand_ins.pages import data_url, paragraph, pdf
 from stand_ins.printed import is_on
 from tests.printed_page import BOX, LINES, TEXT, page_of, read
-from tests.rig import Rig, codes
-
-
-@pytest.fixture(scope="module")
-def module_rig():
-    with Rig(check_ink=Settings().check_ink) as rig:
-        yield rig
+from tests.rig import codes
 
 
 def with_a_heading(canvas):
@@ -79,3 +75,35 @@ def test_a_line_that_the_model_read_but_left_outside_its_box_is_not_doubled(gran
     answers = {True: f"<text><loc_50><loc_55><loc_450><loc_98>{TEXT}</text>", False: LINES[-1]}
     granite.engine.answer = lambda question: answers[question.image.height > 100]
     assert granite.parse(page_of())["markdown"] == TEXT
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("draw", NO_PRINT)
+def test_the_model_is_not_asked_about_ink_that_is_no_print(rig, fonts, draw, seed):
+    page = (
+        pdfium.PdfDocument(pdf(lambda canvas: paragraph(canvas, LINES, 100)))[0].render(200 / 72).to_pil().convert("L")
+    )
+    draw(page, seed)
+    result = read(rig, data_url(page), TEXT, "Powered by TCPDF")
+    assert (result["markdown"], codes(result), len(rig.engine.questions)) == (TEXT, [], 1)
+
+
+def test_all_that_stays_unread_gives_one_warning_and_is_asked_for_once(rig):
+    def amounts(canvas):
+        for top in (300, 400, 500):
+            paragraph(canvas, ["0.74"], top, "Helvetica")
+
+    rig.boxes([region(BOX)])
+    looping = Reply("1 " * 50, "length")
+    rig.engine.answer = lambda question: TEXT if question.image.width > 500 else looping
+    result = rig.parse(page_of(LINES, amounts))
+    assert (result["markdown"], codes(result), len(rig.engine.questions)) == (TEXT, ["unread_ink"], 4)
+    assert result["warnings"][0]["bbox_2d"][1::2] == pytest.approx([378, 650], abs=8)
+    assert sorted(each.body["max_tokens"] for each in rig.engine.questions)[2] < 150
+
+
+def test_a_line_that_is_printed_twice_stands_twice(granite):
+    page = page_of(LINES[:1], lambda canvas: paragraph(canvas, LINES[:1], 118))
+    first = f"<text><loc_55><loc_62><loc_450><loc_73>{LINES[0]}</text>"
+    granite.answers(first, LINES[0])
+    assert granite.parse(page)["markdown"] == f"{LINES[0]}\n\n{LINES[0]}"

@@ -101,15 +101,24 @@ def test_tables_formulas_and_code_go_to_the_model(rig, label):
 
 def test_check_also_covers_regions_with_other_ink(rig):
     rig.answers("costs 1,260.00")
-    assert codes(rig.parse(data_url(pdf(drawn_mark)), text_layer="check")) == ["number_mismatch"]
+    assert codes(rig.parse(data_url(pdf(drawn_mark)), text_layer="check", check_ink=False)) == ["number_mismatch"]
+
+
+def test_check_warns_where_two_numbers_changed_places(rig):
+    source = data_url(pdf(lambda canvas: paragraph(canvas, [sentence(1), "Net 100 Tax 19"], 90)))
+    rig.answers("Tax 19 Net 100")
+    assert codes(rig.parse(source, text_layer="check", check_ink=False)) == []
+    rig.answers("Net 19 Tax 100")
+    (warning,) = rig.parse(source, text_layer="check", check_ink=False)["warnings"]
+    assert warning["message"] == "The model read Net 19, Tax 100 where the PDF has Net 100, Tax 19."
 
 
 def test_check_warns_where_a_number_differs(rig):
     source = data_url(pdf(lambda canvas: paragraph(canvas, [f"{sentence(1)} costs 1,250.00", "and -3 more"], 90)))
     rig.answers("<table><tr><td colspan='2'>costs 1,250.00</td><td>−3</td></tr></table>")
-    assert codes(rig.parse(source, text_layer="check")) == []
+    assert codes(rig.parse(source, text_layer="check", check_ink=False)) == []
     rig.answers("costs 1,260.00 and -3 more")
-    result = rig.parse(source, text_layer="check")
+    result = rig.parse(source, text_layer="check", check_ink=False)
     assert result["warnings"] == [
         {
             "code": "number_mismatch",
@@ -164,7 +173,7 @@ def test_underlined_text_on_a_tint_is_trusted(rig):
         return plain(canvas)
 
     rig.answers("1,260.00")
-    assert codes(rig.parse(data_url(pdf(paint)), text_layer="check")) == ["number_mismatch"]
+    assert codes(rig.parse(data_url(pdf(paint)), text_layer="check", check_ink=False)) == ["number_mismatch"]
 
 
 def test_words_with_a_gap_and_no_space_go_to_the_model(rig):

@@ -10,13 +10,18 @@ from ocr_worker.alignment.matching import Pair
 from ocr_worker.alignment.search import Alignment
 from ocr_worker.alignment.tokens import Text
 
-# Six short words are a little wider than this.
+# A difference is reported from this many ems and words: six short words are a little wider.
 _LEAST_EMS, _LEAST_WORDS = 4.4, 4
+# In a table, from this share of a usual row, but not from fewer ems and words than these.
+_SHARE_OF_A_ROW, _LEAST_ROW_EMS, _LEAST_ROW_WORDS = 0.5, 1.5, 2
 # So much is reported even if it is a single word, such as a link.
 _LONG_EMS = 12
+# A phrase has no word if this share of its width is more than the tokens near it can account for.
+_SHARE_WITHOUT_WORDS = 0.6
+# Fonts differ by this share of a word's width.
 _WIDTH_TOLERANCE = 0.12
-# A formula's real width lies within these multiples of our guess.
-_FORMULA_LEAST, _FORMULA_MOST = 0.3, 2.4
+# A formula's real width lies within these multiples of our guess, and its brackets may add so many ems.
+_FORMULA_LEAST, _FORMULA_MOST, _FORMULA_EDGES = 0.3, 2.4, 0.7
 # Fewer pairs than this between two jumps may agree by chance.
 _SHORTEST_ANCHOR = 3
 
@@ -68,7 +73,9 @@ def differences(
     alignment: Alignment, stretches: Sequence[Stretch], text: Text, excused: set[int], row_ems: float | None
 ) -> list[Difference]:
     """`excused` are runs that need no text. In a table, `row_ems` is the ink of a typical row."""
-    least, least_words = (_LEAST_EMS, _LEAST_WORDS) if row_ems is None else (np.clip(0.5 * row_ems, 1.5, _LEAST_EMS), 2)
+    least, least_words = _LEAST_EMS, _LEAST_WORDS
+    if row_ems is not None:
+        least, least_words = float(np.clip(_SHARE_OF_A_ROW * row_ems, _LEAST_ROW_EMS, least)), _LEAST_ROW_WORDS
     found = []
     for stretch in stretches:
         excess, more_words = _excess(alignment, [stretch], excused)
@@ -76,6 +83,17 @@ def differences(
         if abs(excess) >= (least if has_enough_words else _LONG_EMS):
             found.append(Difference(stretch, excess))
     return found
+
+
+def phrases_without_words(alignment: Alignment, stretch: Stretch, excused: set[int]) -> list[range]:
+    """The runs of each phrase that stands apart, as a short line or an amount does, and that no token is for."""
+    runs = alignment.runs
+    edges = [run for run in (*stretch.runs, stretch.runs.stop) if run == len(runs) or runs.starts_phrase[run]]
+    phrases = [range(*ends) for ends in pairwise(edges) if excused.isdisjoint(range(*ends))]
+    if not phrases or not stretch.tokens:
+        return phrases
+    spare_ems = -_excess(alignment, [stretch], excused)[0] * alignment.scale
+    return [each for each in phrases if spare_ems > _SHARE_WITHOUT_WORDS * runs.widths[each].sum()]
 
 
 def net_excess(alignment: Alignment, stretches: Sequence[Stretch], excused: set[int]) -> float:
@@ -94,5 +112,7 @@ def _excess(alignment: Alignment, stretches: Sequence[Stretch], excused: set[int
     all_ink, needed_ink = (float(alignment.runs.widths[each].sum()) / alignment.scale for each in (runs, needed))
     if (more_text := plain_ems + _FORMULA_LEAST * formula_ems - (1 + _WIDTH_TOLERANCE) * all_ink) > 0:
         return more_text, len(tokens) - len(runs)
-    more_ink = needed_ink - (1 + _WIDTH_TOLERANCE) * plain_ems - _FORMULA_MOST * formula_ems - 0.7 * len(formulas)
+    more_ink = (
+        needed_ink - (1 + _WIDTH_TOLERANCE) * plain_ems - _FORMULA_MOST * formula_ems - _FORMULA_EDGES * len(formulas)
+    )
     return -max(0, more_ink), len(tokens) - len(needed)

@@ -4,13 +4,29 @@ import bisect
 import itertools
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from ocr_worker.alignment.differences import Stretch
+from ocr_worker.alignment.runs import Runs
 from ocr_worker.alignment.search import Alignment
 from ocr_worker.alignment.tokens import Text
 from ocr_worker.alignment.widths import word_width
+from ocr_worker.model.boxes import Box
+from ocr_worker.rendering.geometry.lines import RegionInk
 
 # A line's index, a left and a right.
 Place = tuple[int, float, float]
+
+# In ems: the least width of a character, and how far a cut between two characters may move to a gap in the ink.
+_NARROWEST, _CHARACTER_REACH = 0.2, 0.4
+# A cut between two words may move by so many ems, plus a share of the word's width.
+_WORD_REACH, _REACH_PER_EM = 0.3, 0.25
+# No cut moves by more than this share of the next word, which would be left with no place.
+_MOST_OF_THE_NEXT = 0.7
+# A word that has less of a run than this, in pixels, has none of it.
+_ROUNDING = 0.5
+# A filler leaves this share of the gap free on each side.
+_FILLER_MARGIN = 1 / 8
 
 
 def place_words(text: Text, alignment: Alignment, stretches: Iterable[Stretch]) -> list[list[Place]]:
@@ -35,6 +51,16 @@ def place_words(text: Text, alignment: Alignment, stretches: Iterable[Stretch]) 
     return places
 
 
+def place_boxes(ink: RegionInk, places: Sequence[Place]) -> list[Box]:
+    lines, lefts, rights = np.array(places).reshape(-1, 3).T
+    tops, _, bottoms = ink.lines[lines.astype(np.int64)].T
+    return ink.frame.boxes(np.column_stack((lefts, tops, rights, bottoms)))
+
+
+def run_boxes(ink: RegionInk, runs: Runs, indexes: Sequence[int]) -> list[Box]:
+    return place_boxes(ink, [(runs.lines[index], runs.lefts[index], runs.rights[index]) for index in indexes])
+
+
 def _ends(indexes: range) -> tuple[int, int]:
     return indexes.start, indexes.stop
 
@@ -42,7 +68,7 @@ def _ends(indexes: range) -> tuple[int, int]:
 def _shares(words: Sequence[str], width: float) -> list[float]:
     """A phrase's last word takes what is left, because that is where narrow punctuation stands."""
     widths = [word_width(word)[0] for word in words[:-1]]
-    return [*widths, max(0.2, width - sum(widths))]
+    return [*widths, max(_NARROWEST, width - sum(widths))]
 
 
 def _share_out(
@@ -55,7 +81,8 @@ def _share_out(
         cut = position * unit
         after = bisect.bisect(run_ends, cut)
         nearest = min(run_ends[after - 1 : after + 1], key=lambda end: abs(end - cut))
-        is_near = abs(nearest - cut) < unit * min(0.4 if by_character else 0.3 + 0.25 * width, 0.7 * following)
+        reach = _CHARACTER_REACH if by_character else _WORD_REACH + _REACH_PER_EM * width
+        is_near = abs(nearest - cut) < unit * min(reach, _MOST_OF_THE_NEXT * following)
         cuts.append(nearest if is_near and nearest > cuts[-1] else max(cut, cuts[-1]))
     shared = []
     for start, end in itertools.pairwise(cuts):
@@ -63,7 +90,7 @@ def _share_out(
         for index in range(bisect.bisect(run_ends, start) - 1, min(len(runs), bisect.bisect_left(run_ends, end))):
             line, left, right = runs[index]
             offsets = (max(0, start - run_ends[index]), min(right - left, end - run_ends[index]))
-            if offsets[1] - offsets[0] > 0.5:
+            if offsets[1] - offsets[0] > _ROUNDING:
                 by_line.setdefault(line, []).extend(right - each if backwards else left + each for each in offsets)
         shared.append([(line, min(edges), max(edges)) for line, edges in by_line.items()])
     return shared
@@ -77,4 +104,5 @@ def _place_fillers(text: Text, places: list[list[Place]]) -> None:
         after = places[index + 1][:1] if index + 1 < len(places) else []
         if before and after and before[0][0] == after[0][0]:
             _, left, right, _ = sorted([*before[0][1:], *after[0][1:]])
-            places[index] = [(before[0][0], left + (right - left) / 8, right - (right - left) / 8)]
+            margin = _FILLER_MARGIN * (right - left)
+            places[index] = [(before[0][0], left + margin, right - margin)]

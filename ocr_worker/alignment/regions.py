@@ -39,7 +39,7 @@ def fit_regions(regions: Sequence[tuple[Region, RegionInk | None]], with_words: 
 
 def page_with_words(source: SourceFile, frame: int, options: RenderOptions, page: Page) -> Page:
     """For a page that was read without its words."""
-    requests = [CropRequest(region.box, lines=arrangement_of(region)) for region in page.regions]
+    requests = [CropRequest(region.box, lines=arrangement_of(region), is_read=True) for region in page.regions]
     inks = lines_of_regions(upright_pixels(source, frame, options), requests)
     fits = fit_regions(list(zip(page.regions, inks, strict=True)), with_words=True)
     regions = (replace(region, words=each.words) for region, each in zip(page.regions, fits, strict=True))

@@ -3,7 +3,6 @@
 import html
 import re
 import unicodedata
-from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,7 +27,18 @@ _WORD = re.compile(
 )
 _NEEDS_SEARCH = re.compile(rf"[$\\{IDEOGRAPHS}]|{_LEADER}")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
-_LOW_SIGNS = " .,_·…-–—−‐"
+_LOW_SIGNS = " .,:;_·…-–—−‐"
+# A model seldom counts these right, and their marks may be too small to see. They are as unsure as a formula.
+_ORNAMENT = re.compile(r"[*=~]+")
+# The script is told from so many words. A text is Chinese or Japanese if this share of their characters is.
+_WORDS_SAMPLED, _IDEOGRAPHIC_SHARE = 60, 0.25
+# Variances of a width, in square ems: from where a word's ink begins and ends, and from the spacing of each ideograph.
+# An edge is rough beside an ideograph, whose ink does not fill its square, and at a colon, which may stand apart.
+_SHARP_EDGES, _ROUGH_EDGES, _TRACKING_VARIANCE = 0.004, 0.04, 0.0004
+# The standard deviation of a formula's width, as a share of our guess.
+_FORMULA_SPREAD = 0.3
+# In ems. Full-width punctuation fills only a corner of its square, and typesetters part ideographs from other letters.
+_BLANK_IN_PUNCTUATION, _GAP_BETWEEN_SCRIPTS = 0.6, 0.15
 
 
 class Token(NamedTuple):
@@ -44,62 +54,72 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Text:
-    # A word that is in no token is all dots or dashes.
+    # A word that is in no token is all dots, dashes or colons.
     words: list[str]
     tokens: list[Token]
+    # For each token, the line of the text that it stands in.
+    lines: list[int]
     is_ideographic: bool
     is_right_to_left: bool
 
 
+class _Word(NamedTuple):
+    text: str
+    line: int
+    is_formula: bool = False
+    follows_a_space: bool = True
+
+
 def printed_words(text: str) -> list[str]:
-    return _words(text)[0]
+    return [word.text for word in _words(text)]
 
 
 def read_text(text: str) -> Text:
-    words, formulas, after_space = _words(text)
-    sample = "".join(words[:: 1 + len(words) // 60])
+    found = _words(text)
+    words = [word.text for word in found]
+    sample = "".join(words[:: 1 + len(words) // _WORDS_SAMPLED])
     ideographs = 0 if sample.isascii() else len(_IDEOGRAPH.findall(sample))
     directions = [] if sample.isascii() else list(map(unicodedata.bidirectional, sample))
-    is_ideographic = 4 * ideographs > len(sample)
+    is_ideographic = ideographs > _IDEOGRAPHIC_SHARE * len(sample)
     tokens: list[Token] = []
-    for index, word in enumerate(words):
-        if index in formulas:
+    for index, (word, _, is_formula, follows_a_space) in enumerate(found):
+        if is_formula or _ORNAMENT.fullmatch(word):
             width = formula_width(word)
-            tokens.append(Token(index, index + 1, width, 0.04 + (0.3 * width) ** 2, True))
+            tokens.append(Token(index, index + 1, width, _ROUGH_EDGES + (_FORMULA_SPREAD * width) ** 2, True))
         elif word.strip(_LOW_SIGNS):
             width, variance = word_width(word)
-            # Full-width punctuation fills a corner of its square.
-            width -= 0.6 * (is_ideographic and word in _CLOSING + _OPENING and width == 1)
-            if ideographs and tokens and index not in after_space and _goes_on(tokens[-1], words, index):
+            width -= _BLANK_IN_PUNCTUATION * (is_ideographic and word in _CLOSING + _OPENING and width == 1)
+            if ideographs and tokens and not follows_a_space and _goes_on(tokens[-1], words, index):
                 phrase = tokens.pop()
                 is_other_script = not (_IDEOGRAPH.match(word) and _IDEOGRAPH.match(words[index - 1]))
-                width += phrase.width + 0.15 * is_other_script
-                variance += phrase.variance + 0.0004 * width + 0.04 * is_other_script
+                width += phrase.width + _GAP_BETWEEN_SCRIPTS * is_other_script
+                variance += phrase.variance + _TRACKING_VARIANCE * width + _ROUGH_EDGES * is_other_script
                 tokens.append(Token(phrase.first, index + 1, width, variance))
             else:
-                tokens.append(Token(index, index + 1, width - SIDE_SPACE, variance + (0.04 if ideographs else 0.004)))
-    return Text(words, tokens, is_ideographic, directions.count("R") + directions.count("AL") > directions.count("L"))
+                edges = _ROUGH_EDGES if ideographs or word[-1] == ":" else _SHARP_EDGES
+                tokens.append(Token(index, index + 1, width - SIDE_SPACE, variance + edges))
+    is_right_to_left = directions.count("R") + directions.count("AL") > directions.count("L")
+    return Text(words, tokens, [found[token.first].line for token in tokens], is_ideographic, is_right_to_left)
 
 
-def _words(text: str) -> tuple[list[str], set[int], Container[int]]:
-    """The words; which of them are formulas; and which follow a space."""
+def _words(text: str) -> list[_Word]:
     if text.startswith("```") and text.count("```") <= 2:
         # In code, what looks like markup is printed.
-        return text.partition("\n")[2].removesuffix("```").split(), set(), range(len(text))
+        return _split(text.partition("\n")[2].removesuffix("```"))
     text = _PIPE_ROW.sub(lambda row: row[0].replace("|", " "), text) if "|" in text else text
     plain = _MARKUP.sub(" ", text) if any(sign in text for sign in "`#<!-") else text
     if not _NEEDS_SEARCH.search(plain):
-        return _without_markup(plain).split(), set(), range(len(plain))
-    words: list[str] = []
-    formulas, after_space = set(), set()
+        return _split(_without_markup(plain))
+    words, line, position = [], 0, 0
     for match in _WORD.finditer(plain):
-        if match["formula"]:
-            formulas.add(len(words))
-        if plain[match.start() - 1].isspace():
-            after_space.add(len(words))
+        line, position = line + plain.count("\n", position, match.start()), match.start()
         if word := " ".join((match[0] if match.lastgroup else _without_markup(match[0])).split()):
-            words.append(word)
-    return words, formulas, after_space
+            words.append(_Word(word, line, bool(match["formula"]), plain[position - 1].isspace()))
+    return words
+
+
+def _split(text: str) -> list[_Word]:
+    return [_Word(word, number) for number, line in enumerate(text.split("\n")) for word in line.split()]
 
 
 def _without_markup(text: str) -> str:

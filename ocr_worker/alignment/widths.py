@@ -40,6 +40,14 @@ _WIDTHS = {letter: width for width, letters in _CLASSES.items() for letter in le
 _ARABIC = {letter: widths for widths, letters in _ARABIC_CLASSES.items() for letter in letters}
 # The space before a word's first letter and after its last.
 SIDE_SPACE = 0.08
+# In ems: a Korean syllable, a letter of a script that is not listed above, and a sign in a formula.
+_SYLLABLE, _UNLISTED, _FORMULA_SIGN = 0.94, 0.62, 0.55
+# A typewriter's letter; the space around a word's ink; and what a closing punctuation mark leaves blank.
+_TYPED, _TYPED_SIDE_SPACE, _TYPED_PUNCTUATION_SPACE = 0.56, 0.04, 0.14
+# How fonts differ in single letters: the variance for a listed one, and for each em of the others.
+_LETTER_VARIANCE, _UNLISTED_VARIANCE = 0.002, 0.03
+# How they differ in whole words: a standard deviation as a share of the width, and what unlisted letters add to it.
+_WORD_SPREAD, _UNLISTED_SPREAD = 0.025, 0.05
 _LATEX_WITHOUT_INK = re.compile(
     r"\\(?:math\w+|text\w*|operatorname|left|right|[bB]ig+[lr]?|bold\w*|hat|bar|tilde|vec|overline|d?frac)(?![a-zA-Z])"
     r"|\\[,;! ()\[\]]|[\s{}^_$&]"
@@ -53,23 +61,23 @@ def word_width(word: str) -> tuple[float, float]:
     letters = [each for each in unicodedata.normalize("NFD", word) if unicodedata.category(each) not in ("Mn", "Cf")]
     for letter, following in zip(letters, [*letters[1:], " "], strict=False):
         if letter in _WIDTHS:
-            width, variance = width + _WIDTHS[letter], variance + 0.002
+            width, variance = width + _WIDTHS[letter], variance + _LETTER_VARIANCE
         elif "\u1160" <= letter <= "\u11ff":
             # The further parts of a Korean syllable share the place of its first.
             continue
         elif unicodedata.east_asian_width(letter) in "WF":
-            width += 0.94 if letter < "\u1160" else 1
+            width += _SYLLABLE if letter < "\u1160" else 1
         else:
-            own = _ARABIC.get(letter, (0.62, 0.62))[following not in _ARABIC]
+            own = _ARABIC.get(letter, (_UNLISTED, _UNLISTED))[following not in _ARABIC]
             width, unsure = width + own, unsure + own
-    return width, variance + 0.03 * unsure + (0.025 * width + 0.05 * unsure) ** 2
+    return width, variance + _UNLISTED_VARIANCE * unsure + (_WORD_SPREAD * width + _UNLISTED_SPREAD * unsure) ** 2
 
 
 def typewriter_width(word: str) -> float:
     """In a font whose letters are all equally wide."""
-    return 0.56 * len(word) - 0.04 - 0.14 * (word[-1:] in ".,:;)'")
+    return _TYPED * len(word) - _TYPED_SIDE_SPACE - _TYPED_PUNCTUATION_SPACE * (word[-1:] in ".,:;)'")
 
 
 def formula_width(latex: str) -> float:
     """A rough guess: fractions and indexes stack their signs."""
-    return 0.55 * len(re.sub(r"\\[a-zA-Z]+|\\.", "x", _LATEX_WITHOUT_INK.sub("", latex)))
+    return _FORMULA_SIGN * len(re.sub(r"\\[a-zA-Z]+|\\.", "x", _LATEX_WITHOUT_INK.sub("", latex)))

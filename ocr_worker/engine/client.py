@@ -46,11 +46,13 @@ class EngineClient:
         return await self._ask(CHAT, pydantic_core.to_json(body))
 
     async def complete_crops(self, bodies: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        """Bodies that differ only in their messages, in one request. The response has a choice for each, in order.
+        """Bodies that differ only in their messages and `max_tokens`, in one request.
 
-        It is tried once. If that fails the response is empty, and `complete_crop` will find the one at fault.
+        The response has a choice for each, in order. It is tried once. If that fails the response is empty, and
+        `complete_crop` will find the one at fault.
         """
-        encoded = pydantic_core.to_json(bodies[0] | {"messages": [body["messages"] for body in bodies]})
+        roomiest = max(bodies, key=lambda body: body["max_tokens"])
+        encoded = pydantic_core.to_json(roomiest | {"messages": [body["messages"] for body in bodies]})
         async with self._turns.together():
             if self._crashers and not self._crashers.keys().isdisjoint(_digests(bodies)):
                 return {}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 Box = tuple[int, int, int, int]
 Polygon = tuple[tuple[int, int], ...]
 FULL_BOX: Box = (0, 0, 1000, 1000)
+_NEAR = 30
 
 
 def box_on_page(box: Box, top: float, bottom: float) -> Box:
@@ -30,6 +31,12 @@ def turned_box(box: Box, degrees_clockwise: int) -> Box:
     for _ in range(degrees_clockwise // 90):
         box = (1000 - box[3], box[0], 1000 - box[1], box[2])
     return box
+
+
+def are_near(first: Box, second: Box) -> bool:
+    """Within about two lines of print."""
+    left, top, right, bottom = first
+    return overlap((left - _NEAR, top - _NEAR, right + _NEAR, bottom + _NEAR), second) > 0
 
 
 def overlap(first: Box, second: Box) -> int:

@@ -15,7 +15,7 @@ InkVerdict = Literal["matched", "mismatched", "unchecked"]
 
 class Word(NamedTuple):
     text: str
-    # None for a word that stands nowhere, or whose region is unchecked.
+    # None for a word that stands nowhere, or whose place could not be found.
     box: Box | None
     # For a word that goes on in the next line.
     more_boxes: tuple[Box, ...] = ()

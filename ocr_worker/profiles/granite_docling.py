@@ -13,6 +13,7 @@ from ocr_worker.model.boxes import FULL_BOX, Box, box_on_page
 from ocr_worker.model.labels import Kind, Role
 from ocr_worker.model.region import Region
 from ocr_worker.profiles.profile import Profile
+from ocr_worker.rendering.values import CropRules
 
 _ELEMENT = re.compile(r"<(\w+)>((?:<loc_\d{1,3}>){4})")
 _CELL = re.compile(r"<(fcel|ecel|ched|rhed|srow|lcel|ucel|xcel)>")
@@ -62,13 +63,6 @@ def _parse_regions(answer: Answer) -> list[Region]:
             )
         elif name != "untagged":
             regions.append(replace(region, status="skipped" if kind == "image" else "empty"))
-    if not answer.finished:
-        last = (
-            regions.pop()
-            if regions
-            else Region("text", "paragraph", "text", box_on_page(FULL_BOX, answer.top, answer.bottom))
-        )
-        regions.append(replace(last, status="truncated", source="model"))
     return regions
 
 
@@ -136,6 +130,8 @@ PROFILE = Profile(
     # Asked to convert a heading as a page, it may call it a picture. On more than a line or two, this prompt loops.
     short_text_prompt="OCR the text in a specific location: <loc_0><loc_0><loc_500><loc_500>",
     sampling={"max_tokens": 4096, "temperature": 0, "skip_special_tokens": False},
+    # Its processor makes an image 2,048 px long, and cuts it into squares of 512: 4 if it is wide, and up to 16.
+    crop_rules=CropRules(cheapest_aspect=4),
     parse_regions=_parse_regions,
     parse_text=_parse_text,
     labels=_ROLES,

@@ -12,6 +12,7 @@ from ocr_worker.rendering.values import LayerText, SourceFile
 from ocr_worker.structure.hyphens import hyphen_joint
 
 _NUMBER = re.compile(r"(?:(?<![\w)])-(?=\d))?\d+(?:[.,]\d+)*")
+_LABELLED = re.compile(rf"(?<!\w)(?P<label>[^\W\d_]++)[\s:=$€£¥]*+(?P<numbers>(?:{_NUMBER.pattern}\s*)+)")
 _LEAST_TO_PROVE = 24
 
 
@@ -36,13 +37,36 @@ def agree(layer: str, read: str) -> bool:
 
 
 def compare_numbers(layer: str, read: str) -> tuple[JobWarning, ...]:
-    in_layer, in_answer = _numbers(layer), _numbers(html.unescape(re.sub(r"</?t\w*\b[^>]*>", " ", read)))
+    texts = [_with_plain_digits(each) for each in (layer, html.unescape(re.sub(r"</?t\w*\b[^>]*>", " ", read)))]
+    in_layer, in_answer = (Counter(_NUMBER.findall(text)) for text in texts)
+    if in_layer == in_answer:
+        in_layer, in_answer = _with_labels(*texts)
     if in_layer == in_answer:
         return ()
     ours, theirs = (
         ", ".join(list(each.elements())[:10]) or "nothing" for each in (in_answer - in_layer, in_layer - in_answer)
     )
     return (JobWarning("number_mismatch", f"The model read {ours} where the PDF has {theirs}."),)
+
+
+def _with_labels(first: str, second: str) -> tuple[Counter[str], Counter[str]]:
+    """Each text's numbers with the word before them, as in "Net 100", where both have that word before as many.
+
+    Their order alone says nothing, because a PDF may keep a table's columns in any order.
+    """
+    ours, theirs = (
+        [(each["label"], each["numbers"].split()) for each in _LABELLED.finditer(text)] for text in (first, second)
+    )
+    shapes = [Counter((label, len(numbers)) for label, numbers in each) for each in (ours, theirs)]
+
+    def comparable(found: list[tuple[str, list[str]]]) -> Counter[str]:
+        return Counter(
+            " ".join([label, *numbers])
+            for label, numbers in found
+            if shapes[0][label, len(numbers)] == shapes[1][label, len(numbers)]
+        )
+
+    return comparable(ours), comparable(theirs)
 
 
 def _looks_like_text(layer: str) -> bool:
@@ -55,5 +79,5 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text[:600]).casefold()))[:300]
 
 
-def _numbers(text: str) -> Counter[str]:
-    return Counter(_NUMBER.findall(unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")))
+def _with_plain_digits(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-")

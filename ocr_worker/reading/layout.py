@@ -141,6 +141,7 @@ class Layout:
         # A job that was cancelled has taken its pixels away, which is no fault of the model.
         if not batch[0][1].done():
             self._failures += 1
+            error.log()
             batch[0][1].set_exception(error)
         if crashed:
             await self._restart(str(error), self._restarts.allow_after_blame())

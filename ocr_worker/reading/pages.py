@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ocr_worker.alignment.model_boxes import with_ink_nearby
 from ocr_worker.alignment.regions import arrangement_of
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Likelihood
@@ -21,11 +22,11 @@ from ocr_worker.reading.order import with_inserted
 from ocr_worker.reading.prepared import Prepared
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
-from ocr_worker.reading.stray import MOST_BLOCKS, stray_region, unread_warnings, without_bad_readings
+from ocr_worker.reading.stray import MOST_BLOCKS, stray_region, without_unread_print
 from ocr_worker.rendering.crops import crop_regions, crop_stray_print, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.text_layer import read_layer
-from ocr_worker.rendering.values import Crop, CropRequest, LayerText, SourceFile, StrayPrint, Strip
+from ocr_worker.rendering.values import Crop, CropRequest, CropResult, LayerText, SourceFile, StrayPrint, Strip
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
@@ -43,7 +44,7 @@ class PageReader:
     """Reads pages for one job."""
 
     def __init__(self, recognizer: Recognizer, layout: Layout | None) -> None:
-        self._job, self._options, self._profile = recognizer.job, recognizer.options, recognizer.profile
+        self._job, self._options, self._rules = recognizer.job, recognizer.options, recognizer.crop_rules
         self._renderer, self._request_gate = recognizer.renderer, recognizer.request_gate
         self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
         self._ink_check = InkCheck(recognizer, self._regions)
@@ -57,8 +58,8 @@ class PageReader:
                 )
             strips, prepared, warnings = rendered.strips, [], list(rendered.warnings)
             for strip, found in zip(strips, await self._find_regions(strips, page_slot, warnings), strict=True):
-                layers = await self._layers(source, frame, rendered.rotation, strip, found)
-                prepared += await self._prepare(strip, found, layers, warnings)
+                layers = await self._layers(source, frame, rendered.rotation, strip, found, warnings)
+                prepared += await self._prepare(strip, found, layers)
         except EngineDown:
             raise
         except WorkerError as error:
@@ -95,8 +96,7 @@ class PageReader:
             return [[WHOLE_PAGE] for _ in strips]
         if self._layout:
             return [await self._detect(self._layout, strip, warnings) for strip in strips]
-        rules = self._profile.crop_rules
-        crops = [await self._renderer.decode(self._job, strip_as_crop, strip, rules) for strip in strips]
+        crops = [await self._renderer.decode(self._job, strip_as_crop, strip, self._rules) for strip in strips]
         with_ink = [crop for crop in crops if crop]
         # The page gives up its place here, or a job would have only as many requests in flight as there are places.
         with self._request_gate.request_all(self._job, [1] * len(with_ink), page_slot) as slots:
@@ -129,7 +129,13 @@ class PageReader:
         return are_small and has_text and await self._renderer.decode(self._job, is_blank_outside, strip, boxes)
 
     async def _layers(
-        self, source: SourceFile, frame: int, rotation: int, strip: Strip, found: Sequence[Region]
+        self,
+        source: SourceFile,
+        frame: int,
+        rotation: int,
+        strip: Strip,
+        found: Sequence[Region],
+        warnings: list[JobWarning],
     ) -> list[LayerText | None]:
         if self._options.text_layer == "off" or source.format != "PDF":
             return [None] * len(found)
@@ -139,12 +145,13 @@ class PageReader:
                 layers = await self._renderer.decode(
                     self._job, read_layer, source, frame, self._options.render, rotation, strip, boxes
                 )
-        except WorkerError:
+        except WorkerError as error:
+            warnings += [JobWarning("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
             return [None] * len(found)
         return await off_loop(lambda: [layer and layer_checks.tidied(layer, source) for layer in layers])
 
     async def _prepare(
-        self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None], warnings: list[JobWarning]
+        self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None]
     ) -> list[Prepared]:
         read_whole, options = WHOLE_PAGE in found, self._options
         requests = [self._crop_request(region, read_whole) for region in found]
@@ -161,7 +168,7 @@ class PageReader:
                 crop_regions,
                 strip,
                 requests,
-                self._profile.crop_rules,
+                self._rules,
                 None if read_whole else covered,
                 pictures,
             )
@@ -177,7 +184,16 @@ class PageReader:
             if result.figure or result.print_style:
                 region = replace(region, figure=result.figure, print_style=result.print_style)
             prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, result.ink))
-        return prepared + await self._prepare_strays(strip, strays, covered, pictures, warnings)
+        if options.aligns_words and any(each.region.text for each in prepared):
+            with self._job.stage("ink"):
+                inks, strays = await self._renderer.decode(
+                    self._job, with_ink_nearby, strip, [(each.region, each.ink) for each in prepared], strays
+                )
+            # The crop of a box that is off shows other print, and must not be read again.
+            prepared = [
+                replace(each, ink=ink, crop=None) if ink else each for each, ink in zip(prepared, inks, strict=True)
+            ]
+        return prepared + await self._prepare_strays(strip, strays, covered, pictures)
 
     def _crop_request(self, region: Region, read_whole: bool) -> CropRequest:
         options = self._options
@@ -193,36 +209,29 @@ class PageReader:
             for_user=options.figures and region.kind == "image",
             measure_print=options.measure_headings and region.role in HEADING_LEVELS,
             lines=lines,
+            is_read=bool(region.text),
         )
 
     async def _prepare_strays(
-        self,
-        strip: Strip,
-        strays: Sequence[StrayPrint],
-        covered: Sequence[Box],
-        pictures: Sequence[Box],
-        warnings: list[JobWarning],
+        self, strip: Strip, strays: Sequence[StrayPrint], covered: Sequence[Box], pictures: Sequence[Box]
     ) -> list[Prepared]:
-        if not self._options.check_ink:
-            warnings += unread_warnings(strays, strip, 'With "check_ink": true, it is read.')
-        if not self._options.check_ink or not strays:
-            return []
-        by_size = sorted(strays, key=lambda each: -each.letters)
-        warnings += unread_warnings(
-            by_size[MOST_BLOCKS:], strip, f"Only the {MOST_BLOCKS} largest such blocks were read."
-        )
-        chosen = [each for each in strays if each in by_size[:MOST_BLOCKS]]
-        boxes = [each.box for each in chosen]
-        with self._job.stage("crop"):
-            results = await self._renderer.decode(
-                self._job, crop_stray_print, strip, boxes, covered, self._profile.crop_rules
-            )
+        """A block that is not to be read has no crop."""
+        largest = sorted(strays, key=lambda each: -each.letters)[: MOST_BLOCKS if self._options.check_ink else 0]
+        results, boxes = {}, [each.box for each in largest]
+        if boxes:
+            with self._job.stage("crop"):
+                cropped = await self._renderer.decode(self._job, crop_stray_print, strip, boxes, covered, self._rules)
+            results = dict(zip(largest, cropped, strict=True))
         prepared = []
-        for stray, result in zip(chosen, results, strict=True):
+        for stray in strays:
             region = stray_region(stray, strip, [*covered, *pictures, *(box for box in boxes if box != stray.box)])
-            if result.crop:
-                needs_reading = not self._is_skipped(region)
-                prepared.append(Prepared(region, strip, result.crop, needs_reading, ink=result.ink, stray=stray))
+            result = results.get(stray, CropResult(has_ink=True))
+            if result.has_ink:
+                # No reading of handwriting could be checked, so none would be kept.
+                crop = None if result.ink and result.ink.is_handwritten else result.crop
+                prepared.append(
+                    Prepared(region, strip, crop, not self._is_skipped(region), ink=result.ink, stray=stray)
+                )
         return prepared
 
     def _is_skipped(self, region: Region) -> bool:
@@ -268,8 +277,9 @@ class PageReader:
 
     async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
         if self._options.aligns_words:
-            read, unread = without_bad_readings(await self._ink_check.check(read))
-            warnings += unread
+            read = await self._ink_check.check(read, warnings)
+        read, unread = without_unread_print(read, was_asked=self._options.check_ink)
+        warnings += unread
         return await off_loop(list, map(_with_numbers_checked, read)) if self._options.text_layer == "check" else read
 
 

@@ -20,8 +20,8 @@ class Prepared:
     ink: RegionInk | None = None
     # For a region that we made of print outside all others.
     stray: StrayPrint | None = None
-    # Its text turned out far too long for its ink.
-    overflows: bool = False
+    # Its text turned out to fit its ink better than by chance.
+    is_vouched_for: bool = False
 
     def on_page(self) -> Region:
         region, top, bottom = self.region, self.strip.top, self.strip.bottom

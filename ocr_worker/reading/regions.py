@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError, redact
 from ocr_worker.model.answer import Answer, Likelihood
-from ocr_worker.model.boxes import FULL_BOX
+from ocr_worker.model.boxes import FULL_BOX, box_on_page
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading import layer_checks
 from ocr_worker.reading.answer_text import joined_halves, unfenced
+from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.recognition import FirstTry, Recognizer
 from ocr_worker.reading.stray import STRAY_LABEL
 from ocr_worker.rendering.values import Crop, LayerText
@@ -33,18 +34,28 @@ class RegionReader:
         # For each set of fonts: whether the model read the same as the text layer says.
         self._proofs: dict[frozenset[str], asyncio.Future[bool]] = {}
         # The answers for the latest headers and footers, by their pixels and their prompt.
-        self._remembered: dict[tuple[str, str], list[Answer]] = {}
+        self._remembered: dict[tuple[str, Prompt], list[Answer]] = {}
 
     async def find_and_read(self, page: Crop, slot: Slot) -> list[Region]:
         """For a model that finds its own regions."""
-        assert self._profile.parse_regions
         answers = await self._ask(WHOLE_PAGE, page, slot, self._prompt(WHOLE_PAGE))
         if isinstance(answers, Region):
             return [answers]
-        found = [each for answer in answers for each in await off_loop(self._profile.parse_regions, answer)]
-        if found and answers[0].retried:
+        found = [each for answer in answers for each in await off_loop(self._regions_in, answer)]
+        if found and answers[0].retried and not found[0].warnings:
             found[0] = replace(found[0], warnings=(_RETRIED,))
-        return [replace(each, warnings=(_TRUNCATED,)) if each.status == "truncated" else each for each in found]
+        return found
+
+    def _regions_in(self, answer: Answer) -> list[Region]:
+        """If the answer was cut off, its last region says so."""
+        assert self._profile.parse_regions
+        regions = self._profile.parse_regions(answer)
+        if answer.finished:
+            return regions
+        *whole, last = regions or [
+            Region("text", "paragraph", "text", box_on_page(FULL_BOX, answer.top, answer.bottom))
+        ]
+        return [*whole, replace(last, status="truncated", source="model", warnings=(_TRUNCATED,))]
 
     async def from_model(self, batch: Sequence[tuple[Region, Crop]], slot: Slot) -> list[Region]:
         firsts = await self._recognizer.first_tries(
@@ -74,15 +85,16 @@ class RegionReader:
         if not (prompt := self._profile.short_text_prompt):
             return region
         try:
-            again = self._with_answers(region, [await self._recognizer.read_briefly(crop, prompt)])
+            again = self._with_answers(region, [await self._recognizer.read_briefly(crop, Prompt(prompt))])
         except EngineDown:
             raise
         except WorkerError:
             return region
         return again if again.status == "ok" else region
 
-    def _first_prompt(self, region: Region) -> str:
-        return (region.role == "page" and self._recognizer.options.prompt) or self._prompt(region)
+    def _first_prompt(self, region: Region) -> Prompt:
+        own = self._recognizer.options.prompt
+        return Prompt(own) if own and region.role == "page" else self._prompt(region)
 
     async def read_again(self, region: Region, crop: Crop) -> Region | None:
         """None unless the model finishes an answer."""
@@ -96,8 +108,8 @@ class RegionReader:
             return None
         return again if (again := self._with_answers(region, answers)).status == "ok" else None
 
-    def _prompt(self, region: Region) -> str:
-        return self._profile.prompts.get(region.kind, self._profile.prompts["text"])
+    def _prompt(self, region: Region) -> Prompt:
+        return Prompt.for_kind(region.kind, self._profile)
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])
@@ -125,9 +137,12 @@ class RegionReader:
         finally:
             proof.set_result(agrees)
 
-    async def _ask(self, region: Region, crop: Crop, first: FirstTry, prompt: str) -> list[Answer] | Region:
+    async def _ask(self, region: Region, crop: Crop, first: FirstTry, prompt: Prompt) -> list[Answer] | Region:
         """The model's answers, or the region marked as failed."""
         try:
+            if region.native_label == STRAY_LABEL:
+                # A model loops on what is no text, and would only loop again.
+                return [await self._recognizer.read_once(crop, prompt, first)]
             return await self._recognizer.read(crop, prompt, first, splittable=region.kind != "formula")
         except EngineDown:
             raise

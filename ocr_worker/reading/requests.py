@@ -26,10 +26,13 @@ class Requests:
     model: Model
     context_length: int
 
-    def body(self, image: str, prompt: str, job_sampling: Mapping[str, Any]) -> dict[str, Any]:
-        """`image` is a data URL. The job's own sampling fields win over the profile's."""
+    def body(
+        self, image: str, prompt: str, job_sampling: Mapping[str, Any], most_tokens: int | None = None
+    ) -> dict[str, Any]:
+        """`image` is a data URL. The job's own sampling fields win over the profile's, and over `most_tokens`."""
         sampling = dict(self.model.profile.sampling)
-        sampling["max_tokens"] = min(sampling.get("max_tokens", self.context_length), self.context_length - 1)
+        limits = (sampling.get("max_tokens"), most_tokens, self.context_length - 1)
+        sampling["max_tokens"] = min(filter(None, limits))
         if job_sampling.get("temperature"):
             # A profile's top_k of 1 would leave the job's temperature with no effect.
             sampling.pop("top_k", None)

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from ocr_worker.model.boxes import Box, box_around, box_on_page, overlap
+from ocr_worker.alignment.tokens import printed_words
+from ocr_worker.model.boxes import Box, are_near, box_around, box_on_page
 from ocr_worker.model.labels import Role
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading.prepared import Prepared
 from ocr_worker.rendering.values import StrayPrint, Strip
-from ocr_worker.structure.plain_text import letters_and_digits
 
 STRAY_LABEL = "stray_text"
 # A page with more has a picture or a pattern that the layout model missed.
 MOST_BLOCKS = 16
-# About a word and a half. Less than this may as well be an ornament or dirt.
-_SURELY_PRINT = 8
+# An amount such as "0.74" has so many letters. Fewer may as well be an ornament or dirt.
+_SURELY_PRINT = 3
 # Of 1000.
-_PAGE_EDGE, _NEARBY = 80, 30
+_PAGE_EDGE = 80
 
 
 def stray_region(stray: StrayPrint, strip: Strip, others: Sequence[Box]) -> Region:
@@ -30,42 +30,36 @@ def stray_region(stray: StrayPrint, strip: Strip, others: Sequence[Box]) -> Regi
     return Region("text", role, STRAY_LABEL, stray.box)
 
 
-def unread_warnings(unread: Sequence[StrayPrint], strip: Strip, advice: str) -> list[JobWarning]:
-    if sum(each.letters for each in unread) < _SURELY_PRINT:
-        return []
-    box = box_on_page(box_around([each.box for each in unread]), strip.top, strip.bottom)
-    return [JobWarning("unread_ink", f"Print within {list(box)} is in no region. {advice}", box=box)]
-
-
-def without_bad_readings(read: Sequence[Prepared]) -> tuple[list[Prepared], list[JobWarning]]:
-    """A model that is shown an ornament may make up a text for it."""
-    kept, warnings = [], []
+def without_unread_print(read: Sequence[Prepared], *, was_asked: bool) -> tuple[list[Prepared], list[JobWarning]]:
+    """A model that is shown an ornament may make up a text for it. So only an answer that fits its ink is kept."""
+    kept, unread = [], []
     for each in read:
-        if each.stray and not _is_believable(each, each.stray):
-            warnings += unread_warnings([each.stray], each.strip, "The model gave no text that fits it.")
-        elif not (each.stray and _stands_in_a_neighbour(each, read)):
+        if not each.stray or each.region.status == "failed" or (each.crop and each.region.status == "skipped"):
             kept.append(each)
-    return kept, warnings
+        elif _duplicates_nearby_text(each, read):
+            continue
+        elif each.region.status == "ok" and each.is_vouched_for:
+            kept.append(each)
+        elif each.stray.letters >= _SURELY_PRINT:
+            unread.append(box_on_page(each.stray.box, each.strip.top, each.strip.bottom))
+    if not unread:
+        return kept, []
+    places = ", ".join(str(list(box)) for box in unread[:MOST_BLOCKS]) + " and more" * (len(unread) > MOST_BLOCKS)
+    why = "No reading of it could be found that fits its ink."
+    if not was_asked:
+        why = 'With "check_ink": true, it is read.'
+    elif sum(bool(each.stray) for each in read) > MOST_BLOCKS:
+        why = f"Only the {MOST_BLOCKS} largest such blocks were read."
+    return kept, [JobWarning("unread_ink", f"Print within {places} is in no region. {why}", box=box_around(unread))]
 
 
-def _is_believable(read: Prepared, stray: StrayPrint) -> bool:
-    region = read.region
-    if region.status in ("failed", "skipped"):
-        return True
-    if region.status != "ok" or read.overflows or any(each.code == "words_without_ink" for each in region.warnings):
-        return False
-    return region.ink == "matched" or stray.letters >= _SURELY_PRINT
-
-
-def _stands_in_a_neighbour(stray: Prepared, read: Sequence[Prepared]) -> bool:
-    """A model that sees the whole page may read a line, and leave it outside the box that it gives."""
-    left, top, right, bottom = stray.region.box
-    around, text = (
-        (left - _NEARBY, top - _NEARBY, right + _NEARBY, bottom + _NEARBY),
-        letters_and_digits(stray.region.text),
-    )
-    return bool(text) and any(
-        text in letters_and_digits(each.region.text)
+def _duplicates_nearby_text(stray: Prepared, read: Sequence[Prepared]) -> bool:
+    """Whether a neighbour that was read with the whole page has these very words, and no ink of its own for them."""
+    words = " ".join(printed_words(stray.region.text))
+    return bool(words) and any(
+        f" {words} " in f" {' '.join(printed_words(each.region.text))} "
         for each in read
-        if not each.needs_reading and each.strip == stray.strip and overlap(around, each.region.box)
+        if not (each.stray or each.needs_reading or each.region.ink == "matched")
+        and each.strip == stray.strip
+        and are_near(stray.region.box, each.region.box)
     )

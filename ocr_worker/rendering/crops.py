@@ -1,15 +1,18 @@
 """A strip and its regions to the images that the model reads. Everything here runs in the pool's processes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ocr_worker.model.boxes import FULL_BOX, Box, overlap
 from ocr_worker.model.region import PrintStyle
 from ocr_worker.rendering import ink, pixels
+from ocr_worker.rendering.box_edges import CUT_LETTER, CUT_WORD, around_its_words
 from ocr_worker.rendering.geometry.lines import Frame, RegionInk, find_lines
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.stray_print import find_stray_print
@@ -18,6 +21,7 @@ from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules
 # GLM's processor refuses sides beyond 200 to 1.
 _MOST_ASPECT_RATIO = 100
 _LEAST_HEIGHT_TO_SPLIT = 84
+_HIGHEST_TO_WIDEN = 400
 _MARGIN = 28
 _TRIMMED_MARGIN = 6
 # A model that reads a whole page may leave out its header and its footer.
@@ -33,18 +37,26 @@ def crop_regions(
 ) -> tuple[list[CropResult], list[StrayPrint]]:
     """Each request's images, and any print outside the `covered` boxes and the `pictures`."""
     page = pixels.load(strip)
-    return _crop(page, strip, requests, rules), [] if covered is None else find_stray_print(page, covered, pictures)
+    if covered is None:
+        return _crop(page, strip, requests, rules, {}), []
+    page_ink = ink.ink_mask(page)
+    grown = _grown_boxes(page_ink, [each for each in requests if each.box in covered])
+    covered = [grown.get(box, box) for box in covered]
+    strays = find_stray_print(page, page_ink, [*covered, *pictures])
+    # A model that is shown half a word makes up another, so a block follows its words into a picture's box.
+    whole = [replace(each, box=around_its_words(page_ink, each.box, covered, CUT_WORD)) for each in strays]
+    return _crop(page, strip, requests, rules, grown), whole
 
 
 def crop_stray_print(strip: Strip, boxes: Sequence[Box], covered: Sequence[Box], rules: CropRules) -> list[CropResult]:
     """A block's box may reach into a region, whose print must not be read twice."""
-    requests = [CropRequest(box, lines="lines") for box in boxes]
-    return _crop(ink.erased(pixels.load(strip), covered), strip, requests, rules)
+    requests = [CropRequest(box, lines="lines", is_stray=True) for box in boxes]
+    return _crop(ink.erased(pixels.load(strip), covered), strip, requests, rules, {})
 
 
 def strip_as_crop(strip: Strip, rules: CropRules) -> Crop | None:
     """The strip as one crop, or None if it has no ink. It keeps its edges, because the model gives boxes on it."""
-    return _crop(pixels.load(strip), strip, [CropRequest(FULL_BOX)], rules, trim=False)[0].crop
+    return _crop(pixels.load(strip), strip, [CropRequest(FULL_BOX)], rules, {}, trim=False)[0].crop
 
 
 def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
@@ -54,7 +66,7 @@ def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
         region = pixels.decode(part.data_url)
         paper = np.median(region[::4, ::4], axis=(0, 1)).tolist()
         framed = cv2.copyMakeBorder(region, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT, value=paper)
-        shown.append(Crop(_for_model(cast(Pixels, framed), rules), part.top, part.bottom))
+        shown.append(_for_model(_widened(cast(Pixels, framed), rules), rules, part.top, part.bottom))
     return shown
 
 
@@ -72,24 +84,30 @@ def split(crop: Crop, rules: CropRules) -> list[Crop]:
     if not clean or ink.is_blank(region[:row]) or ink.is_blank(region[row:]):
         return []
     middle = crop.top + (crop.bottom - crop.top) * row / height
-    return [
-        Crop(_for_model(region[:row], rules), crop.top, middle),
-        Crop(_for_model(region[row:], rules), middle, crop.bottom),
-    ]
+    return [_for_model(region[:row], rules, crop.top, middle), _for_model(region[row:], rules, middle, crop.bottom)]
 
 
 def _crop(
-    page: Pixels, strip: Strip, requests: Sequence[CropRequest], rules: CropRules, *, trim: bool = True
+    page: Pixels,
+    strip: Strip,
+    requests: Sequence[CropRequest],
+    rules: CropRules,
+    grown: Mapping[Box, Box],
+    *,
+    trim: bool = True,
 ) -> list[CropResult]:
     results = []
     for request in requests:
         region = _region(page, request)
         has_ink = not ink.is_flat(region)
-        shown = request.for_model and has_ink
-        crop = Crop(_for_model(_tightened(region, rules, trim=trim), rules)) if shown else None
+        # What the model has read once is only shown to it again, and then with the words that its own box cuts.
+        shown = _region(page, replace(request, box=grown.get(request.box, request.box))) if request.is_read else region
+        shown = _widened(shown, rules) if request.is_stray and has_ink else shown
+        crop = _for_model(_tightened(shown, rules, trim=trim), rules) if request.for_model and has_ink else None
         figure = pixels.encode(region) if request.for_user and region.size else None
         style = _print_style(region, strip) if request.measure_print and has_ink else None
-        results.append(CropResult(has_ink, crop, figure, style, _lines(page, request, requests) if has_ink else None))
+        lines = lines_of_region(page, request, requests, grown) if has_ink or request.is_read else None
+        results.append(CropResult(has_ink, crop, figure, style, lines))
     return results
 
 
@@ -102,15 +120,32 @@ def _print_style(region: Pixels, strip: Strip) -> PrintStyle | None:
 
 
 def lines_of_regions(page: Pixels, requests: Sequence[CropRequest]) -> list[RegionInk | None]:
-    return [_lines(page, request, requests) for request in requests]
+    grown = _grown_boxes(ink.ink_mask(page), requests)
+    return [lines_of_region(page, request, requests, grown) for request in requests]
 
 
-def _lines(page: Pixels, request: CropRequest, requests: Sequence[CropRequest]) -> RegionInk | None:
-    if not request.lines or not (region := _region(page, request)).size:
+def _grown_boxes(page_ink: NDArray[np.bool_], requests: Sequence[CropRequest]) -> dict[Box, Box]:
+    """For each box, the one whose ink its text is held against."""
+    boxes = [each.box for each in requests if each.box != FULL_BOX]
+    return {
+        each.box: around_its_words(
+            page_ink, each.box, [box for box in boxes if box != each.box], CUT_WORD if each.is_read else CUT_LETTER
+        )
+        for each in requests
+        if each.box != FULL_BOX and not each.polygon
+    }
+
+
+def lines_of_region(
+    page: Pixels, request: CropRequest, requests: Sequence[CropRequest], grown: Mapping[Box, Box] | None = None
+) -> RegionInk | None:
+    grown = grown or {}
+    box = grown.get(request.box, request.box)
+    if not request.lines or not (region := _region(page, replace(request, box=box))).size:
         return None
-    others = [each.box for each in requests if each is not request and each.box != FULL_BOX]
-    excused = [box for box in others if overlap(box, request.box)] + [*_PAGE_EDGES] * (request.lines == "page")
-    frame = Frame((page.shape[1], len(page)), _edges(page, request.box), turned=request.lines == "columns")
+    others = [grown.get(each.box, each.box) for each in requests if each is not request and each.box != FULL_BOX]
+    excused = [other for other in others if overlap(other, box)] + [*_PAGE_EDGES] * (request.lines == "page")
+    frame = Frame((page.shape[1], len(page)), _edges(page, box), turned=request.lines == "columns")
     return find_lines(region, request.lines, frame, tuple(excused))
 
 
@@ -135,6 +170,15 @@ def _region(page: Pixels, request: CropRequest) -> Pixels:
     return masked
 
 
+def _widened(region: Pixels, rules: CropRules) -> Pixels:
+    """With paper beside a few lines of print, if the model takes fewer tokens for a wide image."""
+    height, width = region.shape[:2]
+    if height > _HIGHEST_TO_WIDEN or (beside := rules.cheapest_aspect * height - width) <= 0:
+        return region
+    paper = np.median(region[::4, ::4], axis=(0, 1)).tolist()
+    return cast(Pixels, cv2.copyMakeBorder(region, 0, 0, 0, beside, cv2.BORDER_CONSTANT, value=paper))
+
+
 def _tightened(region: Pixels, rules: CropRules, *, trim: bool) -> Pixels:
     """With fewer pixels, and so fewer tokens, if the rules give a line height."""
     if not rules.line_height:
@@ -153,7 +197,8 @@ def _tightened(region: Pixels, rules: CropRules, *, trim: bool) -> Pixels:
     return min(region, small, key=lambda each: math.prod(pixels.patch_size(each.shape[1], len(each), rules)))
 
 
-def _for_model(region: Pixels, rules: CropRules) -> str:
+def _for_model(region: Pixels, rules: CropRules, top: float = 0, bottom: float = 1) -> Crop:
+    strokes = ink.stroke_count(region) if rules.counts_strokes else None
     height, width = region.shape[:2]
     short, long = sorted((height, width))
     # The size rule rounds a side under half a patch to nothing, and then squeezes the other one.
@@ -164,4 +209,4 @@ def _for_model(region: Pixels, rules: CropRules) -> str:
         margins[height > width] = (before, after)
         region = np.pad(region, margins, constant_values=int(np.median(region)))
     size = pixels.patch_size(region.shape[1], len(region), rules)
-    return pixels.encode(pixels.resize(region, *size), rules.format)
+    return Crop(pixels.encode(pixels.resize(region, *size), rules.format), top, bottom, strokes)

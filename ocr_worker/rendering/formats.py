@@ -4,6 +4,8 @@ import re
 
 from ocr_worker.errors import CorruptDocument, UnsupportedFormat
 
+# The packages that read a user's file. What they raise is taken for a fault of that file.
+DECODERS = frozenset({"PIL", "pi_heif", "pypdf", "pypdfium2", "tifftools"})
 # How far into a file a PDF may start.
 HEAD_BYTES = 1 << 20
 _SUPPORTED = "PDF, JPEG, PNG, WebP, TIFF, HEIC, AVIF, JPEG 2000, GIF or BMP"

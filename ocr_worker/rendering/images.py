@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
-from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError, raising_package
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering.large_images import decode_megabytes, reduced
 from ocr_worker.rendering.pixels import Pixels, grey, turn
@@ -141,7 +141,9 @@ def _opened(file: Path | IO[bytes], image_format: str, max_megapixels: float, fr
     except (Image.DecompressionBombError, MemoryError):
         raise _too_large(max_megapixels) from None
     except Exception as error:
-        # Pillow's decoders raise nearly every built-in type.
+        # Pillow's decoders raise nearly every built-in type, so only its origin tells such an exception from ours.
+        if raising_package(error) in ("ocr_worker", "numpy") and not isinstance(error, OSError):
+            raise
         cause = "its header is damaged" if isinstance(error, UnidentifiedImageError) else str(error)[:150]
         raise CorruptDocument(
             f"this {image_format} image cannot be decoded: {cause}. It may be cut off: save or upload it again."

@@ -11,7 +11,7 @@ from ocr_worker.model.boxes import Box
 from ocr_worker.rendering.pixels import Pixels, grey, resize
 
 # Grey levels by which a stroke differs from the paper around it.
-_CLEAR_INK = 48
+CLEAR_INK = 48
 _PALE_PRINT = 18
 _FAINT_INK = 12
 _PALE_UNDER_GRAIN = 6.5
@@ -24,9 +24,9 @@ def is_blank(pixels: Pixels) -> bool:
     width = pixels.shape[1]
     # Every 8th row settles nearly every page, at a fraction of the cost.
     rows = grey(pixels[::8])
-    if width > 2 and np.count_nonzero(cv2.absdiff(rows[:, 2:], rows[:, :-2]) > _CLEAR_INK) > width // 4:
+    if width > 2 and np.count_nonzero(cv2.absdiff(rows[:, 2:], rows[:, :-2]) > CLEAR_INK) > width // 4:
         return False
-    if _has_print(_dark_on_light(grey(pixels))):
+    if _has_print(dark_on_light(grey(pixels))):
         return False
     # Red on blue has the same grey as its paper. In one channel it is dark on light, and in another the reverse.
     channels = cast(list[Pixels], cv2.split(pixels)) if pixels.ndim == 3 else []
@@ -39,7 +39,18 @@ def is_flat(pixels: Pixels) -> bool:
     # A few rows settle it for nearly every region.
     if np.ptp(grey(pixels[::8])) >= _FAINT_INK or np.ptp(grey(pixels)) >= _FAINT_INK:
         return False
-    return bool(np.ptp(pixels, axis=(0, 1)).max() < _CLEAR_INK)
+    return bool(np.ptp(pixels, axis=(0, 1)).max() < CLEAR_INK)
+
+
+def is_faint(pixels: Pixels) -> bool:
+    """Whether no stroke stands out clearly from its paper, in any colour."""
+    # A few rows settle it for nearly every region that has print on clean paper.
+    rows = grey(pixels[::4]).astype(np.int16)
+    if np.count_nonzero(np.abs(rows[:, 3:] - rows[:, :-3]) > 2 * CLEAR_INK) > rows.shape[1] // 4:
+        return False
+    # Smoothed, so that grain does not count.
+    planes = cast(list[Pixels], cv2.split(cv2.blur(pixels, (2, 2))))
+    return not any(len(glyph_boxes(_strokes(dark_on_light(each)) > CLEAR_INK, 4)) for each in planes)
 
 
 def erased(pixels: Pixels, boxes: Iterable[Box]) -> Pixels:
@@ -105,7 +116,17 @@ def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
     page = grey(pixels)
     if min(page.shape) >= 1000:
         page = resize(page[: len(page) & ~1, : page.shape[1] & ~1], page.shape[1] // 2, len(page) // 2)
-    return _strokes(_dark_on_light(page)) > _CLEAR_INK
+    return _strokes(dark_on_light(page)) > CLEAR_INK
+
+
+def stroke_count(pixels: Pixels) -> int | None:
+    """How many strokes begin, from the top down: one to three for a letter. None where the print is too faint."""
+    page = grey(pixels)
+    darker = cv2.subtract(cv2.blur(page, (15, 15)), page)
+    if cv2.minMaxLoc(darker)[1] < 2 * _FAINT_INK:
+        return None
+    ink = darker > _FAINT_INK
+    return int(np.count_nonzero(ink[1:, 1:-1] > (ink[1:, :-2] | ink[:-1, :-2] | ink[:-1, 1:-1] | ink[:-1, 2:])))
 
 
 def row_between_lines(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]:
@@ -119,7 +140,7 @@ def row_between_lines(pixels: Pixels, start: int, stop: int) -> tuple[int, bool]
     return start + int(begins[widest] + ends[widest]) // 2, bool(edges.min() <= edges.max() / 4)
 
 
-def _dark_on_light(page: Pixels) -> Pixels:
+def dark_on_light(page: Pixels) -> Pixels:
     return cast(Pixels, cv2.bitwise_not(page)) if np.median(page[::16, ::16]) < 100 else page
 
 
@@ -129,18 +150,18 @@ def _strokes(page: Pixels) -> Pixels:
 
 
 def _has_clear_strokes(strokes: Pixels) -> bool:
-    bar = max(_CLEAR_INK, 2.5 * float(np.percentile(strokes[::4, ::4], 75)))
+    bar = max(CLEAR_INK, 2.5 * float(np.percentile(strokes[::4, ::4], 75)))
     return bool(len(glyph_boxes(strokes > bar, max(4, min(7, min(strokes.shape) // 100)))))
 
 
 def _has_print(page: Pixels) -> bool:
-    if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * _CLEAR_INK) > 0.002:
+    if np.mean(page[::4, ::4] < np.median(page[::16, ::16]) - 2 * CLEAR_INK) > 0.002:
         return True
     if _has_clear_strokes(strokes := _strokes(page)):
         return True
     # Pale or tiny marks are print only if they stand together.
     grain = 3.5 * float(np.percentile(strokes[::4, ::4], 90))
-    if _forms_a_word(glyph_boxes(strokes > max(_PALE_PRINT, min(grain, max(_CLEAR_INK, grain / 2))), 4)):
+    if _forms_a_word(glyph_boxes(strokes > max(_PALE_PRINT, min(grain, max(CLEAR_INK, grain / 2))), 4)):
         return True
     if grain <= _PALE_PRINT:
         return False

@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from image_input import fetch_source
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
 from ocr_worker.model.page import Bookmark
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering.bookmarks import read_bookmarks
+from ocr_worker.rendering.formats import DECODERS
 from ocr_worker.rendering.pages import inspect
 from ocr_worker.rendering.values import RenderOptions, Rotation, SourceFile
-from ocr_worker.runtime.child import Arguments, CallFailed, R
+from ocr_worker.runtime.child import Arguments, CallFailed, ChildLost, R
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.pool import Pool
@@ -87,11 +89,14 @@ class Renderer:
         return by_page
 
     async def decode(self, job: Job, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
-        """Run pixel work in the pool. A crash or a hang there is blamed on the file."""
+        """Run pixel work in the pool. The file is blamed only where a decoder fails, crashes or hangs on it."""
         megabytes = max((each.decode_mb for each in arguments if isinstance(each, SourceFile)), default=0)
         try:
             return await self.pool.run(job, function, *arguments, megabytes=megabytes)
         except CallFailed as error:
             if "No space left" in str(error):
                 raise WorkerError("the worker's disk is full. Give it a larger one, or lower CONCURRENCY.") from None
+            opens_the_file = any(isinstance(each, SourceFile | Path) for each in arguments)
+            if not opens_the_file or not (isinstance(error, ChildLost) or error.package in DECODERS):
+                raise error.as_internal() from None
             raise CorruptDocument(f"the decoder failed: {error}. Export the file again.") from None

@@ -105,6 +105,9 @@ class CropRules:
     format: str = "JPEG"
     # If set, a crop is trimmed to its ink, and shrinks until its lines of print are this many pixels high.
     line_height: int | None = None
+    # For a model that enlarges every image to one width: how many times as wide as high an image costs least.
+    cheapest_aspect: int = 0
+    counts_strokes: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,8 @@ class Crop:
     # Where it starts and ends, as shares of the region that it was split from.
     top: float = 0
     bottom: float = 1
+    # How much print it has, as `ink.stroke_count` gives it, if the rules ask for that.
+    strokes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,9 @@ class CropRequest:
     measure_print: bool = False
     # How its print is arranged, if its lines are to be found.
     lines: Arrangement | None = None
+    # The model read it with its whole page, and so saw the words that the box cuts.
+    is_read: bool = False
+    is_stray: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,17 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import pickle
 import signal
 import sys
 from collections.abc import Callable, Mapping
 from typing import TypeVar, TypeVarTuple, cast
+
+from ocr_worker.errors import WorkerError, bug
+
+log = logging.getLogger(__name__)
 
 Arguments = TypeVarTuple("Arguments")
 R = TypeVar("R")
@@ -16,9 +21,25 @@ R = TypeVar("R")
 class CallFailed(Exception):
     """The function raised something other than a WorkerError. The child is still usable."""
 
+    def __init__(self, cause: str, package: str = "", traceback: str = "") -> None:
+        """`cause` starts with the exception's type, and `package` is the one whose code raised it."""
+        super().__init__(cause)
+        self.package, self._traceback = package, traceback
+
+    def log(self) -> None:
+        """The exception's own text may quote a document, so the log gets only where it arose."""
+        if self._traceback:
+            log.error("%s in a child process:\n%s", str(self).partition(":")[0], self._traceback)
+
+    def as_internal(self) -> WorkerError:
+        return bug(str(self).partition(":")[0])
+
 
 class ChildLost(CallFailed):
     """The child crashed, or was killed for taking too long."""
+
+    def as_internal(self) -> WorkerError:
+        return WorkerError(f"a process of the worker was lost: {self}.")
 
 
 class Child:
@@ -65,7 +86,7 @@ class Child:
         if kind == "refused":
             raise outcome
         if kind == "raised":
-            raise CallFailed(outcome)
+            raise CallFailed(*outcome)
         return cast(R, outcome)
 
     async def kill(self) -> None:

@@ -6,9 +6,10 @@ import os
 import pickle
 import select
 import sys
+import traceback
 from pathlib import Path
 
-from ocr_worker.errors import WorkerError
+from ocr_worker.errors import WorkerError, raising_package
 from ocr_worker.runtime import kept_open
 from ocr_worker.runtime.parent_watch import exit_with_parent
 
@@ -34,7 +35,8 @@ def main(parent: int) -> None:
         except WorkerError as error:
             outcome = ("refused", error)
         except Exception as error:
-            outcome = ("raised", f"{type(error).__name__}: {error}"[:600])
+            where = "".join(traceback.format_tb(error.__traceback__))
+            outcome = ("raised", (f"{type(error).__name__}: {error}"[:600], raising_package(error), where))
         reply = pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)
         replies.write(len(reply).to_bytes(8) + reply)
         replies.flush()

@@ -67,6 +67,10 @@ class Pool:
         call.add_done_callback(lambda _: held.close())
         try:
             return await asyncio.shield(call)
+        except CallFailed as error:
+            # Not for a cancelled call, which fails because its job's files are gone.
+            error.log()
+            raise
         except asyncio.CancelledError:
             asyncio.get_running_loop().call_later(_GRACE_S, call.cancel)
             call.add_done_callback(lambda done: done.cancelled() or done.exception())

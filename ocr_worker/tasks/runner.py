@@ -7,7 +7,7 @@ import traceback
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from ocr_worker.errors import EngineDown, LimitExceeded, WorkerError
+from ocr_worker.errors import EngineDown, LimitExceeded, WorkerError, bug
 from ocr_worker.export.wire import Json, made_valid
 from ocr_worker.runtime.job import Job, Progress
 from ocr_worker.runtime.scratch import scratch_folder
@@ -55,8 +55,7 @@ async def run_job(
 def unexpected(error: Exception, where: str) -> WorkerError:
     """Logs a bug of ours. The exception's own text may quote a document, so the log gets only where it arose."""
     log.error("%s in %s:\n%s", type(error).__name__, where, "".join(traceback.format_tb(error.__traceback__)))
-    reason = error.strerror if isinstance(error, OSError) else type(error).__name__
-    return WorkerError(f"the worker failed with {reason}. Its log says where; please report it.")
+    return bug(str(error.strerror) if isinstance(error, OSError) else type(error).__name__)
 
 
 async def _run(

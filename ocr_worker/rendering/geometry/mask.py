@@ -14,22 +14,56 @@ Mask = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
 _LEAST_LETTER_HEIGHT = 4
+# Grey levels by which a fill or a shadow differs from the paper.
+_OTHER_PAPER = 40
+# The part of a region that is searched for dots, in pixels down and across.
+_DOT_WINDOW = (80, 160)
+# Dot-matrix print and a dithered ground have at least so many dots there. They are this share of all marks, and
+# stand in this share of the rows. A table of contents has as many, but only along its baselines.
+_LEAST_DOTS, _DOT_SHARE_OF_MARKS, _DOT_SHARE_OF_ROWS = 40, 0.75, 0.25
+_LARGEST_DOT = 7
 
 
 def letter_mask(pixels: Pixels) -> Mask:
     """For dark print on light paper, for the reverse, and for a mix of the two."""
     page = grey(pixels)
-    sample = np.ascontiguousarray(page[:: 1 + len(page) // 48, :: 1 + page.shape[1] // 300])
-    level, dark = cv2.threshold(sample, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
+    mask = _mask_of(page)
+    if dot := _dot_size(mask):
+        # Blurred, the dots of a letter run together, and those of a dithered ground become grey.
+        mask = _mask_of(cast(Pixels, cv2.GaussianBlur(page, (0, 0), max(1.2, 0.7 * dot))))
+    return mask
+
+
+def _mask_of(page: Pixels) -> Mask:
     mask = np.zeros((len(page), -(-page.shape[1] // BAND) * BAND), np.uint8)
     inside = mask[:, : page.shape[1]]
+    sample = np.ascontiguousarray(page[:: 1 + len(page) // 48, :: 1 + page.shape[1] // 300])
+    level, dark = cv2.threshold(sample, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     is_light_on_dark = 2 * cv2.countNonZero(dark) > dark.size
     cv2.threshold(page, level, 1, cv2.THRESH_BINARY if is_light_on_dark else cv2.THRESH_BINARY_INV, inside)
-    if _has_solid_area(mask):
+    if _has_solid_area(mask) or _has_fill(page, cv2.mean(sample, dark if is_light_on_dark else 1 - dark)[0]):
         strokes = _strokes_on_any_paper(page)
         level, _ = cv2.threshold(strokes, 0, 1, cv2.THRESH_OTSU)
         cv2.threshold(strokes, max(level, 16), 1, cv2.THRESH_BINARY, inside)
     return mask
+
+
+def _dot_size(mask: Mask) -> float:
+    """In pixels, if most of the mask's marks are dots. Otherwise 0."""
+    down, across = _DOT_WINDOW
+    top = max(0, len(mask) - down) // 2
+    first_column = int(mask[top : top + down].max(axis=0).argmax())
+    window = np.ascontiguousarray(mask[top : top + down, first_column : first_column + across])
+    count, _ = cv2.connectedComponents(window, connectivity=4)
+    if count <= _LEAST_DOTS:
+        return 0
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(window, connectivity=4)
+    longer_sides = stats[:, 2:4].max(axis=1)
+    is_dot = (longer_sides <= _LARGEST_DOT) & (2 * stats[:, 4] >= longer_sides**2)
+    is_dot[0] = False
+    if is_dot.sum() < max(_LEAST_DOTS, _DOT_SHARE_OF_MARKS * count):
+        return 0
+    return float(np.median(longer_sides[is_dot])) if is_dot[labels].any(axis=1).mean() > _DOT_SHARE_OF_ROWS else 0
 
 
 def chunk_counts(mask: Mask) -> NDArray[np.uint8]:
@@ -92,12 +126,21 @@ def _has_solid_area(mask: Mask) -> bool:
     return bool(cv2.countNonZero(cv2.erode(full, np.ones((5, 3), np.uint8), borderValue=(0,))))
 
 
+def _has_fill(page: Pixels, paper: float) -> bool:
+    """A pale fill passes for paper, and so does white print on it."""
+    sample = np.ascontiguousarray(page[::4, ::8])
+    _, differs = cv2.threshold(cv2.absdiff(sample, np.array([paper])), _OTHER_PAPER, 1, cv2.THRESH_BINARY)
+    return bool(cv2.countNonZero(cv2.erode(differs, np.ones((6, 5), np.uint8), borderValue=(0,))))
+
+
 def _strokes_on_any_paper(page: Pixels) -> Pixels:
     """By how much each pixel differs from the paper around it, whether it is darker or lighter."""
     reach = np.ones((15, 15), np.uint8)
     lightest, darkest = (cv2.morphologyEx(page, step, reach) for step in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN))
     paper = cv2.resize(cv2.medianBlur(np.ascontiguousarray(page[::3, ::10]), 11), page.shape[::-1])
-    is_dark_paper = cv2.subtract(lightest, paper) > cv2.subtract(paper, darkest)
-    # As a share of the paper's lightness, because print in a shadow or on a fill has less contrast.
+    is_dark_paper = cv2.subtract(lightest, paper) > np.maximum(cv2.subtract(paper, darkest), _OTHER_PAPER)
+    # As a share of the contrast that is possible there, because print in a shadow or on a fill has less.
     darker = cv2.divide(lightest - page, np.maximum(lightest, 80), scale=255)
-    return np.where(is_dark_paper, page - darkest, darker).astype(np.uint8)
+    _, above_grain = cv2.threshold(page - darkest, _OTHER_PAPER, 0, cv2.THRESH_TOZERO)
+    lighter = cv2.divide(above_grain, np.maximum(255 - darkest, 80), scale=255)
+    return np.where(is_dark_paper, lighter, darker).astype(np.uint8)

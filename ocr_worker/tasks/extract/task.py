@@ -84,6 +84,8 @@ async def _with_schema(services: Services, job: Job, function: Callable[[Any], R
     try:
         return await services.renderer.pool.run(job, function, schema)
     except (CallFailed, RecursionError) as error:
+        if isinstance(error, CallFailed) and error.package == "ocr_worker" and not str(error).startswith("Recursion"):
+            raise error.as_internal() from None
         raise InvalidInput(f'"schema" could not be applied: {error}. Simplify it.') from None
 
 

@@ -1,0 +1,34 @@
+"""What the model is asked about a crop, and how long its answer may be for the ink that the crop has."""
+
+from dataclasses import dataclass, replace
+
+from ocr_worker.model.labels import Kind
+from ocr_worker.profiles.profile import Profile
+from ocr_worker.rendering.values import Crop
+
+# Right answers take 0.1 to 0.5 tokens for each stroke of prose, and up to 1 where each short line comes with its box.
+# A table adds the tags of its cells, empty ones too, and LaTeX spells a sign in several tokens.
+_TOKENS_PER_STROKE: dict[Kind, float] = {"text": 1.5, "image": 1.5, "table": 6, "formula": 8}
+# For the markup around any answer.
+_SPARE_TOKENS = 96
+_MORE_ROOM = 3
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    # None where the answer need not be the crop's print, as with a user's own prompt.
+    tokens_per_stroke: float | None = None
+
+    @staticmethod
+    def for_kind(kind: Kind, profile: Profile) -> "Prompt":
+        return Prompt(profile.prompts.get(kind, profile.prompts["text"]), _TOKENS_PER_STROKE[kind])
+
+    def most_tokens(self, crop: Crop) -> int | None:
+        if self.tokens_per_stroke is None or crop.strokes is None:
+            return None
+        return _SPARE_TOKENS + int(self.tokens_per_stroke * crop.strokes)
+
+    def with_more_room(self) -> "Prompt":
+        """For the last try, in case the answer really is that long."""
+        return replace(self, tokens_per_stroke=self.tokens_per_stroke and _MORE_ROOM * self.tokens_per_stroke)
