@@ -161,7 +161,8 @@ def _page(path: Path, seed: int, count: int, script: Path) -> dict[str, Any]:
 
     pdfium.PdfDocument(pdf(paint))[0].render(200 / 72).to_pil().save(path)
     boxes.record(script, regions)
-    return {"url": str(path)}
+    # An answer of one token fits no ink, so the check would read every region twice.
+    return {"url": str(path), "check_ink": False}
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from ocr_worker.model.boxes import Box
 from ocr_worker.profiles.choice import choose_model
 from ocr_worker.rendering import pixels
 from ocr_worker.rendering.crops import crop_regions
+from ocr_worker.rendering.ink import ink_mask
 from ocr_worker.rendering.pages import inspect, render_page
 from ocr_worker.rendering.stray_print import find_stray_print
 from ocr_worker.rendering.values import CropRequest, RenderOptions, Strip
@@ -31,9 +32,10 @@ def saved(inputs: Inputs) -> Iterator[Row]:
     ]
     # No detector's boxes are recorded for these, so their blocks of print stand in.
     blocks = [
-        (strip, [each.box for each in find_stray_print(pixels.load(strip), ())])
+        (strip, [each.box for each in find_stray_print(page, ink_mask(page), ())])
         for path in sorted((SHARED / "olmocr-sample").rglob("*.pdf"))
         for strip in _strips(path, inputs)
+        for page in [pixels.load(strip)]
     ]
     for name, pages in (("the replay pages", recorded), ("the olmOCR sample", blocks)):
         plain = _tokens(pages, None)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from bench.measuring import Row
+from bench.measuring import Row, share_row
 from ocr_worker.alignment.fit import fit
 from ocr_worker.rendering.crops import lines_of_regions
 from ocr_worker.rendering.pixels import Pixels
@@ -73,8 +73,7 @@ def scores(_: object) -> Iterator[Row]:
                 ("correct regions flagged", "mismatched", "regions", "<= 2"),
                 ("regions unchecked", "unchecked", "regions", ""),
             ):
-                detail = f"{counts[part]} of {counts[whole]}"
-                yield Row(f"{source}, {state}: {measure}", [100 * counts[part] / counts[whole]], "%", target, detail)
+                yield share_row(f"{source}, {state}: {measure}", counts[part], counts[whole], target)
     if SHARED.is_dir():
         yield _replayed()
 
@@ -86,7 +85,8 @@ def _replayed() -> Row:
         requests = [CropRequest(tuple(box["bbox_2d"]), lines=arrangements.get(box["task_type"])) for box, _ in regions]
         inks = lines_of_regions(np.array(Image.open(SHARED / "replay" / f"{name}.png").convert("RGB")), requests)
         for index, ((_, text), request, ink) in enumerate(zip(regions, requests, inks, strict=True)):
-            if request.lines and (name, index) not in _REAL_FAULTS:
+            # A seal's letters stand in a circle, so the worker does not check it.
+            if request.lines and name != "seal" and (name, index) not in _REAL_FAULTS:
                 verdicts[fit(text, ink, with_words=False).verdict] += 1
     share = 100 * verdicts["mismatched"] / verdicts.total()
     return Row("GLM-OCR's recorded answers: other regions flagged", [share], "%", "<= 2", str(dict(verdicts)))

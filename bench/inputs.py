@@ -10,13 +10,20 @@ import numpy as np
 import pypdfium2 as pdfium
 from PIL import Image
 
+from bench.simulated_engine import KEY_LENGTH
+from ocr_worker.model.boxes import FULL_BOX
+from ocr_worker.profiles.choice import all_profiles
+from ocr_worker.rendering.crops import crop_regions
+from ocr_worker.rendering.pages import inspect, render_page
 from ocr_worker.rendering.pixels import patch_size
-from ocr_worker.rendering.values import CropRules
+from ocr_worker.rendering.values import CropRequest, CropRules, RenderOptions
 from stand_ins import boxes, replay
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf, sentence, text_image
 from stand_ins.replay import SHARED
 
 _RULES = CropRules(28, 6272, 1 << 40)
+# The text of pages that are read whole, and each line of a small job's page.
+PLAIN_LINES, _SMALL_LINE = [sentence(line, 8) for line in range(20)], sentence(0, 6)
 # A paper's page: each region's label, lines and font.
 _PAPER = (
     ("paragraph_title", 1, "Times-Bold"),
@@ -39,7 +46,7 @@ class Document:
 @dataclass(frozen=True)
 class Inputs:
     documents: dict[str, Document]
-    # For the replaying detector: regions by page size. For the simulated engine: text by crop size.
+    # For the replaying detector: regions by page size. For the simulated engine: the text of each crop.
     boxes: Path
     texts: Path
 
@@ -61,13 +68,18 @@ def make_inputs(folder: Path) -> Inputs:
     for count in (40, 400):
         files[f"text, {count} pages.pdf"] = (pdf(*[paint] * count), count)
         files[f"scan, {count} pages.pdf"] = (_scanned(scan, count), count)
-    by_size, texts = {}, _texts((1700, 2200), regions) | _texts((1425, 1900), regions)
+    small = [(boxes.region((40, top, 900, top + 160)), "\n".join([_SMALL_LINE] * 3)) for top in range(30, 800, 168)]
+    by_size = {"800x1000": [each for each, _ in small]}
+    texts = _texts((1700, 2200), regions) | _texts((1425, 1900), regions) | _texts((800, 1000), small)
+    for size, lines in (((800, 1000), [_SMALL_LINE] * 15), ((1700, 2200), PLAIN_LINES), ((1240, 1754), PLAIN_LINES)):
+        texts |= _texts(size, [(boxes.region(FULL_BOX), "\n".join(lines))])
     for name in replay.NAMES if (SHARED / "replay").is_dir() else ():
         size, recorded = replay.recorded(SHARED / "replay", name)
         shrunk = tuple(int(side * min(1, 1900 / max(size)) + 1e-6) for side in size)
         by_size[f"{shrunk[0]}x{shrunk[1]}"] = [each for each, _ in recorded]
         texts = _texts(shrunk, recorded) | texts
-        documents[f"{name}.png"] = Document(SHARED / "replay" / f"{name}.png", 1)
+        documents[f"{name}.png"] = Document(path := SHARED / "replay" / f"{name}.png", 1)
+        texts |= _texts_by_content(path, recorded, folder / "page")
     for name, (content, count) in files.items():
         (folder / name).write_bytes(content)
         documents[name] = Document(folder / name, count)
@@ -78,8 +90,7 @@ def make_inputs(folder: Path) -> Inputs:
 
 def small_jobs() -> list[dict[str, Any]]:
     """Jobs that cost little, so that whatever carries them shows."""
-    source = data_url(text_image([sentence(line, 6) for line in range(15)], (800, 1000), mode="L"))
-    return [{"url": source, "headers_footers": "skip", "check_ink": False}] * 128
+    return [{"url": data_url(text_image([_SMALL_LINE] * 15, (800, 1000), mode="L"))}] * 128
 
 
 def _texts(size: tuple[int, ...], regions: list[tuple[dict[str, Any], str]]) -> dict[str, str]:
@@ -88,6 +99,16 @@ def _texts(size: tuple[int, ...], regions: list[tuple[dict[str, Any], str]]) -> 
         left, top, right, bottom = (edge * side // 1000 for edge, side in zip(region["bbox_2d"], size * 2, strict=True))
         texts["{}x{}".format(*patch_size(right - left, bottom - top, _RULES))] = text
     return texts
+
+
+def _texts_by_content(path: Path, regions: list[tuple[dict[str, Any], str]], scratch: Path) -> dict[str, str]:
+    """Many crops of a page have one size. With another's text, each would fail the ink check and be read again."""
+    (strip,) = render_page(inspect(path, None, 250, scratch), 0, RenderOptions(200, 1900, 250), scratch).strips
+    requests = [CropRequest(tuple(region["bbox_2d"])) for region, _ in regions]
+    results, _ = crop_regions(strip, requests, all_profiles()["glm-ocr"].crop_rules, None)
+    return {
+        each.crop.data_url[-KEY_LENGTH:]: text for each, (_, text) in zip(results, regions, strict=True) if each.crop
+    }
 
 
 def _photographed(page: bytes, width: int, height: int) -> Image.Image:

@@ -44,6 +44,10 @@ class Row:
         )
 
 
+def share_row(measure: str, part: int, whole: int, target: str = "") -> Row:
+    return Row(measure, [100 * part / whole], "%", target, f"{part} of {whole}")
+
+
 @dataclass(frozen=True)
 class Run:
     seconds: float

@@ -34,9 +34,7 @@ def beside_ocrmypdf(inputs: Inputs) -> Iterator[Row]:
     engine, layout.DETECTOR_CLASS = ScriptedEngine(), boxes.CLASS
     boxes.record(script)
     with Server(engine.application()) as server:
-        settings = Settings(
-            engine_url=server.url, layout_model=str(script), glmocr_layout_device="cpu", check_ink=False
-        )
+        settings = Settings(engine_url=server.url, layout_model=str(script), glmocr_layout_device="cpu")
         with Worker(settings) as worker:
             for seed, font in enumerate(_FONTS):
                 pixels, regions = scanned(*next(printed_pages(article(seed, font))), (1.5, -0.8)[seed % 2], seed)
@@ -65,8 +63,8 @@ def _true_text(worker: Worker, engine: ScriptedEngine, scan: Path, regions: Sequ
     engine.answer = _digest
     (read,) = worker.submit({"input": str(scan)}).result()["layout_json"]
     by_box = {tuple(each.box): each.text for each in regions}
-    texts = {each["content"]: by_box[tuple(each["bbox_2d"])] for each in read}
-    return lambda question: texts[_digest(question)]
+    texts = {each["content"]: by_box.get(tuple(each["bbox_2d"]), "") for each in read}
+    return lambda question: texts.get(_digest(question), "")
 
 
 def _digest(question: Any) -> str:

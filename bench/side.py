@@ -31,7 +31,7 @@ def ours() -> Reader:
 
         async def read(job: dict[str, Any]) -> str:
             async with slots:
-                result = await handler.handler({"input": {"headers_footers": "skip", "check_ink": False, **job}})
+                result = await handler.handler({"input": job})
             if "error" in result or "next_page" in result:
                 raise RuntimeError(result.get("error") or result["warnings"])
             return str(result["markdown"])

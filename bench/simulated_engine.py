@@ -18,6 +18,9 @@ from stand_ins.engine import Reply, ScriptedEngine
 from stand_ins.platform import ROOT
 from stand_ins.servers import free_port
 
+# A crop's text is looked up by so many of the last characters of its data URL, and failing that by its size.
+KEY_LENGTH = 200
+
 
 @contextlib.contextmanager
 def simulated_engine(texts: Path, slots: int = 10_000, token_s: float = 0, request_s: float = 0) -> Iterator[str]:
@@ -43,7 +46,8 @@ def _serve(texts: dict[str, str], port: int, slots: int, token_s: float, request
         # The header alone: this process shares the machine with what is being measured.
         header = base64.b64decode(question.urls[0][:2000].partition(",")[2][:1600])
         size = "{}x{}".format(*Image.open(io.BytesIO(header)).size)
-        return Reply(texts.get(size, "some words " * 20), delay=request_s)
+        text = texts.get(question.urls[0][-KEY_LENGTH:]) or texts.get(size, "some words " * 20)
+        return Reply(text, delay=request_s)
 
     engine = ScriptedEngine(answer, slots, token_s, keep=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 import tifftools
 from PIL import Image
 
-from bench.inputs import Inputs
+from bench.inputs import PLAIN_LINES, Inputs
 from bench.measuring import Row, ratios, side
 from bench.simulated_engine import simulated_engine
 from ocr_worker.client import Client
@@ -17,8 +17,6 @@ from ocr_worker.model.region import Region
 from ocr_worker.tasks.extract.evidence import find_evidence
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
 from stand_ins.platform import Platform
-
-_LINES = [sentence(line, 8) for line in range(20)]
 
 
 def long_documents(inputs: Inputs) -> Iterator[Row]:
@@ -41,7 +39,7 @@ def long_documents(inputs: Inputs) -> Iterator[Row]:
 
 def huge_images(inputs: Inputs) -> Iterator[Row]:
     Image.MAX_IMAGE_PIXELS = None
-    scan = text_image(_LINES, (1581, 1581), paper="ivory").resize((15810, 15810), Image.Resampling.NEAREST)
+    scan = text_image(PLAIN_LINES, (1581, 1581), paper="ivory").resize((15810, 15810), Image.Resampling.NEAREST)
     kinds: dict[str, dict[str, Any]] = {
         "a.png": {"compress_level": 1},
         "b.jpg": {},
@@ -82,11 +80,11 @@ def uploads(inputs: Inputs) -> Iterator[Row]:
 
 
 def _pdf(count: int) -> bytes:
-    return bytes(pdf(*[lambda canvas: paragraph(canvas, _LINES, 60)] * count))
+    return bytes(pdf(*[lambda canvas: paragraph(canvas, PLAIN_LINES, 60)] * count))
 
 
 def _tiff(count: int) -> bytes:
-    page = file_bytes(text_image(_LINES, (1240, 1754), mode="1", px=20), "TIFF", compression="group4")
+    page = file_bytes(text_image(PLAIN_LINES, (1240, 1754), mode="1", px=20), "TIFF", compression="group4")
     tifftools.write_tiff(tifftools.read_tiff(io.BytesIO(page))["ifds"] * count, file := io.BytesIO())
     return file.getvalue()
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from bench.measuring import Row
+from bench.measuring import Row, share_row
 from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
 from ocr_worker.model.reading import ChunkLimit, OutputOptions, Reading, Summary
@@ -53,7 +53,7 @@ def scores(_: object) -> Iterator[Row]:
         ("broken paragraphs that are joined", "right joins", "continued", ">= 90"),
         ("other breaks that are joined", "wrong joins", "other breaks", "<= 5"),
     ):
-        yield Row(measure, [100 * counts[part] / counts[whole]], "%", target, f"{counts[part]} of {counts[whole]}")
+        yield share_row(measure, counts[part], counts[whole], target)
     for name in ("schools.pdf", "mednine.pdf"):
         pages = ruled_tables(folder / name)
         tables = [block.table for block in assemble(pages, _STRUCTURE).blocks if block.table]

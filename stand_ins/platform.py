@@ -26,9 +26,7 @@ def clean_environment():
     ours = {*variables(), *(alias for aliases in ALIASES.values() for alias in aliases)}
     # Each of the many child processes would compile the project again.
     ours.add("PYTHONDONTWRITEBYTECODE")
-    kept = {name: value for name, value in os.environ.items() if name not in ours and not name.startswith("RUNPOD_")}
-    # Most scripted answers are not what their pages say.
-    return kept | {"CHECK_INK": "false"}
+    return {name: value for name, value in os.environ.items() if name not in ours and not name.startswith("RUNPOD_")}
 
 
 class RecordingQueue(JobQueue):
