@@ -84,8 +84,8 @@ def rig(module_rig):
 
 @pytest.fixture(scope="module")
 def granite():
-    """A scripted engine under granite-docling's profile, with the ink check on."""
-    with Rig(check_ink=True, model_name="ibm-granite/granite-docling-258M") as rig:
+    """A scripted engine under granite-docling's profile."""
+    with Rig(model_name="ibm-granite/granite-docling-258M") as rig:
         yield rig
 
 

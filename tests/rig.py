@@ -33,8 +33,7 @@ class Rig(contextlib.ExitStack):
         self.url = self.enter_context(Server(self.engine.application())).url
         self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
         own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
-        # Most scripted answers are not what their pages say.
-        chosen = Settings(**(own | {"check_ink": False} | settings))
+        chosen = Settings(**(own | settings))
         self.worker = self.enter_context(Worker(chosen, SizeLimit(chosen)))
         self.worker.wait_until_started()
 
@@ -60,9 +59,9 @@ class Rig(contextlib.ExitStack):
         return result
 
     def seen(self, source, **fields):
-        """What the model is shown of each page, when pages are read whole."""
+        """What the model is shown of each page, when pages are read whole and only once."""
         self.engine.questions.clear()
-        self.parse(source, layout=False, **fields)
+        self.parse(source, layout=False, check_ink=False, **fields)
         return [question.image for question in self.engine.questions]
 
     def stream(self, job_input):

@@ -91,7 +91,7 @@ def test_other_outputs_cost_no_reading_and_equal_those_of_a_fresh_run(parse, eng
         "markdown",
     ]
     parse("in", "--confidence")
-    assert parse("in", "--rotate", "0", "--no-check-ink") == parse("in", *outputs) == []
+    assert parse("in", "--rotate", "0", "--check-ink") == parse("in", *outputs) == []
     run("parse", "in", "-o", "fresh", *outputs)
     assert sorted(path.name for path in Path("out/sub").rglob("*")) == sorted(
         path.name for path in Path("fresh/sub").rglob("*")
@@ -159,7 +159,9 @@ def test_a_result_of_the_first_release_takes_a_correction_and_other_outputs(pars
     assert markdown_files() == {"done.png.md": "code 1", "half.pdf.md": "code 2\n\nbetter 3"}
 
 
-def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse):
+def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse, monkeypatch):
+    # As when it was stored.
+    monkeypatch.setenv("CHECK_INK", "false")
     shutil.copytree(STORED / "format-1-corrected", ".", dirs_exist_ok=True)
     assert (parse("in"), parse("in", "--structure"), markdown_files(), copies()) == (
         [],

@@ -106,7 +106,7 @@ def test_next_page_is_followed(live):
     engine.answer = lambda question: read_bars(question) + " long" * 4000
     jobs = sent_jobs(platform)
     with Client(platform.url, jobs=1) as client:
-        result = client.parse(data_url(coded_pdf(range(1, 7))))
+        result = client.parse(data_url(coded_pdf(range(1, 7))), check_ink=False)
     assert result["markdown"].replace(" long", "") == coded_text(range(1, 7))
     assert ([job["input"]["pages"] for job in jobs], result["complete"], result["warnings"]) == (
         ["1-6", "3-6", "5-6"],

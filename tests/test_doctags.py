@@ -17,7 +17,7 @@ DOCTAGS = (
 
 
 def test_doctags_become_regions_and_a_table_left_empty_is_read_again():
-    with Rig(model_name="ibm-granite/granite-docling-258M") as rig:
+    with Rig(model_name="ibm-granite/granite-docling-258M", check_ink=False) as rig:
         rig.answers(DOCTAGS, "<otsl><loc_0><loc_0><loc_500><loc_500><fcel>found<nl></otsl>")
         result = rig.parse(PAGE)
         assert [question.prompt for question in rig.engine.questions] == [

@@ -115,7 +115,10 @@ def test_a_large_image_shrinks_and_reports_its_own_size(rig):
         ((4000, 3000), 36, []),
         ((30000, 400), 10, ["downscaled"]),
     ):
-        assert codes(rig.parse(data_url(text_image(size=size, px=px, mode="L")))) == warnings, (size, px)
+        assert codes(rig.parse(data_url(text_image(size=size, px=px, mode="L")), check_ink=False)) == warnings, (
+            size,
+            px,
+        )
     poster = pdf(
         lambda canvas: [canvas.drawString(99, 99 + 14 * line, sentence(line)) for line in range(9)], size=(9000, 6000)
     )
@@ -137,7 +140,7 @@ def test_a_png_with_megabytes_of_metadata_is_read(rig):
 def test_a_long_screenshot_is_cut_between_lines_at_full_width(rig):
     screenshot = data_url(text_image([sentence(line) for line in range(355)], size=(1008, 20000)))
     rig.boxes([boxes.region((0, 0, 1000, 1000))])
-    result = rig.parse(screenshot)
+    result = rig.parse(screenshot, check_ink=False)
     strips = [np.asarray(question.image.convert("L")) for question in rig.engine.questions]
     assert {strip.shape[1] for strip in strips} == {1008}
     assert min(min(strip[:3].min(), strip[-3:].min()) for strip in strips) > 200

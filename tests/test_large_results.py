@@ -17,7 +17,8 @@ LIMIT = 40_000
 
 @pytest.fixture(scope="module")
 def small():
-    with Rig(max_result_mb=LIMIT / 1e6) as rig:
+    # The scripted answers are not what their pages say.
+    with Rig(max_result_mb=LIMIT / 1e6, check_ink=False) as rig:
         rig.engine.answer = lambda question: read_bars(question) + " é" * 500
         rig.boxes([region((0, 0, 1000, 1000)), region((0, 300, 300, 500), "image")])
         yield rig

@@ -56,7 +56,7 @@ def test_the_hub_files_fit_the_settings_and_their_jobs_run(rig):
     offered = {each["key"]: each["input"] for each in hub["config"]["env"]}
     assert offered.keys() <= {*variables(), "RUNPOD_INIT_TIMEOUT"}
     defaults = {key: str(each.get("default", "")) for key, each in offered.items()}
-    assert load_settings(defaults | {"CHECK_INK": ""}).model_dump() == Settings(job_deadline_s=540).model_dump()
+    assert load_settings(defaults).model_dump() == Settings(job_deadline_s=540).model_dump()
     limits = [{key: each[end]} for key, each in offered.items() for end in ("min", "max") if end in each]
     tested = {each["key"]: each["value"] for each in tests["config"]["env"]}
     for values in (*(preset["defaults"] for preset in hub["config"]["presets"]), *limits, tested):

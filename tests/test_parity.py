@@ -17,7 +17,8 @@ pytestmark = pytest.mark.model
 
 @pytest.fixture(scope="module")
 def module_rig():
-    with Rig(max_image_side=0) as rig:
+    # The ink check bounds max_tokens, and reads a region again, as the SDK does not.
+    with Rig(max_image_side=0, check_ink=False) as rig:
         yield rig
 
 

@@ -37,7 +37,7 @@ def test_a_line_that_is_partly_drawn_stands_once_and_in_its_place(rig):
 
 
 def test_one_missing_sign_does_not_take_its_line_from_the_model(rig):
-    result = rig.parse(data_url(pdf_without_its_font("TheTotalIsNow120฿", "ArialMT")))
+    result = rig.parse(data_url(pdf_without_its_font("TheTotalIsNow120฿", "ArialMT")), check_ink=False)
     assert (result["markdown"], codes(result)) == ("text\n\n฿", ["glyphs_missing"])
 
 

@@ -33,7 +33,7 @@ def test_tesseract_reads_the_right_text_from_what_the_model_is_shown(rig, shared
     ],
 )
 def test_the_page_reaches_the_model_with_the_right_warnings(rig, shared, fonts, name, warnings):
-    result = rig.parse(str(shared / "cases" / name))
+    result = rig.parse(str(shared / "cases" / name), check_ink=False)
     assert (len(rig.engine.questions), codes(result)) == (1, warnings)
 
 

@@ -46,7 +46,7 @@ def test_page_count_and_upright_size(rig, shared, name):
 def test_all_four_cardinal_pages_come_out_upright(rig, shared, program):
     program("tesseract")
     (upright,) = rig.seen(str(shared / "documents/cardinal.pdf"), pages=1)
-    result = rig.parse(str(shared / "documents/cardinal.pdf"), rotate="auto", layout=False)
+    result = rig.parse(str(shared / "documents/cardinal.pdf"), rotate="auto", layout=False, check_ink=False)
     assert [info["rotation"] for info in result["page_info"]] == [0, 270, 180, 90]
     for question in rig.engine.questions[1:]:
         assert np.abs(np.asarray(question.image.reduce(16), float) - np.asarray(upright.reduce(16))).mean() < 3
@@ -60,5 +60,5 @@ def test_a_tinted_blank_scan_never_reaches_the_model(rig, shared):
 
 @pytest.mark.parametrize("name", ["truetype_font_nomapping.pdf", "small_page_size.pdf"])
 def test_garbled_and_hidden_text_layers_are_distrusted(rig, shared, name):
-    result = rig.parse(str(shared / "documents" / name), text_layer="use")
+    result = rig.parse(str(shared / "documents" / name), text_layer="use", check_ink=False)
     assert (result["markdown"], codes(result)) == ("text", ["text_layer_unused"])

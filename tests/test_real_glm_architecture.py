@@ -19,8 +19,6 @@ from stand_ins.servers import eventually, free_port
 # On a slow CPU, and beside other tests, a start or a page takes minutes.
 pytestmark = [pytest.mark.model, pytest.mark.timeout(1500)]
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
-# The random detector finds one region. The print outside it gives the other crops of a batch.
-SEVERAL_CROPS = INVOICE | {"check_ink": True}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +47,7 @@ def metric(port, name):
 
 def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(endpoint):
     platform, _, port = endpoint
-    output = platform.run(SEVERAL_CROPS | {"max_tokens": 4}, 900)["output"]
+    output = platform.run(INVOICE | {"max_tokens": 4}, 900)["output"]
     read = [each for each in output["layout_json"][0] if each["source"] == "model"]
     # Random weights stop only where a retry happens to draw the end token.
     statuses = {each["status"] for each in output["layout_json"][0]}
@@ -67,7 +65,7 @@ def test_a_jobs_tokens_are_those_that_the_engine_counted(endpoint):
         return [metric(port, f"vllm:{kind}_tokens_total") for kind in ("prompt", "generation")]
 
     prompt, completion = counted()
-    usage = platform.run(SEVERAL_CROPS | {"max_tokens": 2}, 900)["output"]["usage"]
+    usage = platform.run(INVOICE | {"max_tokens": 2}, 900)["output"]["usage"]
     eventually(lambda: counted() == [prompt + usage["prompt_tokens"], completion + usage["completion_tokens"]])
 
 

@@ -20,7 +20,6 @@ def endpoint(cpu_vllm):
             VLLM_BIN=cpu_vllm,
             MODEL_NAME="ibm-granite/granite-docling-258M",
             ALLOW_PRIVATE_URLS="true",
-            CHECK_INK="true",
             JOB_DEADLINE_S=0,
             # Threads that spin while they wait would starve the tests that run beside these.
             OMP_WAIT_POLICY="passive",

@@ -171,6 +171,6 @@ def test_the_public_cases(rig, shared):
     for case in json.loads((shared / "cases/expected.json").read_text())["markdown"]:
         rig.boxes([boxes.region((0, 0, 1000, 1000), case["label"])])
         rig.answers(case["answer"])
-        result = rig.parse(data_url(coded_image(1)))
+        result = rig.parse(data_url(coded_image(1)), check_ink=False)
         assert shown(result["markdown"]) == " ".join(case["right"].split())
         assert codes(result) == ([case["warning"]] if "warning" in case else [])

@@ -220,7 +220,7 @@ def test_killed_decoders_fail_pages_but_not_the_worker():
         for decoder in set(psutil.Process().children()) - before:
             decoder.send_signal(signal.SIGSEGV)
         result = job.result()
-        failed = {warning["page"] for warning in result["warnings"]}
+        failed = {warning["page"] for warning in result["warnings"] if warning["code"] == "page_failed"}
         assert len(failed) <= 2 * rig.worker.services.renderer.pool.size
         assert result["markdown"] == coded_text(code for code in range(200) if code + 1 not in failed)
         assert rig.parse(IMAGE)["complete"]

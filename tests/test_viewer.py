@@ -73,7 +73,7 @@ def checked(page, module_rig, tmp_path_factory):
     (folder / "scan.pdf").write_bytes(pdf(lambda canvas: paragraph(canvas, LINES, 100)))
     module_rig.boxes([region(BOX)])
     module_rig.engine.answer = lambda each: '{"a": "Silver", "b": 777}' if "response_format" in each.body else TEXT
-    for name, fields in (("parse", {"check_ink": True}), ("extract", {"schema": {"type": "object"}})):
+    for name, fields in (("parse", {}), ("extract", {"schema": {"type": "object"}})):
         (folder / f"{name}.json").write_text(json.dumps(module_rig.parse(str(folder / "scan.pdf"), **fields)))
         assert run("view", folder / f"{name}.json", "--source", folder / "scan.pdf").returncode == 0
     return folder, page.context.browser.new_page(offline=True)

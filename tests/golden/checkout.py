@@ -35,6 +35,8 @@ class Checkout(contextlib.ExitStack):
         self.engine = ScriptedEngine(answer)
         self.settings = {
             "PYTHONPATH": os.pathsep.join([str(path), str(ROOT)]),
+            # The first release had no ink check, and the scripted answers are not what their pages say.
+            "CHECK_INK": "false",
             "ENGINE_URL": self.enter_context(Server(self.engine.application())).url,
         }
         self.platform = self.enter_context(Platform())
