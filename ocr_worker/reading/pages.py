@@ -22,7 +22,7 @@ from ocr_worker.reading.order import with_inserted
 from ocr_worker.reading.prepared import Prepared
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
-from ocr_worker.reading.stray import MOST_BLOCKS, stray_region, without_unread_print
+from ocr_worker.reading.stray import MOST_BLOCKS, can_be_checked, stray_region, without_unread_print
 from ocr_worker.rendering.crops import crop_regions, crop_stray_print, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.text_layer import read_layer
@@ -227,8 +227,7 @@ class PageReader:
             region = stray_region(stray, strip, [*covered, *pictures, *(box for box in boxes if box != stray.box)])
             result = results.get(stray, CropResult(has_ink=True))
             if result.has_ink:
-                # No reading of handwriting could be checked, so none would be kept.
-                crop = None if result.ink and result.ink.is_handwritten else result.crop
+                crop = result.crop if can_be_checked(stray, result.ink) else None
                 prepared.append(
                     Prepared(region, strip, crop, not self._is_skipped(region), ink=result.ink, stray=stray)
                 )

@@ -8,6 +8,7 @@ from ocr_worker.model.labels import Role
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading.prepared import Prepared
+from ocr_worker.rendering.geometry.lines import RegionInk
 from ocr_worker.rendering.values import StrayPrint, Strip
 
 STRAY_LABEL = "stray_text"
@@ -15,6 +16,8 @@ STRAY_LABEL = "stray_text"
 MOST_BLOCKS = 16
 # An amount such as "0.74" has so many letters. Fewer may as well be an ornament or dirt.
 _SURELY_PRINT = 3
+# In letters.
+_LONG_LINE = 8
 # Of 1000.
 _PAGE_EDGE = 80
 
@@ -28,6 +31,11 @@ def stray_region(stray: StrayPrint, strip: Strip, others: Sequence[Box]) -> Regi
     if others and strip.bottom == 1 and top > 1000 - _PAGE_EDGE and all(box[3] < 2 * top - bottom for box in others):
         role = "footer"
     return Region("text", role, STRAY_LABEL, stray.box)
+
+
+def can_be_checked(stray: StrayPrint, ink: RegionInk | None) -> bool:
+    """Whether a reading could be shown to fit. In handwriting, only one long line has widths to go by."""
+    return ink is not None and (not ink.is_handwritten or (len(ink.lines) == 1 and stray.letters >= _LONG_LINE))
 
 
 def without_unread_print(read: Sequence[Prepared], *, was_asked: bool) -> tuple[list[Prepared], list[JobWarning]]:

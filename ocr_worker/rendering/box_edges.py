@@ -50,6 +50,24 @@ def around_its_words(ink: NDArray[np.bool_], box: Box, others: Sequence[Box], le
     return box_around([box, (1000 * limited / size).tolist()])
 
 
+def into_a_picture(ink: NDArray[np.bool_], block: Box, picture: Box) -> Box:
+    """Widens a block of print whose word the picture's box cuts. A model that is shown half a word makes up another."""
+    size = np.array(ink.shape[::-1] * 2)
+    left, top, right, bottom = edges = np.array(block) * size // 1000
+    picture_left, picture_top, picture_right, picture_bottom = np.array(picture) * size // 1000
+    if not picture_top <= (top + bottom) / 2 <= picture_bottom:
+        return block
+    has_ink, letter = ink[top:bottom].max(axis=0, initial=False), (bottom - top) // 2
+    for side, step, distance in ((0, -1, left - picture_right), (2, 1, picture_left - right)):
+        if abs(distance) <= letter:
+            # The word goes on to the first gap, even where its letters touch the drawing.
+            beyond = (has_ink[:left][::-1] if side == 0 else has_ink[right:])[: CUT_WORD * letter]
+            marks = np.concatenate(([-1], np.flatnonzero(beyond)))
+            gaps = np.flatnonzero(np.diff(marks) > max(2, _WORD_GAP * letter))
+            edges[side] += step * (marks[gaps[0] if len(gaps) else -1] + 1 + _ROOM)
+    return box_around([block, (1000 * edges / size).tolist()])
+
+
 def _marks(area: cv2.typing.MatLike, origin: NDArray[np.int64]) -> NDArray[np.int64]:
     """Left, top, right and bottom of each, on the page's mask."""
     outlines, _ = cv2.findContours(area, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

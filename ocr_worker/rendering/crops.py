@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ocr_worker.model.boxes import FULL_BOX, Box, overlap
 from ocr_worker.model.region import PrintStyle
 from ocr_worker.rendering import ink, pixels
-from ocr_worker.rendering.box_edges import CUT_LETTER, CUT_WORD, around_its_words
+from ocr_worker.rendering.box_edges import CUT_LETTER, CUT_WORD, around_its_words, into_a_picture
 from ocr_worker.rendering.geometry.lines import Frame, RegionInk, find_lines
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.stray_print import find_stray_print
@@ -43,9 +43,9 @@ def crop_regions(
     grown = _grown_boxes(page_ink, [each for each in requests if each.box in covered])
     covered = [grown.get(box, box) for box in covered]
     strays = find_stray_print(page, page_ink, [*covered, *pictures])
-    # A model that is shown half a word makes up another, so a block follows its words into a picture's box.
-    whole = [replace(each, box=around_its_words(page_ink, each.box, covered, CUT_WORD)) for each in strays]
-    return _crop(page, strip, requests, rules, grown), whole
+    for picture in pictures:
+        strays = [replace(each, box=into_a_picture(page_ink, each.box, picture)) for each in strays]
+    return _crop(page, strip, requests, rules, grown), strays
 
 
 def crop_stray_print(strip: Strip, boxes: Sequence[Box], covered: Sequence[Box], rules: CropRules) -> list[CropResult]:
