@@ -170,3 +170,16 @@ def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse, monke
         {},
     )
     assert "as measured on 3 pages" in run("parse", "in", "-o", "out", "--dry-run", "--again").stdout
+
+
+def test_a_stored_folder_with_every_output_and_an_interrupted_document_goes_on(parse, engine):
+    shutil.rmtree("in")
+    shutil.copytree(STORED / "format-1-every-output", ".", dirs_exist_ok=True)
+    before = {path: path.read_bytes() for path in Path("out").rglob("*.*.*") if path.is_file()}
+    flags = ["--structure", "--tables", "--chunk-chars", "500", "--pdf", "--max-tokens", "99", "--confidence"]
+    assert parse("in", *flags, "--rotate", "0") == [5]
+    assert markdown_files()["half.pdf.md"] == coded_text([3, 4, 5])
+    assert parse("in", *flags) == []
+    assert run("extract", "in", "--exclude", "half.pdf", "-o", "out", "--schema", "schema.json").returncode == 0
+    assert engine.questions == []
+    assert {path: path.read_bytes() for path in before} == before

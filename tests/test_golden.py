@@ -7,6 +7,7 @@ import pytest
 
 from stand_ins.platform import ROOT
 from tests.golden.scenarios import SCENARIOS, answers
+from tests.golden.steady import steady
 
 
 def as_json(value):
@@ -20,6 +21,9 @@ def without_new_keys(now, released):
             # The command line may also say more on standard error.
             now = now | {"errors": [line for line in now["errors"] if line in released["errors"]]}
         return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
+    if isinstance(now, list):
+        # No release so far sent this chunk of a stream.
+        now = [each for each in now if not (isinstance(each, dict) and each.get("type") == "left_out")]
     if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
         return list(map(without_new_keys, now, released))
     return now
@@ -27,8 +31,11 @@ def without_new_keys(now, released):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_answers_differ_from_the_released_ones_only_by_new_keys(scenario):
-    released = json.loads((Path(__file__).with_name("golden") / f"{scenario}.json").read_text())
-    now = without_new_keys(answers(scenario, ROOT), released)
-    changed = [name for name in released if as_json(now.get(name)) != as_json(released[name])]
-    assert {name: now.get(name) for name in changed} == {name: released[name] for name in changed}
-    assert changed == []
+    answered, recordings = answers(scenario, ROOT), list(Path(__file__).with_name("golden").glob(f"*/{scenario}.json"))
+    assert recordings
+    for recording in recordings:
+        released = steady(json.loads(recording.read_text()))
+        now = without_new_keys(answered, released)
+        changed = [name for name in released if as_json(now.get(name)) != as_json(released[name])]
+        assert {name: now.get(name) for name in changed} == {name: released[name] for name in changed}, recording
+        assert changed == [], recording

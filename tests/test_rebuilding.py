@@ -14,10 +14,13 @@ from ocr_worker.model.reading import OutputOptions, Reading, Summary
 from tests.texts import LABELS, TEXTS, region
 
 RELEASED = {
-    name: answer["output"]
+    f"{release}: {name}": answer["output"]
+    for release in ("c55e0a4", "c323ab7")
     for scenario in ("jobs", "other_models")
-    for name, answer in json.loads((Path(__file__).with_name("golden") / f"{scenario}.json").read_text()).items()
-    if isinstance(answer, dict) and "page_info" in answer.get("output", ()) and "dropped" not in name
+    for name, answer in json.loads(
+        (Path(__file__).with_name("golden") / release / f"{scenario}.json").read_text()
+    ).items()
+    if isinstance(answer, dict) and "layout_json" in answer.get("output", ()) and "dropped" not in name
 }
 
 

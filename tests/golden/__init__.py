@@ -1,1 +1,1 @@
-"""What a release answered. `python -m tests.golden CHECKOUT` records the answers of the code in that folder."""
+"""What each release answered. `python -m tests.golden CHECKOUT RELEASE` records the answers of the code in a folder."""

@@ -9,20 +9,22 @@ import sys
 import tempfile
 from pathlib import Path
 
+import openpyxl
 from PIL import Image
 
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine
+from stand_ins.http_server import HttpServer
 from stand_ins.platform import ROOT, WITH_BOXES, Platform, clean_environment
 from stand_ins.servers import Server
 from tests.golden.script import ARTICLE, answer, article_boxes
-from tests.golden.steady import regrouped
+from tests.golden.steady import regrouped, words_in
 
 
 class Checkout(contextlib.ExitStack):
     """A deployed worker that runs the code in `path`, and a folder to run its client in."""
 
-    def __init__(self, path, **settings):
+    def __init__(self, path, *, with_worker=True, over_http=False, **settings):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         regions = [boxes.region(box, label) for box, (label, _) in zip(article_boxes(), ARTICLE, strict=True)]
@@ -39,9 +41,12 @@ class Checkout(contextlib.ExitStack):
             "CHECK_INK": "false",
             "ENGINE_URL": self.enter_context(Server(self.engine.application())).url,
         }
-        self.platform = self.enter_context(Platform())
-        own = {"LAYOUT_MODEL": self.folder / "boxes", "MAX_RESULT_MB": 0.1}
-        self.platform.start_worker(command=("-P", *WITH_BOXES), **self.settings | own | settings)
+        settings = self.settings | {"LAYOUT_MODEL": self.folder / "boxes", "MAX_RESULT_MB": 0.1} | settings
+        if over_http:
+            self.server = self.enter_context(HttpServer(command=("-P", *WITH_BOXES), **settings))
+        elif with_worker:
+            self.platform = self.enter_context(Platform())
+            self.platform.start_worker(command=("-P", *WITH_BOXES), **settings)
 
     def job(self, job_input):
         status = self.platform.run(job_input)
@@ -75,6 +80,10 @@ class Checkout(contextlib.ExitStack):
         def content(path):
             if path.suffix == ".json":
                 return json.loads(path.read_bytes())
+            if path.suffix == ".xlsx":
+                return {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook(path)}
+            if path.suffix == ".pdf":
+                return words_in(path.read_bytes())
             return Image.open(path).size if path.suffix == ".jpg" else path.read_text()
 
         paths = sorted(path for path in (self.folder / folder).rglob("*") if ".ocr-worker" not in path.parts)

@@ -7,6 +7,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, paragraph, pdf
 from tests.golden.checkout import Checkout
+from tests.golden.later_scenarios import folders, http, names, outputs
 from tests.golden.script import CUT_OFF, EMPTY, LINES, LONG, REFUSED, SILENT, article
 from tests.golden.steady import steady
 
@@ -151,7 +152,7 @@ def command_line(path):
         yield "a mistake", worker.command("parse", "nowhere")
 
 
-SCENARIOS = {each.__name__: each for each in (jobs, other_models, client, command_line)}
+SCENARIOS = {each.__name__: each for each in (jobs, other_models, client, command_line, outputs, http, folders, names)}
 
 
 def answers(scenario, path):

@@ -36,7 +36,12 @@ DOCTAGS = (
     "<formula><loc_0><loc_460><loc_500><loc_500>x^2</formula></doctag>"
 )
 LINES = ["The first paragraph lets the model prove the font.", "The total of 1,250.00 is owed by the harbour."]
-REFUSED, CUT_OFF, EMPTY, LONG, SILENT = range(900, 905)
+REFUSED, CUT_OFF, EMPTY, LONG, SILENT, MARKED_UP = range(900, 906)
+MARKUP = (
+    "# Dues\n\nA **bold** claim, `code`, 20*30*40 and <name>, for $5 or $10, where $ a_1 $ and \\(b\\) hold. "
+    "It is so.\n1. First\n   - inner *stress*\n2. Second\n\n$$\nx = 1\n$$\n\n"
+    "| Port | Dues |\n|---|---|\n| Riga | =1+1 |"
+)
 
 
 def article():
@@ -71,5 +76,6 @@ def answer(question):
         EMPTY: "",
         LONG: "long " * 3000,
         SILENT: Reply(delay=3600),
+        MARKED_UP: MARKUP,
     }
     return ARTICLE[code - 100][1] if 100 <= code < 200 else special.get(code, text)
