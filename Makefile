@@ -73,6 +73,7 @@ requirements: $(READY)
 
 docs: $(READY)
 	$(BIN)/python scripts/settings_page.py >docs/settings.md
+	$(BIN)/python scripts/client_arguments.py >ocr_worker/client/arguments.py
 
 $(READY): pyproject.toml uv.lock
 	@echo 'Installing the Python packages in .venv.'

@@ -6,11 +6,10 @@ from typing import Any
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.platforms.huggingface import EndpointHandler
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod import local, loop
-from ocr_worker.platforms.size_limit import SizeLimit
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
-from ocr_worker.worker import Worker
 
 __all__ = ["EndpointHandler", "concurrency_modifier", "handler", "main"]
 
@@ -18,9 +17,9 @@ _settings = functools.cache(load_settings)
 
 
 @functools.cache
-def _worker() -> Worker:
+def _worker() -> JsonWorker:
     """Started on first use, so that importing this module starts nothing."""
-    return Worker(_settings(), SizeLimit(_settings()))
+    return JsonWorker(_settings(), limited=True)
 
 
 async def handler(job: dict[str, Any]) -> dict[str, Any]:

@@ -22,24 +22,21 @@ _JPEG_BASE64 = "/9j/"
 
 
 async def fetch_source(source: str, target: Path, policy: Policy, bucket: Bucket | None) -> Path:
-    """As `fetch`, off the event loop. Cancelling it closes the connection."""
+    """The file that holds the source: `target`, or a local file where it lies."""
     if source[:64].lstrip().lower().startswith("s3://"):
         if bucket is None:
             raise InvalidInput("an s3:// source needs credentials. Send s3Config, or set the BUCKET_* variables.")
         source = await asyncio.to_thread(bucket.source_url, source)
-    with Transfer(policy) as transfer:
-        return await asyncio.to_thread(fetch, source, target, transfer)
+    if not re.match(r"(?i)\s*https?:", source):
+        return await asyncio.to_thread(_without_network, source.strip(), target, policy)
+    await Transfer(policy).run(source.strip(), target=target)
+    return target
 
 
-def fetch(source: str, target: Path, transfer: Transfer) -> Path:
-    """Return the file that holds the source: `target`, or a local file where it lies."""
-    source, policy = source.strip(), transfer.policy
+def _without_network(source: str, target: Path, policy: Policy) -> Path:
     scheme = match[1].lower() if (match := re.match(r"([A-Za-z][A-Za-z0-9+.-]{1,15}):", source)) else ""
     if not source:
         raise InvalidInput("the source is empty. Send a URL, a path or base64.")
-    if scheme in ("http", "https"):
-        transfer.download(source, target)
-        return target
     if scheme == "file":
         return _local_file(path_of_file_url(source), policy)
     if scheme != "data" and not _is_base64(source):

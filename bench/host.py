@@ -9,9 +9,10 @@ from PIL import Image
 from bench.inputs import Inputs
 from bench.measuring import Row, ratios, side
 from bench.simulated_engine import simulated_engine
+from ocr_worker.documents.inspection import inspect
+from ocr_worker.documents.source import RenderOptions
 from ocr_worker.rendering import pixels
-from ocr_worker.rendering.pages import inspect, render_page
-from ocr_worker.rendering.values import RenderOptions
+from ocr_worker.rendering.pages import render_page
 
 
 def cpu_and_memory(inputs: Inputs) -> Iterator[Row]:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from bench.inputs import Inputs
 from bench.measuring import Row
+from ocr_worker.checks.ink.stray_print import find_stray_print
+from ocr_worker.documents.inspection import inspect
+from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import Box
 from ocr_worker.profiles.choice import choose_model
+from ocr_worker.reading.cropping import crop_regions
 from ocr_worker.rendering import pixels
-from ocr_worker.rendering.crops import crop_regions
 from ocr_worker.rendering.ink import ink_mask
-from ocr_worker.rendering.pages import inspect, render_page
-from ocr_worker.rendering.stray_print import find_stray_print
-from ocr_worker.rendering.values import CropRequest, RenderOptions, Strip
+from ocr_worker.rendering.pages import render_page
+from ocr_worker.rendering.values import CropRequest, Strip
 from ocr_worker.settings import Settings
 from stand_ins import replay
 from stand_ins.replay import SHARED
@@ -55,7 +57,7 @@ def _strips(path: Path, inputs: Inputs) -> tuple[Strip, ...]:
 def _tokens(pages: Sequence[tuple[Strip, Sequence[Box]]], line_height: int | None) -> int:
     rules = replace(choose_model(Settings(), has_gpu=True).profile.crop_rules, line_height=line_height)
     results = (
-        each for strip, boxes in pages for each in crop_regions(strip, list(map(CropRequest, boxes)), rules, None)[0]
+        each for strip, boxes in pages for each, _ in crop_regions(strip, list(map(CropRequest, boxes)), rules, None)[0]
     )
     return (
         sum(math.prod(pixels.decode(each.crop.data_url).shape[:2]) for each in results if each.crop) // rules.patch**2

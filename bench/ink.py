@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from bench.measuring import Row, share_row
-from ocr_worker.alignment.fit import fit
-from ocr_worker.rendering.crops import lines_of_regions
+from ocr_worker.checks.ink.fit import fit
+from ocr_worker.checks.ink.measuring import lines_of_regions
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.values import Arrangement, CropRequest
 from stand_ins.printed import article, is_on, printed_pages, prose, scanned, spoiled

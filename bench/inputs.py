@@ -11,12 +11,14 @@ import pypdfium2 as pdfium
 from PIL import Image
 
 from bench.simulated_engine import KEY_LENGTH
+from ocr_worker.documents.inspection import inspect
+from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import FULL_BOX
 from ocr_worker.profiles.choice import all_profiles
-from ocr_worker.rendering.crops import crop_regions
-from ocr_worker.rendering.pages import inspect, render_page
+from ocr_worker.reading.cropping import crop_regions
+from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.pixels import patch_size
-from ocr_worker.rendering.values import CropRequest, CropRules, RenderOptions
+from ocr_worker.rendering.values import CropRequest, CropRules
 from stand_ins import boxes, replay
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf, sentence, text_image
 from stand_ins.replay import SHARED
@@ -107,7 +109,9 @@ def _texts_by_content(path: Path, regions: list[tuple[dict[str, Any], str]], scr
     requests = [CropRequest(tuple(region["bbox_2d"])) for region, _ in regions]
     results, _ = crop_regions(strip, requests, all_profiles()["glm-ocr"].crop_rules, None)
     return {
-        each.crop.data_url[-KEY_LENGTH:]: text for each, (_, text) in zip(results, regions, strict=True) if each.crop
+        each.crop.data_url[-KEY_LENGTH:]: text
+        for (each, _), (_, text) in zip(results, regions, strict=True)
+        if each.crop
     }
 
 

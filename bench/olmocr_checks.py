@@ -10,12 +10,12 @@ from typing import Any
 
 from olmocr.bench.tests import load_single_test
 
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
-from ocr_worker.worker import Worker
 
 
-def score(worker: Worker, folder: Path, fields: dict[str, Any]) -> tuple[list[tuple[Any, bool]], int]:
+def score(worker: JsonWorker, folder: Path, fields: dict[str, Any]) -> tuple[list[tuple[Any, bool]], int]:
     """Each check and whether it passed, and the tokens of all pages.
 
     The folder has .jsonl files of checks, beside the PDFs or above a pdfs folder. Checks of formulas are left out,
@@ -38,7 +38,7 @@ def score(worker: Worker, folder: Path, fields: dict[str, Any]) -> tuple[list[tu
     return outcomes, sum(result.get("usage", {}).get("total_tokens", 0) for result in results.values())
 
 
-def print_scores(worker: Worker, folder: Path) -> None:
+def print_scores(worker: JsonWorker, folder: Path) -> None:
     for check_ink in (False, True):
         outcomes, tokens = score(worker, folder, {"check_ink": check_ink})
         print(f"\n{worker.services.model.name} with check_ink {'on' if check_ink else 'off'}, {tokens:,} tokens")
@@ -61,5 +61,5 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     chosen = parser.parse_args().folder.absolute()
     log_to_stderr(engine_log=False)
-    with Worker(load_settings()) as started:
+    with JsonWorker(load_settings()) as started:
         print_scores(started, chosen)

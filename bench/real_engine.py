@@ -12,8 +12,8 @@ from PIL import Image
 from bench.inputs import Inputs
 from bench.measuring import Row, ratios, side
 from ocr_worker.engine.install import install_engine
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine
 from stand_ins.pages import sentence, text_image
@@ -58,7 +58,7 @@ def on_the_cpu(inputs: Inputs) -> Iterator[Row]:
             assert all(answer.json()["choices"][0]["finish_reason"] == "stop" for answer in answers)
         return time.monotonic() - began
 
-    with Worker(
+    with JsonWorker(
         Settings(model_name=_CPU_MODEL, vllm_bin=program, engine_port=port, max_model_len=8192, vllm_extra_args=flags)
     ) as host:
         host.wait_until_started()

@@ -10,9 +10,9 @@ from unittest import mock
 from bench.inputs import Inputs
 from bench.measuring import Row, share_row
 from ocr_worker.model.boxes import overlap
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine
 from stand_ins.receipts import ReceiptReader, receipt_halves, unlabelled_writing
@@ -22,7 +22,7 @@ from stand_ins.servers import Server
 _INK_CODES = ("words_without_ink", "ink_without_words", "unread_ink")
 
 
-def count_receipt(worker: Worker, reader: ReceiptReader, *, drop_lines: bool = True) -> Counter[str]:
+def count_receipt(worker: JsonWorker, reader: ReceiptReader, *, drop_lines: bool = True) -> Counter[str]:
     def read() -> dict[str, Any]:
         return worker.submit({"input": {"url": str(reader.path), "words": True}}).result()
 
@@ -55,7 +55,7 @@ def scores(inputs: Inputs) -> Iterator[Row]:
     boxes.record(script)
     with Server(engine.application()) as server, mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS):
         settings = Settings(engine_url=server.url, layout_model=str(script), glmocr_layout_device="cpu")
-        with Worker(settings) as worker:
+        with JsonWorker(settings) as worker:
             for half, names in zip(("tuned on", "kept apart"), receipt_halves(folder), strict=True):
                 readers = (ReceiptReader(Path(folder, f"{name}.jpg"), engine, script) for name in names)
                 yield from _rows(f"receipts {half}", sum((count_receipt(worker, each) for each in readers), Counter()))

@@ -13,16 +13,17 @@ from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import busy_times, simulated_engine
 from ocr_worker.platforms.collector import Collector
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
+from ocr_worker.tasks.delivery import Order
 from stand_ins import boxes
 from stand_ins.pages import data_url
 from stand_ins.servers import eventually
 
 
 @contextlib.contextmanager
-def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[Worker, str]]:
+def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[JsonWorker, str]]:
     with (
         simulated_engine(inputs.texts, slots, token_s) as url,
         mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS),
@@ -34,7 +35,7 @@ def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[Worker
             max_num_seqs=slots,
             crops_per_request=min(16, slots // 4),
         )
-        with Worker(settings) as worker:
+        with JsonWorker(settings) as worker:
             worker.wait_until_started()
             yield worker, url
 
@@ -43,7 +44,7 @@ def _job(inputs: Inputs, name: str, **fields: object) -> dict[str, Any]:
     return {"input": {"url": str(inputs.documents[name].path), **fields}}
 
 
-def _seconds(worker: Worker, job: dict[str, Any]) -> float:
+def _seconds(worker: JsonWorker, job: dict[str, Any]) -> float:
     began = time.monotonic()
     assert worker.submit(job).result()["complete"]
     return time.monotonic() - began
@@ -96,10 +97,10 @@ def reactions(inputs: Inputs) -> Iterator[Row]:
 
 
 def first_page(inputs: Inputs) -> Iterator[Row]:
-    async def seconds(worker: Worker, name: str) -> float:
+    async def seconds(worker: JsonWorker, name: str) -> float:
         await asyncio.sleep(0.5)
         began = time.monotonic()
-        async with contextlib.aclosing(worker.stream(_job(inputs, name, stream=True), Collector())) as chunks:
+        async with contextlib.aclosing(worker.stream(Order.of(_job(inputs, name, stream=True)), Collector())) as chunks:
             assert (await anext(chunks))["type"] == "pages"
             return time.monotonic() - began
 

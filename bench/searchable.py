@@ -15,9 +15,9 @@ from PIL import Image
 
 from bench.inputs import Inputs
 from bench.measuring import Row
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine
 from stand_ins.pages import file_bytes
@@ -35,7 +35,7 @@ def beside_ocrmypdf(inputs: Inputs) -> Iterator[Row]:
     boxes.record(script)
     with Server(engine.application()) as server:
         settings = Settings(engine_url=server.url, layout_model=str(script), glmocr_layout_device="cpu")
-        with Worker(settings) as worker:
+        with JsonWorker(settings) as worker:
             for seed, font in enumerate(_FONTS):
                 pixels, regions = scanned(*next(printed_pages(article(seed, font))), (1.5, -0.8)[seed % 2], seed)
                 scan.write_bytes(original := file_bytes(Image.fromarray(pixels), "PDF", resolution=200))
@@ -58,7 +58,7 @@ def beside_ocrmypdf(inputs: Inputs) -> Iterator[Row]:
         yield Row(f"searchable PDF, {name}: growth for a page", [kilobytes], " kB", "<= 15" * (name == "ours"))
 
 
-def _true_text(worker: Worker, engine: ScriptedEngine, scan: Path, regions: Sequence[Any]) -> Callable[[Any], str]:
+def _true_text(worker: JsonWorker, engine: ScriptedEngine, scan: Path, regions: Sequence[Any]) -> Callable[[Any], str]:
     """A first reading, in which each crop is answered with its own digest, tells which crop is which region."""
     engine.answer = _digest
     (read,) = worker.submit({"input": str(scan)}).result()["layout_json"]

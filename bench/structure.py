@@ -9,14 +9,15 @@ from pathlib import Path
 from bench.measuring import Row, share_row
 from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import ChunkLimit, OutputOptions, Reading, Summary
 from ocr_worker.model.region import Region
+from ocr_worker.model.results import Reading, Summary
+from ocr_worker.options import ChunkFields, ParseFields
 from ocr_worker.structure.assembly import assemble
 from stand_ins.labelled import labelled_paper, ruled_tables
 from stand_ins.pages import sentence
 from stand_ins.replay import SHARED
 
-_STRUCTURE = OutputOptions(structure=True)
+_STRUCTURE = ParseFields(structure=True)
 
 
 def count_paper(path: Path) -> Counter[str]:
@@ -90,7 +91,7 @@ def _milliseconds_a_page(work: Callable[[Sequence[Page]], object], pages: Sequen
 
 
 def cost(_: object) -> Iterator[Row]:
-    everything = OutputOptions(structure=True, tables=True, chunks=ChunkLimit())
+    everything = ParseFields(include_raw=False, structure=True, tables=True, chunks=ChunkFields())
     steps: dict[str, Callable[[Sequence[Page]], object]] = {
         "assembling": lambda pages: assemble(pages, _STRUCTURE),
         "assembling and every output": lambda pages: result_json(Reading(tuple(pages), Summary(0, "")), everything),

@@ -14,10 +14,9 @@ from rapidfuzz.distance import Levenshtein
 from bench.image_tokens import LINE_HEIGHTS
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.engine.launch import Launch
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.profiles.choice import choose_model
-from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 from stand_ins.pages import paragraph, pdf, sentence
 
 # A change is advised if it is this much quicker, and adds no more than this to the share of wrong characters.
@@ -92,7 +91,7 @@ def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
     if launch.speculates_by_default:
         choices.append([{"speculative_config": "off"}])
     if not launch.settings.engine_url:
-        counts = [each for each in (1, 2, 4, 8) if each != launch.api_servers and each <= usable_cores(launch.settings)]
+        counts = [each for each in (1, 2, 4, 8) if each != launch.api_servers and each <= launch.settings.cores]
         choices.append([{"api_server_count": count} for count in counts])
     return choices
 
@@ -100,7 +99,7 @@ def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
 def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
     with pdfium.PdfDocument(document) as opened:
         truths = [letters_as_printed(page.get_textpage().get_text_range()) for page in opened]
-    with Worker(settings.model_copy(update=changes)) as worker:
+    with JsonWorker(settings.model_copy(update=changes)) as worker:
         worker.wait_until_started()
         began = time.monotonic()
         result = worker.submit({"input": {"url": str(document), "include_raw": False}}).result()

@@ -18,9 +18,9 @@ from bench.measuring import side
 from bench.olmocr_checks import print_scores
 from bench.real_engine import at_a_url
 from bench.sweep import letters_as_printed, print_sweep
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
-from ocr_worker.worker import Worker
 from scripts.make_test_input import invoice
 from stand_ins.pages import paragraph, pdf
 from stand_ins.servers import free_port
@@ -53,7 +53,7 @@ def _article(canvas: Any) -> None:
     paragraph(canvas, ["where the last term belongs to the longest side."], 235, size=12)
 
 
-def _known_pages(worker: Worker, folder: Path, ours: dict[Path, str]) -> Iterator[tuple[str, bool]]:
+def _known_pages(worker: JsonWorker, folder: Path, ours: dict[Path, str]) -> Iterator[tuple[str, bool]]:
     for name, content in {"invoice": invoice(), "article": pdf(_article)}.items():
         pdfium.PdfDocument(content)[0].render(2.3 if name == "article" else 3.8).to_pil().save(
             path := folder / f"{name}.png"
@@ -87,7 +87,7 @@ def main() -> bool:
     flags = parser.parse_args()
     log_to_stderr(engine_log=False)
     settings = load_settings().model_copy(update={"engine_port": (port := free_port())})
-    with Worker(settings) as worker, tempfile.TemporaryDirectory() as folder:
+    with JsonWorker(settings) as worker, tempfile.TemporaryDirectory() as folder:
         worker.wait_until_started()
         status = worker.submit({"input": {"task": "status"}}).result()
         print(f"{status['model']} on {status['device']}, {status['versions']}")

@@ -1,10 +1,13 @@
 """Every way that a job can fail. Each class has a stable code, and each message names its remedy."""
 
+import logging
 import re
 import traceback
+from collections.abc import Mapping
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
+log = logging.getLogger(__name__)
 _URL = re.compile(r"\b(?:https?|s3)://\S+", re.IGNORECASE)
 _INLINE_DATA = re.compile(r";base64,[\w+/=-]+")
 
@@ -28,9 +31,12 @@ def redact_url(url: str) -> str:
 
 class WorkerError(Exception):
     code: ClassVar[str] = "internal"
+    # The tokens that its job had used, if any.
+    usage: Mapping[str, int] | None = None
 
     def as_result(self) -> dict[str, Any]:
-        return {"error": f"{self.code}: {redact(str(self))}", "code": self.code}
+        usage = {"usage": dict(self.usage)} if self.usage else {}
+        return {"error": f"{self.code}: {redact(str(self))}", "code": self.code, **usage}
 
 
 class InvalidInput(WorkerError, ValueError):
@@ -63,6 +69,10 @@ class LimitExceeded(WorkerError):
 
 class EngineRejected(WorkerError):
     code = "engine_rejected"
+
+
+class RouteMissing(EngineRejected):
+    """The engine answered 404 or 405."""
 
 
 class EngineUnavailable(WorkerError):
@@ -99,6 +109,25 @@ class Busy(WorkerError):
     code = "busy"
 
 
+class JobFailed(Exception):
+    """The client's error. `code` is one of the error codes, and `output` is whatever the job had finished."""
+
+    def __init__(self, code: str, message: str, output: dict[str, Any] | None = None) -> None:
+        super().__init__(f"{code}: {message}")
+        self.code, self.message, self.output = code, message, output or {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JobFailed, (self.code, self.message, self.output)
+
+    @staticmethod
+    def of(error: WorkerError) -> "JobFailed":
+        return JobFailed(error.code, redact(str(error)), error.as_result())
+
+    @staticmethod
+    def from_result(result: dict[str, Any]) -> "JobFailed":
+        return JobFailed(result["code"], result["error"].removeprefix(f"{result['code']}: "), result)
+
+
 def bug(exception: str) -> WorkerError:
     """For an exception of ours, by its type's name. Its text may quote a document, and so is left out."""
     return WorkerError(f"the worker failed with {exception}. Its log says where; please report it.")
@@ -110,7 +139,9 @@ def raising_package(error: BaseException) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def error_of(result: dict[str, Any]) -> WorkerError:
-    """The reverse of `as_result`."""
-    kind = next((each for each in WorkerError.__subclasses__() if each.code == result["code"]), WorkerError)
-    return kind(result["error"].removeprefix(f"{result['code']}: "))
+def as_worker_error(error: Exception, where: str) -> WorkerError:
+    """Any other exception is a bug of ours. Its own text may quote a document, so the log gets only where it arose."""
+    if isinstance(error, WorkerError):
+        return error
+    log.error("%s in %s:\n%s", type(error).__name__, where, "".join(traceback.format_tb(error.__traceback__)))
+    return bug(str(error.strerror) if isinstance(error, OSError) else type(error).__name__)

@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ocr_worker.errors import BadSetting, redact_url
+from ocr_worker.processes import allowed_cores
 from vllm_command import speculative_decoding_enabled
 
 DEFAULT_MODEL = "zai-org/GLM-OCR"
@@ -204,6 +205,10 @@ class Settings(BaseModel):
     @property
     def logs_engine(self) -> bool:
         return self.deployed if self.show_engine_log is None else self.show_engine_log
+
+    @property
+    def cores(self) -> int:
+        return self.cpu_cores or allowed_cores()
 
     def weight_folders(self, *, named: bool) -> tuple[str, ...]:
         """Where to look for a model. RunPod's cache has its newest revision, and the image the one that we pinned."""

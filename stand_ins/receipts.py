@@ -5,12 +5,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ocr_worker.alignment.tokens import printed_words
+from ocr_worker.checks.ink.tokens import printed_words
+from ocr_worker.documents.inspection import inspect
+from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import box_around
 from ocr_worker.profiles.choice import all_profiles
-from ocr_worker.rendering.crops import crop_regions
-from ocr_worker.rendering.pages import inspect, render_page
-from ocr_worker.rendering.values import CropRequest, RenderOptions
+from ocr_worker.reading.cropping import crop_regions
+from ocr_worker.rendering.pages import render_page
+from ocr_worker.rendering.values import CropRequest
 from ocr_worker.settings import Settings
 from stand_ins import boxes
 
@@ -64,7 +66,7 @@ class ReceiptReader:
             for strip in render_page(source, 0, options, Path(scratch, "page")).strips:
                 regions = list(_regions_on(strip, labels))
                 requests, rules = [CropRequest(each.box) for each in regions], all_profiles()["glm-ocr"].crop_rules
-                crops = (each.crop.data_url for each in crop_regions(strip, requests, rules, None)[0])
+                crops = (each.crop.data_url for each, _ in crop_regions(strip, requests, rules, None)[0])
                 self._by_crop |= dict(zip(crops, regions, strict=True))
                 by_size[f"{strip.shape[1]}x{strip.shape[0]}"] = [boxes.region(each.box) for each in regions]
                 self.regions += regions

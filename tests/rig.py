@@ -11,10 +11,10 @@ from PIL import Image
 
 from ocr_worker import settings as worker_settings
 from ocr_worker.platforms.collector import Collector
-from ocr_worker.platforms.size_limit import SizeLimit
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
+from ocr_worker.tasks.delivery import Order
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine, read_bars
 from stand_ins.http_server import HttpServer
@@ -34,7 +34,7 @@ class Rig(contextlib.ExitStack):
         self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
         own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
         chosen = Settings(**(own | settings))
-        self.worker = self.enter_context(Worker(chosen, SizeLimit(chosen)))
+        self.worker = self.enter_context(JsonWorker(chosen, limited=True))
         self.worker.wait_until_started()
 
     def reset(self):
@@ -66,7 +66,7 @@ class Rig(contextlib.ExitStack):
 
     def stream(self, job_input):
         async def collect():
-            return [chunk async for chunk in self.worker.stream({"input": job_input}, Collector())]
+            return [chunk async for chunk in self.worker.stream(Order(job_input), Collector())]
 
         return asyncio.run(collect())
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocr_worker.client import Client
-from ocr_worker.model.reading import ChunkLimit
+from ocr_worker.options import ChunkFields
 from stand_ins.pages import coded_image, data_url, file_bytes, sentence
 from stand_ins.platform import ROOT
 from tests.books import HEAD, OPEN, books, joined, own_words, table
 
 
 def chunks(*pages, most=2000, **options):
-    return joined(*pages, chunks=ChunkLimit(most), structure=False, **options)["chunks"]
+    return joined(*pages, chunks=ChunkFields(max_chars=most), structure=False, **options)["chunks"]
 
 
 def test_chunks_follow_sections_and_carry_their_headings():
@@ -62,7 +62,7 @@ def test_only_a_formula_or_a_row_passes_the_limit():
 
 @given(books(), st.integers(60, 400), st.sampled_from(["html", "markdown"]))
 def test_every_word_is_in_one_chunk_that_cites_its_region(book, most, table_format):
-    result = joined(*book, chunks=ChunkLimit(most), table_format=table_format, tables=True)
+    result = joined(*book, chunks=ChunkFields(max_chars=most), table_format=table_format, tables=True)
     repeatable = own_words(str([each["header"] for each in result["tables"]]))
     repeatable += own_words(" ".join(re.findall(r'rowspan="2">([^<]*)', result["markdown"])))
     found = own_words(" ".join(each["text"] for each in result["chunks"]))

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocr_worker.export.wire import encode
 from ocr_worker.output.pieces import join_pieces
 from ocr_worker.platforms.collector import Collector
+from ocr_worker.wire import encode
 
 
 def delta(text, index=0, request="a", **more):

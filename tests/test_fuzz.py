@@ -10,16 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from image_input import Policy, Transfer, decode_data_url, fetch
+from ocr_worker.documents.formats import identify
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Answer
 from ocr_worker.model.page import Page
 from ocr_worker.model.page_ranges import choose_pages, format_ranges, parse_ranges
+from ocr_worker.model.pointers import leaves
+from ocr_worker.options import ParseFields
 from ocr_worker.profiles import granite_docling, gta1
-from ocr_worker.rendering.formats import identify
 from ocr_worker.tasks.extract import schemas
-from ocr_worker.tasks.extract.evidence import find_evidence, leaves
+from ocr_worker.tasks.extract.evidence import find_evidence
 from ocr_worker.tasks.extract.grammar import for_grammar
-from ocr_worker.tasks.fields import ParseFields
 from ocr_worker.tasks.routing import route
 from ocr_worker.viewer.content import content_html
 from tests.texts import region

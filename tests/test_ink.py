@@ -10,11 +10,11 @@ from PIL import Image, ImageDraw, ImageFont
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
-from ocr_worker.alignment.fit import fit
-from ocr_worker.alignment.tokens import printed_words
+from ocr_worker.checks.ink.fit import fit
+from ocr_worker.checks.ink.measuring import lines_of_regions
+from ocr_worker.checks.ink.tokens import printed_words
 from ocr_worker.output.pieces import join_pieces
 from ocr_worker.platforms.pieces import split_page
-from ocr_worker.rendering.crops import lines_of_regions
 from ocr_worker.rendering.values import CropRequest
 from stand_ins.boxes import region
 from stand_ins.engine import Reply

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ocr_worker.reading import ink_check, pages
+from ocr_worker.checks import ink_check
+from ocr_worker.reading import pages
 from stand_ins.pages import data_url, paragraph, pdf
 from tests.rig import codes
 

@@ -13,8 +13,8 @@ import pytest
 from ocr_worker import errors
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.model import warnings
+from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.settings import Settings, variables
-from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import ROOT
 from tests.rig import load_settings

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from ocr_worker.export.rebuild import rebuild
 from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading, Summary
+from ocr_worker.model.results import Reading, Summary
+from ocr_worker.options import ParseFields
 from tests.texts import LABELS, TEXTS, region
 
 RELEASED = {
@@ -27,11 +28,11 @@ RELEASED = {
 @pytest.mark.parametrize("name", RELEASED)
 def test_a_released_workers_result_is_rebuilt_whole(name):
     result = {key: value for key, value in RELEASED[name].items() if key != "code"}
-    options = OutputOptions(
-        furniture_in_markdown="headers and" in name,
+    options = ParseFields(
+        headers_footers="markdown" if "headers and" in name else "layout",
         figures="images" in result,
         confidence="confidence" in result["page_info"][0],
-        raw="raw" in result,
+        include_raw="raw" in result,
     )
     assert result_json(rebuild(result), options) == result
 
@@ -39,5 +40,5 @@ def test_a_released_workers_result_is_rebuilt_whole(name):
 @given(st.lists(st.lists(st.tuples(LABELS, TEXTS), max_size=4), max_size=3))
 def test_page_data_carries_the_text_as_it_was_read(pages):
     read = [Page(number, regions=tuple(region(*each) for each in page)) for number, page in enumerate(pages, 1)]
-    result = result_json(Reading(tuple(read), Summary(len(read), "model")), OutputOptions(page_data=True))
+    result = result_json(Reading(tuple(read), Summary(len(read), "model")), ParseFields(include_page_data=True))
     assert list(rebuild(json.loads(json.dumps(result))).pages) == read

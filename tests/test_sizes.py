@@ -92,7 +92,7 @@ def test_large_images_wait_for_memory_while_a_small_one_passes(tmp_path):
 
 
 def test_the_cores_are_those_that_the_process_may_use():
-    script = "from ocr_worker.runtime.machine import *; print(usable_cores(Settings()))"
+    script = "from ocr_worker.settings import Settings; print(Settings().cores)"
     assert (
         subprocess.check_output(
             ["taskset", "-c", str(psutil.Process().cpu_affinity()[0]), sys.executable, "-c", script]

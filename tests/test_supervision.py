@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from ocr_worker.engine.hardware import Gpu
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.child import ChildLost
 from ocr_worker.runtime.pool import Pool
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 from stand_ins import boxes
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, coded_pdf, data_url
@@ -141,7 +141,7 @@ def test_a_hung_engine_is_restarted_but_a_slow_one_is_not(tmp_path):
 
 
 def test_an_outside_engine_that_is_not_there_is_named():
-    with Worker(
+    with JsonWorker(
         Settings(engine_url=f"http://me:s3cret@127.0.0.1:{free_port()}/v1", startup_timeout_s=0.5, use_glmocr_sdk=False)
     ) as worker:
         assert "ENGINE_URL" in worker.submit({"input": IMAGE}).result()["error"]
@@ -221,7 +221,7 @@ def test_killed_decoders_fail_pages_but_not_the_worker():
             decoder.send_signal(signal.SIGSEGV)
         result = job.result()
         failed = {warning["page"] for warning in result["warnings"] if warning["code"] == "page_failed"}
-        assert len(failed) <= 2 * rig.worker.services.renderer.pool.size
+        assert len(failed) <= 2 * rig.worker.services.decoders.pool.size
         assert result["markdown"] == coded_text(code for code in range(200) if code + 1 not in failed)
         assert rig.parse(IMAGE)["complete"]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import io
 import os
 import sys
@@ -56,9 +57,16 @@ def _status(flags: argparse.Namespace) -> int:
 
 
 def _view(flags: argparse.Namespace) -> int:
-    from ocr_worker.cli.view import view
+    from ocr_worker.batch.names import printable
+    from ocr_worker.batch.view import View
+    from ocr_worker.cli.messages import Printer
 
-    return asyncio.run(view(flags.results, flags.source, flags.password, flags.output))
+    with contextlib.closing(Printer("document")) as printer:
+        view = View(flags.source, flags.output, flags.password, printer)
+        written = asyncio.run(view.write_all(flags.results))
+    for path in written:
+        print(printable(path))
+    return int(not view.is_whole)
 
 
 def _api(flags: argparse.Namespace) -> int:

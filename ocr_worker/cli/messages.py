@@ -4,13 +4,15 @@ import re
 import sys
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from tqdm import tqdm
 
+from ocr_worker.batch.inputs import PassedOver
+from ocr_worker.batch.kinds import NO_DOCUMENT
+from ocr_worker.batch.names import printable
+from ocr_worker.batch.run import Listener
 from ocr_worker.cli.flags import JOB_FLAGS
-from ocr_worker.cli.inputs import PassedOver
-from ocr_worker.cli.kinds import NO_DOCUMENT
-from ocr_worker.cli.names import shown
 
 _NAMES = "|".join(sorted({"schema", *JOB_FLAGS["parse"], *JOB_FLAGS["extract"]}))
 _FIELD = re.compile(rf'"({_NAMES})"(?:: (true|false|"\w+"))?')
@@ -26,15 +28,33 @@ def say(line: str) -> None:
 def with_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
         name, value = match[1].replace("_", "-"), match[2]
-        return (
-            f"--no-{name}"
-            if value == "false"
-            else f"--{name}"
-            if value in (None, "true")
-            else f"--{name} {value[1:-1]}"
-        )
+        if value == "false":
+            return f"--no-{name}"
+        return f"--{name}" if value in (None, "true") else f"--{name} {value[1:-1]}"
 
     return _FIELD.sub(flag, message).replace("Send its password in --", "Give its password with --")
+
+
+class Printer(Listener):
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+        self._bar: tqdm[Any] | None = None
+
+    def notice(self, message: str) -> None:
+        say(message)
+
+    def progress(self, done: int, total: int) -> None:
+        if self._bar is None:
+            self._bar = tqdm(unit=self._unit, total=total, disable=None, dynamic_ncols=True, smoothing=0.1)
+        self._bar.total = total
+        self._bar.update(done - self._bar.n)
+
+    def reword(self, message: str) -> str:
+        return with_flags(message)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
 
 class Notices:
@@ -51,24 +71,10 @@ class Notices:
 
 def list_passed_over(passed_over: Sequence[PassedOver], *, has_report: bool) -> None:
     if others := [each for each in passed_over if each.reason == NO_DOCUMENT]:
-        say(f"Passing over {len(others)} files that are no documents, such as {shown(others[0].address)}.")
+        say(f"Passing over {len(others)} files that are no documents, such as {printable(others[0].address)}.")
     # Those with a reason that a user may not expect come first.
     listed = sorted(passed_over, key=lambda each: each.reason == NO_DOCUMENT)[: _MOST_LISTED if has_report else None]
     for each in listed:
-        say(f"passed over: {shown(each.address)}: {each.reason}.")
+        say(f"passed over: {printable(each.address)}: {each.reason}.")
     if len(listed) < len(passed_over):
         say(f"passed over: {len(passed_over) - len(listed):,} more, which report.json lists.")
-
-
-def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.1f} s"
-        if seconds < 120
-        else f"{seconds / 60:.1f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

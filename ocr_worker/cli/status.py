@@ -1,22 +1,22 @@
 """`ocr-worker status`: an endpoint's own status, or what a run on this machine would use."""
 
+import contextlib
 import json
 import platform
 import shutil
 from importlib.util import find_spec
 
 from ocr_worker import __version__
+from ocr_worker.batch.office import find_libreoffice
 from ocr_worker.cli.messages import Notices, say
-from ocr_worker.cli.office import find_libreoffice
-from ocr_worker.client import JobFailed
-from ocr_worker.client.session import Session
+from ocr_worker.dispatch.session import Session
 from ocr_worker.engine.connection import Connection
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.engine.launch import Launch
-from ocr_worker.export.wire import Json
+from ocr_worker.errors import JobFailed
 from ocr_worker.profiles.choice import choose_model
-from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import load_settings
+from ocr_worker.wire import Json
 
 
 async def show_status(endpoint: str | None) -> int:
@@ -31,7 +31,8 @@ async def show_status(endpoint: str | None) -> int:
 
 
 async def _of_endpoint(endpoint: str) -> Json:
-    async with Session(endpoint, None, 1, Notices()) as session:
+    async with contextlib.aclosing(Session(endpoint, None, 1, Notices())) as session:
+        session.check_key()
         return await session.run({"task": "status"})
 
 
@@ -53,7 +54,7 @@ async def _of_this_machine() -> Json:
         "model": model.name,
         "profile": model.profile.name,
         "device": ", ".join(gpu.name for gpu in gpus) or "cpu",
-        "cores": usable_cores(settings),
+        "cores": settings.cores,
         "programs": {"vllm": program, "libreoffice": find_libreoffice(), "tesseract": shutil.which("tesseract")},
         "settings": {
             name: value for name, value in settings.public().items() if name.lower() in settings.model_fields_set

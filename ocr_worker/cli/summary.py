@@ -1,16 +1,16 @@
 """The last lines of a run: what was asked for, what fell short, and what it cost."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ocr_worker.cli.messages import dollars, duration, say
-from ocr_worker.cli.names import shown
-from ocr_worker.cli.report import NAME, Outcome
-from ocr_worker.export.wire import Json, json_lines
+from ocr_worker.batch.names import printable
+from ocr_worker.batch.report import NAME, Outcome
+from ocr_worker.cli.messages import say
 from ocr_worker.model.warnings import MAKE_INCOMPLETE
 from ocr_worker.viewer.document import counted
 from ocr_worker.viewer.index import doubts, severity
+from ocr_worker.wire import Json, json_lines
 
 _MOST_WARNINGS, _MOST_NAMED = 20, 5
 
@@ -24,7 +24,7 @@ def print_result(result: Json) -> None:
 
 def list_trouble(outcomes: Sequence[Outcome], why_stopped: str) -> None:
     for outcome in outcomes:
-        name = shown(outcome.document.name)
+        name = printable(outcome.document.name)
         if outcome.error:
             say(f"failed: {name}: {outcome.error}")
         warnings = outcome.result["warnings"] if outcome.result else []
@@ -59,7 +59,35 @@ def sum_up(outcomes: Sequence[Outcome], totals: Json, output: Path | None) -> No
         key=lambda pair: severity(pair[0].state, pair[1]),
     )
     if doubtful:
-        names = ", ".join(shown(each.document.name) for each, _ in doubtful[:_MOST_NAMED])
+        names = ", ".join(printable(each.document.name) for each, _ in doubtful[:_MOST_NAMED])
         more = f" and {len(doubtful) - _MOST_NAMED:,} more" if len(doubtful) > _MOST_NAMED else ""
-        where = f" See {shown(output / NAME)}, or run: ocr-worker view {shown(output)}" if output else ""
+        where = f" See {printable(output / NAME)}, or run: ocr-worker view {printable(output)}" if output else ""
         say(f"Needs a look: {names}{more}.{where}")
+
+
+def estimate_lines(estimate: Json, price: float | None) -> Iterator[str]:
+    def amount(*kinds: str) -> str:
+        documents, pages = (sum(estimate[unit][kind] for kind in kinds) for unit in ("documents", "pages"))
+        return f"{counted(documents, 'document')}, {counted(pages, 'page')}"
+
+    yield from (f"cannot be read: {each}" for each in estimate["unreadable"])
+    yield f"Found {amount('done', 'left')}; {len(estimate['unreadable']):,} more cannot be read."
+    yield f"Already done: {amount('done')}."
+    yield f"To read: {amount('left')}."
+    if estimate["pages"]["left"] and (rate := estimate["rate"]):
+        basis = f"as measured on {counted(rate['pages'], 'page')} in this folder" if "pages" in rate else "as given"
+        cost = f"{dollars(estimate['dollars'])} at ${price:g} an hour" if price else "--dollars-per-hour gives the cost"
+        speed = f"{rate['pages_per_second']:.3g} pages a second"
+        yield f"Estimate: {duration(estimate['seconds'])} at {speed}, {basis}; {cost}."
+    elif estimate["pages"]["left"]:
+        advice = "Read a few documents into it first, or give --pages-per-second."
+        yield f"No estimate: no run has measured this engine in the output folder. {advice}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = (1, "s") if seconds < 120 else (60, "min") if seconds < 7200 else (3600, "h")
+    return f"{seconds / size:.1f} {unit}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"

@@ -1,75 +1,156 @@
-"""The client, asynchronous and synchronous."""
+"""The client, synchronous and asynchronous."""
 
-from collections.abc import Coroutine
-from typing import Any, Self, TypeVar, Unpack, cast
+import asyncio
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
-from ocr_worker.client.types import ExtractOptions, ExtractResult, ParseOptions, ParseResult, Source
-from ocr_worker.export.wire import Json
+from ocr_worker.client.arguments import ExtractOptions, ParseOptions
+from ocr_worker.client.results import ExtractResult, ParseResult
 from ocr_worker.runtime.loop_thread import LoopThread
+from ocr_worker.wire import Json
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from ocr_worker.dispatch.documents import Source
+    from ocr_worker.dispatch.session import Session
 
-
-class AsyncClient:
-    """Use it in `async with`. With no endpoint, it starts a worker in this process when the first job comes."""
-
-    def __init__(self, endpoint: str | None = None, *, api_key: str | None = None, jobs: int = 32) -> None:
-        """`endpoint` is a RunPod endpoint's id, or a server's URL. `jobs` is how many are kept open at once."""
-        # Imported here, so that a program that imports the client and does not use it loads no OpenCV or PDFium.
-        from ocr_worker.client.session import Session
-
-        self._session = Session(endpoint, api_key, jobs)
-
-    async def __aenter__(self) -> Self:
-        await self._session.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._session.__aexit__()
-
-    async def run(self, job_input: Any) -> Json:
-        """Any one job, exactly as given. Raises JobFailed."""
-        return await self._session.run(job_input)
-
-    async def parse(self, source: Source, **options: Unpack[ParseOptions]) -> ParseResult:
-        """Read a file or a URL of any length. Raises JobFailed; check "complete" for lesser trouble."""
-        return cast(ParseResult, await self._session.parse(source, dict(options)))
-
-    async def extract(self, source: Source, schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return cast(ExtractResult, await self._session.extract(source, {"schema": schema, **options}))
+_Path = str | os.PathLike[str]
+_Work = Callable[["Session"], Coroutine[Any, Any, Any]]
 
 
-class Client:
-    """AsyncClient for code that is not asynchronous. Use it in `with`. Threads may share one."""
+class _BaseClient:
+    """Starts its thread at the first call, and again after `close()` or in another process."""
 
     def __init__(self, endpoint: str | None = None, *, api_key: str | None = None, jobs: int = 32) -> None:
-        self._client = AsyncClient(endpoint, api_key=api_key, jobs=jobs)
+        """`endpoint` is a RunPod endpoint's id, or a server's URL. Without one, a worker starts in this process."""
+        self.__setstate__((endpoint, api_key, jobs))
+
+    def __getstate__(self) -> tuple[str | None, str | None, int]:
+        return self._arguments
+
+    def __setstate__(self, arguments: tuple[str | None, str | None, int]) -> None:
+        self._arguments, self._lock = arguments, threading.Lock()
+        # By process id, because a fork leaves the thread behind.
+        self._running: dict[int, tuple[LoopThread, Session]] = {}
+        weakref.finalize(self, _close_when_dropped, self._running)
+
+    def _start(self) -> tuple[LoopThread, "Session"]:
+        # Imported here, so that a program that imports the client and does not use it loads no PDFium.
+        from ocr_worker.dispatch.session import Session
+
+        with self._lock:
+            if os.getpid() not in self._running:
+                (session := Session(*self._arguments)).check_key()
+                self._running[os.getpid()] = LoopThread("client"), session
+            return self._running[os.getpid()]
+
+    def _submit(self, work: _Work) -> Future[Any]:
+        thread, session = self._start()
+        return thread.submit(work(session))
+
+
+class Client(_BaseClient):
+    """Every method raises JobFailed. Threads may share one client, and it can be pickled for other processes."""
 
     def __enter__(self) -> Self:
-        self._thread = LoopThread("client")
-        try:
-            self._wait(self._client.__aenter__())
-        except BaseException:
-            self.__exit__()
-            raise
+        self._start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._thread.close(self._client.__aexit__())
+        self.close()
+
+    def close(self) -> None:
+        """Cancels the open jobs, and stops a local engine. It also happens when the client is dropped, and at exit."""
+        _close(self._running)
 
     def run(self, job_input: Any) -> Json:
-        return self._wait(self._client.run(job_input))
+        """Any one job, exactly as given."""
+        return cast(Json, self._wait(lambda session: session.run(job_input)))
 
-    def parse(self, source: Source, **options: Unpack[ParseOptions]) -> ParseResult:
-        return self._wait(self._client.parse(source, **options))
+    def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
+        """Reads a document of any length. Check "complete" for lesser trouble."""
+        return cast(ParseResult, self._wait(lambda session: session.parse(source, dict(options))))
 
-    def extract(self, source: Source, schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return self._wait(self._client.extract(source, schema, **options))
+    def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
+        return cast(ExtractResult, self._wait(lambda session: session.extract(source, {"schema": schema, **options})))
 
-    def _wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        future = self._thread.submit(coroutine)
+    def parse_folder(self, source: _Path | Sequence[_Path], out: _Path, **options: Any) -> Json:
+        """Does what `ocr-worker parse` does, with its flags as options. Returns the report."""
+        return cast(Json, self._wait(functools.partial(_read_folder, "parse", source, out, options)))
+
+    def extract_folder(self, source: _Path | Sequence[_Path], out: _Path, schema: Any, **options: Any) -> Json:
+        return cast(
+            Json, self._wait(functools.partial(_read_folder, "extract", source, out, options | {"schema": schema}))
+        )
+
+    def _wait(self, work: _Work) -> Any:
+        future = self._submit(work)
         try:
             return future.result()
         finally:
             # After Ctrl-C, this cancels the jobs that are still open.
             future.cancel()
+
+
+class AsyncClient(_BaseClient):
+    """`Client` for asynchronous code. Cancelling a call cancels its jobs."""
+
+    async def __aenter__(self) -> Self:
+        self._start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await asyncio.to_thread(_close, self._running)
+
+    async def run(self, job_input: Any) -> Json:
+        return cast(Json, await self._wait(lambda session: session.run(job_input)))
+
+    async def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
+        return cast(ParseResult, await self._wait(lambda session: session.parse(source, dict(options))))
+
+    async def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
+        return cast(
+            ExtractResult, await self._wait(lambda session: session.extract(source, {"schema": schema, **options}))
+        )
+
+    async def parse_folder(self, source: _Path | Sequence[_Path], out: _Path, **options: Any) -> Json:
+        return cast(Json, await self._wait(functools.partial(_read_folder, "parse", source, out, options)))
+
+    async def extract_folder(self, source: _Path | Sequence[_Path], out: _Path, schema: Any, **options: Any) -> Json:
+        return cast(
+            Json,
+            await self._wait(functools.partial(_read_folder, "extract", source, out, options | {"schema": schema})),
+        )
+
+    async def _wait(self, work: _Work) -> Any:
+        return await asyncio.wrap_future(self._submit(work))
+
+
+async def _read_folder(
+    task: str, source: _Path | Sequence[_Path], out: _Path, options: Json, session: "Session"
+) -> Json:
+    from ocr_worker.batch.api import read_folder
+
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    return await read_folder(session, task, [os.fspath(each) for each in sources], Path(out), options)
+
+
+def _close(running: dict[int, tuple[LoopThread, "Session"]]) -> None:
+    if own := running.pop(os.getpid(), None):
+        own[0].close(own[1].aclose())
+
+
+def _close_when_dropped(running: dict[int, tuple[LoopThread, "Session"]]) -> None:
+    if threading.current_thread() is threading.main_thread():
+        _close(running)
+    elif running:
+        # Garbage may be collected in the client's own thread, which cannot wait for its own end.
+        threading.Thread(target=_close, args=(running,)).start()

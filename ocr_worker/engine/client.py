@@ -3,20 +3,19 @@
 After a crash, the requests that were lost go again one at a time. One that crashes the engine alone fails.
 """
 
-import asyncio
 import contextlib
 import hashlib
 import json
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import pydantic_core
 
-from ocr_worker.engine.connection import BATCH, CHAT, Connection, RequestLost, RequestTimedOut
+from ocr_worker.engine.connection import BATCH, CHAT, Connection
+from ocr_worker.engine.shared_lock import SharedExclusiveLock
 from ocr_worker.engine.supervisor import Engine
-from ocr_worker.engine.turns import Turns
-from ocr_worker.errors import EngineRejected, EngineUnavailable
+from ocr_worker.errors import EngineRejected, EngineUnavailable, RouteMissing
+from ocr_worker.retries import TryAgain, retry
 from ocr_worker.runtime.concurrency import R
 
 _TRIES = 3
@@ -32,7 +31,7 @@ def image_question(data_url: str, prompt: str) -> dict[str, Any]:
 
 class EngineClient:
     def __init__(self, engine: Engine, crops_per_request: int) -> None:
-        self._engine, self._turns, self.crops_per_request = engine, Turns(), crops_per_request
+        self._engine, self._lock, self.crops_per_request = engine, SharedExclusiveLock(), crops_per_request
         # The digests of the requests that were in a batch when the engine crashed.
         self._suspects: set[bytes] = set()
         # By the digest of a request that crashed the engine: the error to give if it comes again.
@@ -53,7 +52,7 @@ class EngineClient:
         """
         roomiest = max(bodies, key=lambda body: body["max_tokens"])
         encoded = pydantic_core.to_json(roomiest | {"messages": [body["messages"] for body in bodies]})
-        async with self._turns.together():
+        async with self._lock.shared():
             if self._crashers and not self._crashers.keys().isdisjoint(_digests(bodies)):
                 return {}
             connection = await self._engine.ready()
@@ -61,10 +60,10 @@ class EngineClient:
             try:
                 response = await connection.ask(BATCH, encoded)
             except EngineRejected as error:
-                if re.search("HTTP 40[45]", str(error)):
+                if isinstance(error, RouteMissing):
                     self.crops_per_request = 1
                 return {}
-            except RequestLost:
+            except TryAgain:
                 await self._engine.check(connection)
                 if not self._engine.is_current(connection):
                     self._suspects.update(_digests(bodies))
@@ -87,7 +86,7 @@ class EngineClient:
                     async for event in events:
                         started = True
                         await on_event(event)
-            except RequestLost as error:
+            except TryAgain as error:
                 # What was sent cannot be taken back, and a second answer need not begin as the first did.
                 if started:
                     raise EngineUnavailable(f"the engine failed in mid-answer: {error}. Send the job again.") from None
@@ -103,7 +102,7 @@ class EngineClient:
         if is_suspect:
             self._suspects.remove(digest)
         for alone in (True,) if is_suspect else (False, True):
-            async with self._turns.alone() if alone else self._turns.together():
+            async with self._lock.exclusive() if alone else self._lock.shared():
                 if self._crashers and (known := self._crashers.get(hashlib.sha256(body).digest())):
                     raise EngineRejected(known)
                 connection = await self._engine.ready()
@@ -122,22 +121,20 @@ class EngineClient:
         raise EngineRejected(message)
 
     async def _with_retries(self, send: Callable[[Connection], Awaitable[R]], connection: Connection) -> R:
-        failures = 0
-        while True:
-            try:
-                answer = await send(connection)
-            except RequestLost as error:
-                # A timeout counts twice: each one is minutes of a user's money.
-                failures += 2 if isinstance(error, RequestTimedOut) else 1
-                await (asyncio.sleep(0.1 * failures) if failures < _TRIES else self._engine.check(connection))
-                if not self._engine.is_current(connection):
-                    raise _EngineCrashed from None
-                if failures >= _TRIES:
-                    cause = f"the engine keeps failing on this request: {error}. Try again later."
-                    raise EngineUnavailable(cause) from None
-            else:
-                self._engine.note_answer()
-                return answer
+        def attempt() -> Awaitable[R]:
+            if not self._engine.is_current(connection):
+                raise _EngineCrashed
+            return send(connection)
+
+        try:
+            answer = await retry(attempt, tries=_TRIES)
+        except TryAgain as error:
+            await self._engine.check(connection)
+            if not self._engine.is_current(connection):
+                raise _EngineCrashed from None
+            raise EngineUnavailable(f"the engine keeps failing on this request: {error}. Try again later.") from None
+        self._engine.note_answer()
+        return answer
 
 
 def _digests(bodies: Sequence[dict[str, Any]]) -> list[bytes]:

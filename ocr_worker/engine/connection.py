@@ -9,7 +9,8 @@ from typing import Any
 
 import aiohttp
 
-from ocr_worker.errors import EngineRejected
+from ocr_worker.errors import EngineRejected, RouteMissing
+from ocr_worker.retries import TryAgain, is_temporary
 from ocr_worker.settings import Settings
 
 CHAT = "/v1/chat/completions"
@@ -17,11 +18,7 @@ BATCH = f"{CHAT}/batch"
 _TOKEN_COUNTERS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total")
 
 
-class RequestLost(Exception):
-    """A failure that the same request may not meet again."""
-
-
-class RequestTimedOut(RequestLost):
+class RequestTimedOut(TryAgain):
     pass
 
 
@@ -58,7 +55,7 @@ class Connection:
         async with self._exchange(path, body) as response:
             answer = json.loads((await response.read()).decode(errors="replace"))
         if not isinstance(answer, dict) or (path in (CHAT, BATCH) and not answer.get("choices")):
-            raise RequestLost("its answer held no completion")
+            raise TryAgain("its answer held no completion")
         self.last_progress = time.monotonic()
         return answer
 
@@ -74,9 +71,9 @@ class Connection:
                     event = json.loads(data.decode(errors="replace"))
                     # When its core dies, vLLM reports that inside a stream that began with HTTP 200.
                     if "error" in event:
-                        raise RequestLost(_message(data))
+                        raise TryAgain(_message(data))
                     yield event
-            raise RequestLost("its stream broke off")
+            raise TryAgain("its stream broke off")
 
     async def healthy(self) -> bool:
         status, _ = await self._get("/health")
@@ -106,7 +103,7 @@ class Connection:
     @contextlib.asynccontextmanager
     async def _exchange(self, path: str, body: bytes | None) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session.closed:
-            raise RequestLost("the connection was closed")
+            raise TryAgain("the connection was closed")
         if not self.open_requests:
             self.last_progress = time.monotonic()
         self.open_requests += 1
@@ -114,15 +111,17 @@ class Connection:
             async with self._session.request("POST" if body else "GET", self._url + path, data=body) as response:
                 if response.status >= 400:
                     cause = f"HTTP {response.status}: {_message(await response.read())}"
-                    if response.status >= 500 or response.status in (408, 429):
-                        raise RequestLost(cause)
+                    if is_temporary(response.status):
+                        raise TryAgain(cause)
                     hint = " The model's name must be the one in MODEL_NAME." if response.status == 404 else ""
-                    raise EngineRejected(f"the engine answered {cause.rstrip('.')}.{hint}")
+                    kind = RouteMissing if response.status in (404, 405) else EngineRejected
+                    raise kind(f"the engine answered {cause.rstrip('.')}.{hint}")
                 yield response
         except TimeoutError:
-            raise RequestTimedOut(f"no answer within REQUEST_TIMEOUT_S, {self._timeout_s:g} s") from None
+            # It counts twice: each one is minutes of a user's money.
+            raise RequestTimedOut(f"no answer within REQUEST_TIMEOUT_S, {self._timeout_s:g} s", counts_as=2) from None
         except (aiohttp.ClientError, json.JSONDecodeError) as error:
-            raise RequestLost(f"the connection failed with {type(error).__name__}") from None
+            raise TryAgain(f"the connection failed with {type(error).__name__}") from None
         finally:
             self.open_requests -= 1
 

@@ -11,7 +11,6 @@ from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
 from ocr_worker.engine.install import VLLM_VERSION, cache_folder, engine_folder
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.profiles.choice import Model, model_config
-from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import Settings
 from vllm_command import build_vllm_command
 
@@ -73,7 +72,7 @@ class Launch:
 
     @property
     def api_servers(self) -> int:
-        by_cores = min(_MOST_API_SERVERS, usable_cores(self.settings) // 2) if self.gpus else 1
+        by_cores = min(_MOST_API_SERVERS, self.settings.cores // 2) if self.gpus else 1
         return self.settings.api_server_count or (1 if self.settings.engine_url else max(1, by_cores))
 
     @property

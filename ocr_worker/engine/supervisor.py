@@ -7,11 +7,12 @@ import socket
 import time
 from collections.abc import Sequence
 
-from ocr_worker.engine.connection import CHAT, Connection, RequestLost, RequestTimedOut
+from ocr_worker.engine.connection import CHAT, Connection, RequestTimedOut
 from ocr_worker.engine.diagnosis import diagnose
 from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.process import EngineProcess
 from ocr_worker.errors import EngineDown, EngineRejected, redact_url
+from ocr_worker.retries import TryAgain, retry
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.restarts import Restarts
 
@@ -231,28 +232,26 @@ class Engine:
                 # A full engine keeps our question queued, but it still makes tokens.
                 moved = connection.last_progress > began or await connection.token_counters() not in (tokens, ())
                 fault = None if moved else "it hangs"
-            if isinstance(fault, RequestLost | str):
+            if isinstance(fault, TryAgain | str):
                 return f"it stopped answering ({fault})."
             tokens_by_then = await connection.token_counters() if self._launch.api_servers > 1 else ()
             connection.last_progress = checked_at = time.monotonic()
             self._finish_check()
 
-    async def _try(self, connection: Connection, body: bytes) -> RequestLost | EngineRejected | str | None:
+    async def _try(self, connection: Connection, body: bytes) -> TryAgain | EngineRejected | str | None:
         """What is wrong, if three tries at a request all fail."""
-        fault = None
-        for pause in (0, 0.1, 0.3):
-            await asyncio.sleep(pause)
+
+        async def attempt() -> None:
             try:
                 await connection.ask(CHAT, body)
             except RequestTimedOut:
                 raise TimeoutError from None
-            except EngineRejected as error:
-                return error
-            except RequestLost as error:
-                fault = error
-            else:
-                return None
-        return fault
+
+        try:
+            await retry(attempt, tries=3)
+        except (TryAgain, EngineRejected) as error:
+            return error
+        return None
 
     def _finish_check(self) -> None:
         self._check_requested.clear()

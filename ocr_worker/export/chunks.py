@@ -7,18 +7,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ocr_worker.export.exports import Export, Written
 from ocr_worker.export.markdown import Markdown, Paragraph, WrittenBlock
+from ocr_worker.export.structure import origins_json
 from ocr_worker.export.table_markup import table_markup
+from ocr_worker.markup.inline import FORMULA
 from ocr_worker.model.boxes import box_around
-from ocr_worker.model.reading import ChunkLimit
 from ocr_worker.model.table import Origin, Table
+from ocr_worker.options import ChunkFields
 from ocr_worker.structure.plain_text import plain_text
+from ocr_worker.wire import Json, json_lines
 
 # Formulas, links to figures, and the rows of a malformed table.
-_NEVER_CUT = (
-    r"\$\$.+?\$\$|\\\[(?:(?!\\\[).)+?\\\]|\\\((?:(?!\\\()[^\n])+?\\\)|(?<![\\$])\$(?=\S)[^$\n]*[^\s$\\]\$(?!\d)"
-    r"|!\[\]\(\S+\)|<tr\b(?:(?!<tr\b).)*?</tr>"
-)
+_NEVER_CUT = rf"{FORMULA}|!\[\]\(\S+\)|<tr\b(?:(?!<tr\b).)*?</tr>"
 _CUTS = re.compile(
     rf"(?P<kept>{_NEVER_CUT})|(?P<line>(?<!\s)\s*\n\s*)"
     r"|(?P<sentence>(?<=[.!?؟।])[ \t]+(?![a-z])|(?<=[。！？])(?![」』）”]))"
@@ -59,15 +60,7 @@ class _Unit:
     frame: _Frame | None = None
 
 
-@dataclass(frozen=True)
-class Chunk:
-    text: str
-    # The headings above it, outermost first.
-    headings: tuple[str, ...]
-    origins: tuple[Origin, ...]
-
-
-def write_chunks(markdown: Markdown, limit: ChunkLimit, table_format: str) -> Iterator[Chunk]:
+def _chunks(markdown: Markdown, limit: ChunkFields, table_format: str) -> Iterator[Json]:
     for headings, blocks in _sections(markdown.blocks):
         units: list[_Unit] = []
         after_heading = False
@@ -81,9 +74,13 @@ def write_chunks(markdown: Markdown, limit: ChunkLimit, table_format: str) -> It
         start = 0
         while start < len(units):
             end = _end_of_chunk(units, start, limit)
-            yield Chunk(
-                _text(units[start:end]), headings, _merged(each for unit in units[start:end] for each in unit.origins)
-            )
+            origins = _merged(each for unit in units[start:end] for each in unit.origins)
+            yield {
+                "text": _text(units[start:end]),
+                "headings": list(headings),
+                "pages": sorted({origin.page for origin in origins}),
+                "origins": origins_json(origins),
+            }
             start = end
 
 
@@ -102,7 +99,7 @@ def _sections(blocks: Sequence[WrittenBlock]) -> Iterator[tuple[tuple[str, ...],
         yield tuple(text for _, text in path), section
 
 
-def _units(paragraph: Paragraph, limit: ChunkLimit, table_format: str) -> list[_Unit]:
+def _units(paragraph: Paragraph, limit: ChunkFields, table_format: str) -> list[_Unit]:
     if paragraph.table:
         return _rows(paragraph.table, table_format)
     text = paragraph.text
@@ -146,7 +143,7 @@ def _stretches(text: str, start: int, end: int, kinds: tuple[str, ...]) -> list[
     return [*found, (gap_start, start, end, cut)]
 
 
-def _within_limit(unit: _Unit, limit: ChunkLimit) -> list[_Unit]:
+def _within_limit(unit: _Unit, limit: ChunkFields) -> list[_Unit]:
     """A line of code, or a run with no space in it, that is longer than a whole chunk has to be cut somewhere."""
     if len(unit.text) < 2 or limit.allows(_text([unit])) or (unit.frame is None and _HAS_UNCUTTABLE.search(unit.text)):
         return [unit]
@@ -165,7 +162,7 @@ def _rows(table: Table, table_format: str) -> list[_Unit]:
     return [replace(first, origins=(*(each for row in table.header for each in row.origins), *first.origins)), *others]
 
 
-def _end_of_chunk(units: Sequence[_Unit], start: int, limit: ChunkLimit) -> int:
+def _end_of_chunk(units: Sequence[_Unit], start: int, limit: ChunkFields) -> int:
     def is_too_long(end: int) -> bool:
         return not limit.allows(_text(units[start:end]))
 
@@ -200,3 +197,11 @@ def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:
     for origin in origins:
         boxes.setdefault((origin.page, origin.region), []).append(origin.box)
     return tuple(Origin(page, region, box_around(each)) for (page, region), each in boxes.items())
+
+
+def _keys(written: Written) -> dict[str, list[Json]]:
+    limit, table_format = written.options.chunks or ChunkFields(), written.options.table_format
+    return {"chunks": list(_chunks(written.markdown, limit, table_format))}
+
+
+EXPORT = Export("chunks", _keys, lambda written: {".chunks.jsonl": json_lines(written.keys["chunks"])})

@@ -2,18 +2,10 @@
 
 import html
 import re
+from collections.abc import Sequence
 
-_TAGS_MEANT = "sup|sub|b|i|u|s|em|strong|del"
-_INLINE_MATH = r"(?<![\\$\d])\$(?=[^\s$])[^$\n]*?(?<=[^\s\\])\$(?![\d$])"
-# The markup that a model means. Emphasis must start and end at the edges of words, unlike the stars in 20*30*40.
-_MARKUP_MEANT = re.compile(
-    rf"(?P<kept>(?<![\w`\\])`[^`\s][^`\n]*(?<!\s)`(?![\w`])|\$\$.+?\$\$|{_INLINE_MATH}|"
-    r"\\\((?:(?!\\\().)+?\\\)|\\\[(?:(?!\\\[).)+?\\\]"
-    r"|(?<!\\)(?:\\\$|(?:\\_){2,})|(?<!\\)<br ?/?>)"
-    r"|(?<![0-9A-Za-z*~\\])(?P<mark>\*\*\*|\*\*|\*|~~)(?P<marked>\w(?:[^*~\n]*\w)?|\w[^*~\n]*[.:!?)](?=[*~]+(?:\s|$)))"
-    r"(?P=mark)(?![0-9A-Za-z*~])"
-    rf"|(?<!\\)<(?P<tag>{_TAGS_MEANT})>(?P<tagged>[^<\n]*)(?<!\\)</(?P=tag)>"
-)
+from ocr_worker.markup.inline import FORMULA, Run
+
 _SPECIAL = re.compile(r"[\\`*_~<&\[$]")
 _PUNCTUATION = frozenset("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
 _TAG_OR_ADDRESS = re.compile(r"<(?:[A-Za-z/!?][^>]*>|[^\s<>]+@[^\s<>]+>)")
@@ -24,32 +16,31 @@ _BLOCK_START = re.compile(r"#{1,6}(?:\s|$)|>|~~~|```|<[A-Za-z/!?]|\[[^\]]+\]:|([
 _NUMBERED_START = re.compile(r"\d{1,9}(?=[.)](?:\s|$))")
 
 
-def escape_inline(line: str, *, literal: bool, joined: bool = False) -> str:
-    """`literal` text has no markup at all. A `joined` line shares its paragraph with text that is not known here."""
-    if not _SPECIAL.search(line):
-        return line
-    markup: set[int] = set()
-    for match in () if literal else _MARKUP_MEANT.finditer(line):
-        inner = match.span("marked" if match["mark"] else "tagged") if not match["kept"] else (0, 0)
-        markup |= set(range(*match.span())) - set(range(*inner))
-        if not match["kept"]:
-            # Formulas and code inside emphasis.
-            found = (each for each in _MARKUP_MEANT.finditer(line, *inner) if each["kept"])
-            markup.update(index for each in found for index in range(*each.span()))
+def runs_markdown(runs: Sequence[Run], *, joined: bool = False) -> str:
+    """A `joined` line shares its paragraph with text that is not known here."""
+    if len(runs) == 1 and not _SPECIAL.search(runs[0].text):
+        return runs[0].text
+    line, markup = "", set[int]()
+    for run in runs:
+        markup.update(range(len(line), len(line) + len(run.markdown)))
+        line += run.markdown or run.text
     active = _paired_marks(line, markup, joined)
-    active |= {match.start() for match in _SPECIAL.finditer(line) if _is_active(line, match.start(), literal, joined)}
+    active |= {match.start() for match in _SPECIAL.finditer(line) if _is_active(line, match.start(), joined)}
+    # Only a PDF's own text has what looks like a formula and is none.
+    if runs[0].kind == "literal" and ("$$" in line or re.search(FORMULA, line)):
+        active |= {index for index, each in enumerate(line) if each == "$"}
     active -= markup
     return "".join(f"\\{each}" if index in active else each for index, each in enumerate(line))
 
 
 def escape_start(line: str) -> str:
-    """For a line that `escape_inline` has been over, and that must not start a block of its own."""
+    """For a line that `runs_markdown` wrote, and that must not start a block of its own."""
     if number := _NUMBERED_START.match(line):
         return f"{number[0]}\\{line[number.end() :]}"
     return f"\\{line}" if _BLOCK_START.match(line) else line
 
 
-def _is_active(line: str, index: int, literal: bool, joined: bool) -> bool:
+def _is_active(line: str, index: int, joined: bool) -> bool:
     match line[index]:
         case "\\":
             return line[index + 1 : index + 2] in _PUNCTUATION or (joined and index == len(line) - 1)
@@ -59,8 +50,6 @@ def _is_active(line: str, index: int, literal: bool, joined: bool) -> bool:
             return bool((entity := _ENTITY.match(line, index)) and html.unescape(entity[0]) != entity[0])
         case "[":
             return "](" in line[index:] or (joined and "]" not in line[index:])
-        case "$":
-            return literal and bool("$$" in line or re.search(_INLINE_MATH, line))
     return False
 
 

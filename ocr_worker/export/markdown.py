@@ -8,13 +8,14 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ocr_worker.export.escaping import escape_start
-from ocr_worker.export.prose import NUMBERED
 from ocr_worker.export.region_markdown import region_markdown
 from ocr_worker.export.table_markup import table_markup
+from ocr_worker.markup.inline import bare_latex
+from ocr_worker.markup.lines import NUMBERED
 from ocr_worker.model.document import NEW_PARAGRAPH, Block, Document, Part
-from ocr_worker.model.reading import OutputOptions
 from ocr_worker.model.table import Origin, Table
-from ocr_worker.structure.formulas import bare_latex, number_in
+from ocr_worker.options import ParseFields
+from ocr_worker.structure.formulas import number_in
 
 
 class Segment(NamedTuple):
@@ -59,6 +60,9 @@ class Ending:
     list_number: int | None = None
 
 
+START, FIGURES = Ending(), "imgs"
+
+
 @dataclass(frozen=True)
 class Markdown:
     text: str
@@ -69,15 +73,16 @@ class Markdown:
     # Each region's own Markdown, by page number and index.
     regions: Mapping[tuple[int, int], str]
     ending: Ending
+    figure_folder: str
 
 
 def figure_path(folder: str, page: int, index: int) -> str:
     return f"{folder}/page{page}_region{index}.jpg"
 
 
-def write_markdown(document: Document, options: OutputOptions, after: Ending) -> Markdown:
-    """The spans count on from `after`."""
-    writer = _Writer(document, options)
+def write_markdown(document: Document, options: ParseFields, after: Ending = START, folder: str = FIGURES) -> Markdown:
+    """The spans count on from `after`. Links to figures point into `folder`."""
+    writer = _Writer(document, options, folder)
     texts, written = [], []
     spans: dict[int, tuple[int, int]] = {}
     end, list_number = after.offset, after.list_number
@@ -98,12 +103,12 @@ def write_markdown(document: Document, options: OutputOptions, after: Ending) ->
     before = after.offset
     for number in (page.number for page in document.pages):
         before = spans.setdefault(number, (before, before))[1]
-    return Markdown("\n\n".join(texts), tuple(written), spans, writer.regions, Ending(end, list_number))
+    return Markdown("\n\n".join(texts), tuple(written), spans, writer.regions, Ending(end, list_number), folder)
 
 
 class _Writer:
-    def __init__(self, document: Document, options: OutputOptions) -> None:
-        self._options = options
+    def __init__(self, document: Document, options: ParseFields, folder: str) -> None:
+        self._options, self._folder = options, folder
         self._read = {(page.number, index): each for page in document.pages for index, each in enumerate(page.regions)}
         self.regions = {key: region_markdown(region) for key, region in self._read.items()}
 
@@ -112,7 +117,7 @@ class _Writer:
         if block.role == "table":
             yield from self._prose(block.captions)
         if first.region.figure:
-            path = figure_path(self._options.figure_folder, first.page, first.index)
+            path = figure_path(self._folder, first.page, first.index)
             yield Paragraph((Segment(f"![]({quote(path)})", (first.origin,)),))
         if block.table:
             yield self._table(block.table, first)

@@ -5,11 +5,12 @@ from typing import Literal
 
 from ocr_worker.export.other_services import as_link, markdown_of, our_keys, pixel_box
 from ocr_worker.export.region_markdown import region_markdown
-from ocr_worker.export.wire import Json
 from ocr_worker.model.labels import FURNITURE, Role
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading
 from ocr_worker.model.region import Region
+from ocr_worker.model.results import Reading
+from ocr_worker.options import ParseFields
+from ocr_worker.wire import Json
 
 _BLOCK_TYPES: dict[Role, str] = {
     "title": "title",
@@ -55,7 +56,7 @@ class _Writer:
 
     def __init__(self, options: MistralOptions) -> None:
         self._options = options
-        self._output = OutputOptions(furniture_in_markdown=True, table_format=options.table_format or "markdown")
+        self._output = ParseFields(headers_footers="markdown", table_format=options.table_format or "markdown")
         self._image_count = self._table_count = 0
 
     def page(self, page: Page) -> Json:

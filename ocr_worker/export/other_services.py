@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ocr_worker.export.markdown import Ending, write_markdown
+from ocr_worker.export.markdown import write_markdown
 from ocr_worker.export.result import warnings_json
-from ocr_worker.export.wire import Json
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading
 from ocr_worker.model.region import Region
+from ocr_worker.model.results import Reading
+from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
+from ocr_worker.wire import Json
 
 
-def markdown_of(page: Page, regions: Iterable[Region], options: OutputOptions) -> str:
+def markdown_of(page: Page, regions: Iterable[Region], options: ParseFields) -> str:
     """Of these regions, in place of the page's own."""
-    return write_markdown(assemble([replace(page, regions=tuple(regions))], options), options, Ending()).text
+    return write_markdown(assemble([replace(page, regions=tuple(regions))], options), options).text
 
 
 def as_link(region: Region, link: str) -> Region:
@@ -30,6 +31,6 @@ def our_keys(reading: Reading) -> Json:
     """What those shapes have no place for."""
     of_pages = (warning for page in reading.pages for warning in page.all_warnings())
     return {
-        "complete": reading.summary.complete and all(page.complete for page in reading.pages),
+        "complete": reading.complete,
         "warnings": warnings_json([*reading.summary.warnings, *of_pages]),
     }

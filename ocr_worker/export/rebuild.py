@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.wire import Json
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.page import Bookmark, Page
-from ocr_worker.model.reading import Reading, Summary
 from ocr_worker.model.region import PrintStyle, Region, Word
+from ocr_worker.model.results import Reading, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.profiles.choice import role_of_any_label
+from ocr_worker.wire import Json
 
 # By page and region, either of which may be None.
 _Warnings = Mapping[tuple[int | None, int | None], list[JobWarning]]
@@ -34,10 +34,6 @@ def rebuild(result: Json) -> Reading:
         next_page=result.get("next_page"),
     )
     return Reading(tuple(pages), summary)
-
-
-def rebuild_streamed_page(entry: Json) -> Page:
-    return rebuild(entry | {"page_info": [entry], "layout_json": [entry["layout"]]}).pages[0]
 
 
 def rebuild_warning(entry: Json) -> JobWarning:

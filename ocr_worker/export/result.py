@@ -1,70 +1,102 @@
-"""The parse task's JSON: a whole result, or the pages and the closing chunk of a stream."""
+"""Results as JSON, for a platform, the client's caller or an output folder."""
 
-import base64
+import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-from ocr_worker.export.markdown import Ending, Markdown, figure_path, write_markdown
-from ocr_worker.export.structure import STRUCTURE_KEYS, structure_json
-from ocr_worker.export.wire import Json
-from ocr_worker.model.document import Document
+from ocr_worker.export.exports import Written, wanted_exports
+from ocr_worker.export.markdown import FIGURES, START, Ending, Markdown, figure_path, write_markdown
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading, Summary
 from ocr_worker.model.region import Region, Word
+from ocr_worker.model.results import Extraction, Reading, Summary
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
-
-# The keys of a result that grow with its pages.
-LARGE_KEYS = ("markdown", "layout_json", "raw", "images", "page_info", "pdf", *STRUCTURE_KEYS)
+from ocr_worker.wire import Json, data_url
 
 
-def result_json(reading: Reading, options: OutputOptions) -> Json:
-    return export(assemble(reading.pages, options), reading.summary, options) | pdf_json(reading.pdf)
+class Outputs:
+    """Everything that is written from one reading. Each part is made when it is first asked for."""
+
+    def __init__(self, reading: Reading, options: ParseFields, figure_folder: str = FIGURES) -> None:
+        self._reading, self._options, self._folder = reading, options, figure_folder
+        self.exports = wanted_exports(options)
+
+    def result(self, *, with_files: bool = True) -> Json:
+        written, pages, options = self._as_asked, self._reading.pages, self._options
+        layout, markdown = [_layout_json(page, written.markdown, options) for page in pages], written.markdown
+        return {
+            "markdown": markdown.text,
+            "layout_json": layout,
+            "page_info": [_page_info(page, markdown, options) for page in pages],
+            **self.summary(),
+            **self.keys(),
+            **({"files": self.data_urls()} if options.formats and with_files else {}),
+            **({"images": _images(pages, markdown)} if options.figures else {}),
+            **({"raw": {"json_result": layout, "markdown_result": markdown.text}} if options.include_raw else {}),
+            **pdf_json(self._reading.pdf),
+        }
+
+    def summary(self) -> Json:
+        summary, pages = self._reading.summary, self._reading.pages
+        of_document = (self._joined if self.exports else self._as_asked).document.warnings
+        of_pages = (warning for page in pages for warning in page.all_warnings())
+        counts = {"pages": len(pages), "total_pages": summary.total_pages}
+        return counts | _summary_json(summary, self._reading.complete, [*of_pages, *of_document])
+
+    def keys(self) -> dict[str, list[Json]]:
+        return self._joined.keys if self.exports else {}
+
+    def files(self) -> dict[str, bytes]:
+        """By what follows the document's name."""
+        return {ending: data for each in self.exports for ending, data in each.files(self._joined).items()}
+
+    def data_urls(self) -> dict[str, str]:
+        return {
+            f"document{ending}": data_url(data, each.media_type)
+            for each in self.exports
+            if each.name in self._options.formats
+            for ending, data in each.files(self._joined).items()
+        }
+
+    @functools.cached_property
+    def _as_asked(self) -> Written:
+        return self._write(self._options)
+
+    @functools.cached_property
+    def _joined(self) -> Written:
+        written = self._as_asked if self._options.structure else self._write(self._options.with_values(structure=True))
+        for each in self.exports:
+            written.keys.update(each.keys(written))
+        written.keys["left_out"] = [dict(vars(each)) for each in written.document.left_out]
+        return written
+
+    def _write(self, options: ParseFields) -> Written:
+        document = assemble(self._reading.pages, options)
+        return Written(document, write_markdown(document, options, START, self._folder), options)
+
+
+def result_json(reading: Reading, options: ParseFields) -> Json:
+    return Outputs(reading, options).result()
+
+
+def extraction_json(extraction: Extraction) -> Json:
+    sizes = [_page_size(page) for page in extraction.pages]
+    values = {"data": extraction.data, "evidence": extraction.evidence} | ({"page_info": sizes} if sizes else {})
+    return values | _summary_json(extraction.summary, extraction.complete, ())
 
 
 def pdf_json(pdf: bytes | str | None) -> Json:
     if isinstance(pdf, bytes):
-        return {"pdf": f"data:application/pdf;base64,{base64.b64encode(pdf).decode()}"}
+        return {"pdf": data_url(pdf, "application/pdf")}
     return {"pdf_url": pdf} if pdf else {}
 
 
-def export(document: Document, summary: Summary, options: OutputOptions) -> Json:
-    markdown, pages = write_markdown(document, options, Ending()), document.pages
-    layout = [_layout_json(page, markdown, options) for page in pages]
-    result = {
-        "markdown": markdown.text,
-        "layout_json": layout,
-        "page_info": [_page_info(page, markdown, options) for page in pages],
-        **summary_json(summary, pages, document.warnings),
-    }
-    if options.structure:
-        result |= structure_json(document, markdown, options)
-    elif options.joins_pages:
-        joined, warnings = joined_json(pages, options)
-        result |= joined | summary_json(summary, pages, warnings)
-    if options.figures:
-        result["images"] = _images(pages, options)
-    if options.raw:
-        result["raw"] = {"json_result": layout, "markdown_result": markdown.text}
-    return result
-
-
-def joined_json(pages: Sequence[Page], options: OutputOptions) -> tuple[dict[str, list[Json]], tuple[JobWarning, ...]]:
-    """For an output whose Markdown is page by page: the keys that come from the joined document, and its warnings."""
-    with_structure = replace(options, structure=True)
-    document = assemble(pages, with_structure)
-    markdown = write_markdown(document, with_structure, Ending())
-    return structure_json(document, markdown, options), document.warnings
-
-
-def summary_json(summary: Summary, pages: Sequence[Page], document_warnings: Sequence[JobWarning] = ()) -> Json:
-    of_pages = (warning for page in pages for warning in page.all_warnings())
+def _summary_json(summary: Summary, complete: bool, more_warnings: Sequence[JobWarning]) -> Json:
     return {
-        "pages": len(pages),
-        "total_pages": summary.total_pages,
-        "complete": summary.complete and all(page.complete for page in pages),
+        "complete": complete,
         **({"next_page": summary.next_page} if summary.next_page else {}),
-        "warnings": warnings_json([*summary.warnings, *of_pages, *document_warnings]),
+        "warnings": warnings_json([*summary.warnings, *more_warnings]),
         "model": summary.model,
         "usage": dict(summary.usage),
         "timings": dict(summary.timings),
@@ -72,26 +104,26 @@ def summary_json(summary: Summary, pages: Sequence[Page], document_warnings: Seq
     }
 
 
-def streamed_page_json(page: Page, options: OutputOptions, after: Ending) -> tuple[Json, Ending]:
+def streamed_page_json(page: Page, options: ParseFields, after: Ending) -> tuple[Json, Ending]:
     """`after` is what this function gave for the page before."""
-    options = replace(options, structure=False)
+    options = options.with_values(structure=False)
     markdown = write_markdown(document := assemble([page], options), options, after)
     content = {
         "markdown": markdown.text,
         "layout": _layout_json(page, markdown, options),
-        "images": _images([page], options),
+        "images": _images([page], markdown),
         "warnings": warnings_json([*page.all_warnings(), *document.warnings]),
     }
     return _page_info(page, markdown, options) | content, markdown.ending
 
 
-def _layout_json(page: Page, markdown: Markdown, options: OutputOptions) -> list[Json]:
+def _layout_json(page: Page, markdown: Markdown, options: ParseFields) -> list[Json]:
     return [_region_json(page, index, region, markdown, options) for index, region in enumerate(page.regions)]
 
 
-def _images(pages: Sequence[Page], options: OutputOptions) -> dict[str, str]:
+def _images(pages: Sequence[Page], markdown: Markdown) -> dict[str, str]:
     return {
-        figure_path(options.figure_folder, page.number, index): region.figure
+        figure_path(markdown.figure_folder, page.number, index): region.figure
         for page in pages
         for index, region in enumerate(page.regions)
         if region.figure
@@ -106,20 +138,21 @@ def warnings_json(warnings: Iterable[JobWarning]) -> list[Json]:
     ]
 
 
-def _page_info(page: Page, markdown: Markdown, options: OutputOptions) -> Json:
+def _page_size(page: Page) -> Json:
+    return {"page": page.number, "width": page.width, "height": page.height, "rotation": page.rotation}
+
+
+def _page_info(page: Page, markdown: Markdown, options: ParseFields) -> Json:
     return {
-        "page": page.number,
-        "width": page.width,
-        "height": page.height,
-        "rotation": page.rotation,
+        **_page_size(page),
         "status": page.status,
         **({"confidence": page.confidence} if options.confidence else {}),
         "span": list(markdown.page_spans[page.number]),
-        **({"bookmarks": list(map(asdict, page.bookmarks))} if options.page_data and page.bookmarks else {}),
+        **({"bookmarks": list(map(asdict, page.bookmarks))} if options.include_page_data and page.bookmarks else {}),
     }
 
 
-def _region_json(page: Page, index: int, region: Region, markdown: Markdown, options: OutputOptions) -> Json:
+def _region_json(page: Page, index: int, region: Region, markdown: Markdown, options: ParseFields) -> Json:
     left, top, right, bottom = region.box
     corners = region.polygon or ((left, top), (right, top), (right, bottom), (left, bottom))
     content = markdown.regions[page.number, index]
@@ -141,8 +174,8 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
     if options.confidence:
         entry["confidence"] = region.likelihood.confidence
     if region.figure:
-        entry["image_path"] = figure_path(options.figure_folder, page.number, index)
-    if options.page_data and not region.formatted:
+        entry["image_path"] = figure_path(markdown.figure_folder, page.number, index)
+    if options.include_page_data and not region.formatted:
         entry["role"] = region.role
         entry |= {"level": region.level} if region.level else {}
         entry |= {"print": asdict(region.print_style)} if region.print_style else {}

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ocr_worker.export.prose import Style, inline_markdown
+from ocr_worker.export.escaping import runs_markdown
+from ocr_worker.markup.inline import read_runs
 from ocr_worker.model.table import EMPTY_CELL, Cell, Table, without_rowspans
 
 
@@ -22,7 +23,7 @@ def table_markup(table: Table, table_format: str, *, rows_stand_alone: bool = Fa
     """With `rows_stand_alone`, a cell that reaches down is repeated in each of its rows."""
     if table_format == "markdown" and not table.has_merged_cells:
         first, *others = [_pipe_row(row.cells, table.width) for row in table.header] or [_pipe_row((), table.width)]
-        title = f"{inline_markdown(table.title, Style())}\n\n" if table.title else ""
+        title = f"{runs_markdown(read_runs(table.title))}\n\n" if table.title else ""
         opening = "\n".join([title + first, "|" + " --- |" * table.width, *others])
         return TableMarkup(opening, ["\n" + _pipe_row(row.cells, table.width) for row in table.body], "")
     title = f"<caption>{html.escape(table.title, quote=False)}</caption>" if table.title else ""
@@ -45,7 +46,7 @@ def _pipe_row(cells: Sequence[Cell], width: int) -> str:
     def markdown(cell: Cell) -> str:
         # Raised and lowered text keeps its tags. Other tags only set its look.
         text = html.unescape(cell.html) if re.search(r"<su[pb]>", cell.html) else cell.text
-        lines = (inline_markdown(line, Style(joined="\n" in text)) for line in text.split("\n"))
+        lines = (runs_markdown(read_runs(line), joined="\n" in text) for line in text.split("\n"))
         return "<br>".join(lines).replace("|", "\\|")
 
     return f"| {' | '.join(map(markdown, [*cells, *[EMPTY_CELL] * (width - len(cells))]))} |"

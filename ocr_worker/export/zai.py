@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from ocr_worker.export.other_services import as_link, markdown_of, our_keys, pixel_box
 from ocr_worker.export.region_markdown import region_markdown
-from ocr_worker.export.wire import Json
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions, Reading
 from ocr_worker.model.region import Region
+from ocr_worker.model.results import Reading
+from ocr_worker.options import ParseFields
+from ocr_worker.wire import Json
 
 _BoxOf = Callable[[Page, Region], list[int]]
 
@@ -60,7 +61,7 @@ def _markdown(pages: Sequence[Page], box_of: _BoxOf) -> str:
             for each in page.regions
             if each.role not in FURNITURE
         )
-        texts.append(markdown_of(page, regions, OutputOptions()))
+        texts.append(markdown_of(page, regions, ParseFields()))
     return "\n\n".join(filter(None, texts))
 
 

@@ -7,6 +7,8 @@ from ocr_worker.errors import WorkerError, redact
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
+Rotation = Literal[0, 90, 180, 270, "auto"]
+
 
 @dataclass(frozen=True)
 class Bookmark:

@@ -1,16 +1,22 @@
 """One part of a page: a paragraph, a table, a formula or a picture."""
 
+import functools
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ocr_worker.errors import WorkerError
+from ocr_worker.markup.inline import bare_latex
+from ocr_worker.markup.lines import Line, heading_line, read_lines
+from ocr_worker.markup.stretches import Stretch, verbatim_stretches
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.boxes import Box, Polygon
-from ocr_worker.model.labels import Kind, Role
+from ocr_worker.model.labels import HEADING_LEVELS, Kind, Role
 from ocr_worker.model.warnings import JobWarning
 
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 InkVerdict = Literal["matched", "mismatched", "unchecked"]
+_CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
 
 
 class Word(NamedTuple):
@@ -56,3 +62,29 @@ class Region:
     figure: str | None = None
     error: WorkerError | None = None
     warnings: tuple[JobWarning, ...] = ()
+
+    @property
+    def heading_level(self) -> int | None:
+        return self.level or HEADING_LEVELS.get(self.role)
+
+    @functools.cached_property
+    def content(self) -> tuple[Line | Stretch, ...]:
+        """Its text with the markup parsed. Every output is written from this."""
+        text, literal = self.text.strip().replace("\r\n", "\n").replace("\r", "\n"), self.source == "text_layer"
+        if not text:
+            return ()
+        if self.kind == "formula":
+            return (Stretch("formula", text if (latex := bare_latex(text)) is None else f"$$\n{latex}\n$$"),)
+        if self.role == "code" and not text.startswith("```"):
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            return (Stretch("code", f"{fence}\n{text}\n{fence}"),)
+        if level := self.heading_level:
+            return (heading_line(text, level, literal=literal),)
+        if self.role == "list_item" and not re.match(r"[•▪◦●]|- (?!\d)|\d+[.)] ", text):
+            text = f"• {text}"
+        text, found, position = _CHECKBOXES.get(self.role, "") + text, list[Line | Stretch](), 0
+        kinds = {"literal": literal, "whole_page": self.role == "page", "is_note": self.role in ("footnote", "note")}
+        for stretch in () if literal else verbatim_stretches(text):
+            found += [*read_lines(text[position : stretch.start], **kinds), stretch]
+            position = stretch.end
+        return (*found, *read_lines(text[position:], **kinds))

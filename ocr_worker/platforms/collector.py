@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ocr_worker.errors import LimitExceeded
-from ocr_worker.export.structure import STRUCTURE_KEYS
-from ocr_worker.export.wire import Json, encode
+from ocr_worker.platforms.json_result import with_fewer_warnings
 from ocr_worker.platforms.merging import finish_merge, is_delta, merge_into, split_delta
-from ocr_worker.platforms.pieces import split_list, split_page, split_pdf
-from ocr_worker.platforms.size_limit import with_fewer_warnings
+from ocr_worker.platforms.pieces import split_list, split_page, split_text
+from ocr_worker.wire import Json, encode
 
 # RunPod takes 1 MB. The rest is room for the SDK's envelope.
 CHUNK_BYTES = 990_000
+_MOST_PENDING_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Collector:
         if kind == "done":
             chunk = with_fewer_warnings(chunk, self._warning_bytes)
         for data in self._within_limit(kind, chunk):
-            while self._pending_bytes > 2 * self.chunk_bytes:
+            while self._pending_bytes > min(2 * self.chunk_bytes, _MOST_PENDING_BYTES):
                 self._drained.clear()
                 await self._drained.wait()
             self._items.append(_Item(kind, data))
@@ -98,9 +98,9 @@ class Collector:
                 for page in chunk["pages"]
                 for piece in split_page(page, self.chunk_bytes - 100)
             ]
-        elif kind == "pdf":
-            parts = split_pdf(chunk["pdf"], self.chunk_bytes - 100)
-        elif kind in STRUCTURE_KEYS:
+        elif kind in ("pdf", "file"):
+            parts = split_text(chunk, kind, self.chunk_bytes - 100 - len(chunk.get("name", "")))
+        elif isinstance(chunk.get(kind), list):
             parts = split_list(kind, chunk[kind], self.chunk_bytes - 100)
         else:
             parts = split_delta(chunk, self.chunk_bytes // 2) if kind == "delta" else [chunk]

@@ -1,6 +1,5 @@
 """Hugging Face Inference Endpoints: a synchronous handler class."""
 
-import base64
 import codecs
 import io
 import json
@@ -12,11 +11,10 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.export.wire import Json
-from ocr_worker.platforms.size_limit import SizeLimit
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
-from ocr_worker.worker import Worker
+from ocr_worker.wire import Json, data_url
 
 
 class EndpointHandler:
@@ -26,7 +24,7 @@ class EndpointHandler:
         if path and not (settings.model_name or settings.model_path) and (Path(path) / "config.json").is_file():
             settings = settings.model_copy(update={"model_path": path, "model_name": Path(path).resolve().name})
         self._settings = settings
-        self._worker: Worker | None = None
+        self._worker: JsonWorker | None = None
         self._starting = threading.Lock()
 
     def __call__(self, data: Any) -> Json:
@@ -35,7 +33,7 @@ class EndpointHandler:
             with self._starting:
                 if self._worker is None:
                     log_to_stderr(engine_log=self._settings.logs_engine)
-                    self._worker = Worker(self._settings, SizeLimit(self._settings))
+                    self._worker = JsonWorker(self._settings, limited=True)
         except WorkerError as error:
             return error.as_result()
         if isinstance(data, dict):
@@ -56,8 +54,8 @@ def job_input_of(data: Any) -> Json:
     if not isinstance(parameters, dict):
         raise InvalidInput('"parameters" must be an object.')
     inner = _as_fields(outer["inputs"]) if "inputs" in outer else {}
-    beside = {name: value for name, value in outer.items() if name not in ("inputs", "parameters", "s3Config")}
-    return beside | parameters | inner
+    others = {name: value for name, value in outer.items() if name not in ("inputs", "parameters", "s3Config")}
+    return others | parameters | inner
 
 
 def _as_fields(value: Any) -> Json:
@@ -71,7 +69,7 @@ def _as_fields(value: Any) -> Json:
         value = file.getvalue()
     if isinstance(value, bytes | bytearray):
         is_text = value[:64].removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"http", b"data:", b"s3:"))
-        value = value.decode("utf-8-sig", "replace") if is_text else "data:;base64," + base64.b64encode(value).decode()
+        value = value.decode("utf-8-sig", "replace") if is_text else data_url(bytes(value))
     if isinstance(value, str):
         try:
             value = json.loads(value) if value.lstrip().startswith("{") else {"url": value}

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ocr_worker.export.wire import Json
 from ocr_worker.platforms.pieces import slices
+from ocr_worker.wire import Json
 
 _TEXT_FIELDS = frozenset({"content", "reasoning", "reasoning_content", "refusal", "arguments", "text"})
 _LISTS_BY_INDEX = frozenset({"choices", "tool_calls"})

@@ -2,15 +2,20 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from ocr_worker.errors import InvalidInput, PagesMissing
 from ocr_worker.export.mistral import MistralOptions, mistral_json
-from ocr_worker.export.wire import Json
-from ocr_worker.platforms.other_services import ForeignRequest, Run, checked_result, read_pages
+from ocr_worker.export.result import warnings_json
+from ocr_worker.model.results import Extraction
+from ocr_worker.platforms.json_worker import JsonWorker
+from ocr_worker.platforms.other_services import ForeignRequest, read_pages
 from ocr_worker.runtime.concurrency import gather_all, off_loop
+from ocr_worker.tasks.delivery import Order
+from ocr_worker.wire import Json
 
 _Count = Annotated[int, Field(ge=0, le=10**8)]
 
@@ -59,7 +64,7 @@ class MistralRequest(ForeignRequest):
         return [page + 1 for page in self.pages] if self.pages else None
 
 
-async def answer_ocr(run: Run, request: MistralRequest, source: str | None, dpi: int) -> Json:
+async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, source: str | None) -> Json:
     if not source:
         raise InvalidInput('"document" needs "document_url" or "image_url". "file_id" works only over plain HTTP.')
     document = {"url": source, "pages": request.pages_from_one()}
@@ -69,7 +74,7 @@ async def answer_ocr(run: Run, request: MistralRequest, source: str | None, dpi:
     }
     extracted = {"header": request.extract_header, "footer": request.extract_footer}
     options = MistralOptions(
-        dpi,
+        worker.services.settings.pdf_dpi,
         request.image_limit,
         request.image_min_size,
         request.table_format,
@@ -79,19 +84,21 @@ async def answer_ocr(run: Run, request: MistralRequest, source: str | None, dpi:
     )
 
     async def pages() -> Json:
-        return await off_loop(mistral_json, await read_pages(run, request, document | wanted), options)
+        return await off_loop(mistral_json, await read_pages(worker, order, request, document | wanted), options)
 
     if not request.document_annotation_format:
         return await pages()
     schema = request.document_annotation_format.json_schema.wanted
     extract = document | {"schema": schema, "evidence": False, "password": request.password}
-    response, annotation = await gather_all([pages(), checked_result(run, extract)])
-    warnings = [each for each in annotation["warnings"] if each not in response["warnings"]]
-    lost = next((each for each in annotation["warnings"] if each["code"] in ("page_failed", "deadline")), None)
+    response: Json
+    annotation: Extraction
+    response, annotation = await gather_all([pages(), worker.result_of(replace(order, input=extract))])
+    warnings = [each for each in warnings_json(annotation.summary.warnings) if each not in response["warnings"]]
+    lost = next((each for each in annotation.summary.warnings if each.code in ("page_failed", "deadline")), None)
     if lost and not request.allow_missing_pages:
-        raise PagesMissing(f'the annotation lacks a page: {lost["message"]} Or send "allow_missing_pages": true.')
+        raise PagesMissing(f'the annotation lacks a page: {lost.message} Or send "allow_missing_pages": true.')
     return response | {
-        "document_annotation": json.dumps(annotation["data"], ensure_ascii=False),
-        "complete": response["complete"] and annotation["complete"],
+        "document_annotation": json.dumps(annotation.data, ensure_ascii=False),
+        "complete": response["complete"] and annotation.complete,
         "warnings": response["warnings"] + warnings,
     }

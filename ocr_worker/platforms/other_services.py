@@ -1,19 +1,16 @@
 """What the requests of other OCR services have in common: strict fields, and no page that is lost unnoticed."""
 
-from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ocr_worker.errors import InvalidInput, LimitExceeded, PagesMissing, error_of
-from ocr_worker.export.rebuild import rebuild
-from ocr_worker.export.wire import Json
+from ocr_worker.errors import InvalidInput, PagesMissing
 from ocr_worker.model.page_ranges import format_ranges
-from ocr_worker.model.reading import Reading
-from ocr_worker.runtime.concurrency import off_loop
-
-# Runs a job, given its input.
-Run = Callable[[Json], Awaitable[Json]]
+from ocr_worker.model.results import Reading
+from ocr_worker.platforms.json_worker import JsonWorker
+from ocr_worker.tasks.delivery import Order
+from ocr_worker.wire import Json
 
 
 class ForeignRequest(BaseModel):
@@ -42,23 +39,16 @@ class ForeignRequest(BaseModel):
             raise InvalidInput(f'"{name}": {reason.removeprefix("Value error, ").rstrip(".")}.') from None
 
 
-async def checked_result(run: Run, job_input: Json) -> Json:
-    result = await run(job_input)
-    if "error" in result:
-        raise error_of(result)
-    if "result_url" in result or any(each["code"] == "figures_dropped" for each in result["warnings"]):
-        raise LimitExceeded("the answer is larger than MAX_RESULT_MB. Ask for fewer pages.")
-    return result
-
-
-async def read_pages(run: Run, request: ForeignRequest, fields: Json) -> Reading:
+async def read_pages(worker: JsonWorker, order: Order, request: ForeignRequest, fields: Json) -> Reading:
     own = {"task": "parse", "include_raw": False, "include_page_data": True, "password": request.password}
-    reading = await off_loop(rebuild, await checked_result(run, fields | own))
+    reading = await worker.read(replace(order, input=fields | own))
     failed = [page for page in reading.pages if page.status == "failed"]
     if request.allow_missing_pages or not (failed or reading.summary.next_page):
         return reading
     if failed:
-        cause = next((each.message for each in failed[0].all_warnings() if each.code.endswith("_failed")), "")
+        cause = next(
+            (each.message for each in failed[0].all_warnings() if each.code in ("page_failed", "region_failed")), ""
+        )
         missing = f"page {format_ranges(page.number for page in failed)} (from 1) could not be read: {cause}"
     else:
         missing = f"the time or the size limit was reached before page {reading.summary.next_page} (from 1)"

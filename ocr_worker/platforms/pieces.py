@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ocr_worker.export.wire import Json, encode
+from ocr_worker.wire import Json, encode
 
 _REGION_TEXTS = ("content", "text")
 
@@ -35,10 +35,11 @@ def split_list(key: str, items: list[Json], room: int) -> list[Json]:
     return chunks
 
 
-def split_pdf(data_url: str, room: int) -> list[Json]:
-    starts = range(0, len(data_url), room)
+def split_text(chunk: Json, key: str, room: int) -> list[Json]:
+    """For a chunk that has a data URL under `key`."""
+    starts = range(0, len(chunk[key]), room)
     return [
-        {"type": "pdf", "pdf": data_url[start : start + room], "part": part, "parts": len(starts)}
+        chunk | {key: chunk[key][start : start + room], "part": part, "parts": len(starts)}
         for part, start in enumerate(starts, 1)
     ]
 

@@ -1,9 +1,7 @@
 """Which model to serve, and under which profile."""
 
 import functools
-import importlib
 import json
-import pkgutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from ocr_worker import profiles
 from ocr_worker.errors import BadSetting
 from ocr_worker.model.labels import Role
 from ocr_worker.profiles.profile import Profile
+from ocr_worker.runtime.plugins import defined_in
 from ocr_worker.settings import DEFAULT_MODEL, Settings
 
 CPU_MODEL = "ibm-granite/granite-docling-258M"
@@ -32,9 +31,7 @@ class Model:
 
 @functools.cache
 def all_profiles() -> dict[str, Profile]:
-    names = [f"{profiles.__name__}.{module.name}" for module in pkgutil.iter_modules(profiles.__path__)]
-    found = (getattr(importlib.import_module(name), "PROFILE", None) for name in names)
-    return {profile.name: profile for profile in found if profile}
+    return {profile.name: profile for profile in defined_in(profiles, "PROFILE")}
 
 
 def choose_model(settings: Settings, *, has_gpu: bool) -> Model:

@@ -1,32 +1,35 @@
 """One page to its regions: render, find the regions, crop them, read them, and account for the rest."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ocr_worker.alignment.model_boxes import with_ink_nearby
-from ocr_worker.alignment.regions import arrangement_of
-from ocr_worker.errors import EngineDown, WorkerError
+from ocr_worker.checks import layer_check
+from ocr_worker.checks.check import Checking, Prepared, wanted_checks
+from ocr_worker.checks.ink.model_boxes import with_ink_nearby
+from ocr_worker.checks.ink.regions import arrangement_of
+from ocr_worker.checks.ink.stray_print import StrayPrint
+from ocr_worker.checks.stray_check import MOST_BLOCKS, can_be_checked, stray_region
+from ocr_worker.checks.text_layer import LayerText, read_layer
+from ocr_worker.documents.source import SourceFile
+from ocr_worker.errors import EngineDown, WorkerError, as_worker_error
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.boxes import Box
 from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.reading import layer_checks
 from ocr_worker.reading.batches import Batch, batches
-from ocr_worker.reading.ink_check import InkCheck
+from ocr_worker.reading.cropping import crop_regions, crop_stray_print
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.order import with_inserted
-from ocr_worker.reading.prepared import Prepared
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
-from ocr_worker.reading.stray import MOST_BLOCKS, can_be_checked, stray_region, without_unread_print
-from ocr_worker.rendering.crops import crop_regions, crop_stray_print, is_blank_outside, strip_as_crop
+from ocr_worker.rendering.crops import is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
-from ocr_worker.rendering.text_layer import read_layer
-from ocr_worker.rendering.values import Crop, CropRequest, CropResult, LayerText, SourceFile, StrayPrint, Strip
+from ocr_worker.rendering.values import Crop, CropRequest, CropResult, Strip
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
@@ -45,18 +48,26 @@ class PageReader:
 
     def __init__(self, recognizer: Recognizer, layout: Layout | None) -> None:
         self._job, self._options, self._rules = recognizer.job, recognizer.options, recognizer.crop_rules
-        self._renderer, self._request_gate = recognizer.renderer, recognizer.request_gate
+        self._decoders, self._request_gate = recognizer.decoders, recognizer.request_gate
         self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
-        self._ink_check = InkCheck(recognizer, self._regions)
+        self._render = replace(self._decoders.options(self._options.rotate), erase_undrawn_lines=True)
+        self._checks = wanted_checks(self._options)
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
-        strips: tuple[Strip, ...] = ()
+        with contextlib.ExitStack() as pixel_files:
+            return await self._read(number, source, frame, page_slot, pixel_files)
+
+    async def _read(
+        self, number: int, source: SourceFile, frame: int, page_slot: Slot, pixel_files: contextlib.ExitStack
+    ) -> Page:
         try:
             with self._job.stage("render"):
-                rendered = await self._renderer.decode(
-                    self._job, render_page, source, frame, self._options.render, self._job.new_path()
+                rendered = await self._decoders.decode(
+                    self._job, render_page, source, frame, self._render, self._job.new_path()
                 )
             strips, prepared, warnings = rendered.strips, [], list(rendered.warnings)
+            for strip in strips:
+                pixel_files.callback(strip.path.unlink, missing_ok=True)
             for strip, found in zip(strips, await self._find_regions(strips, page_slot, warnings), strict=True):
                 layers = await self._layers(source, frame, rendered.rotation, strip, found, warnings)
                 prepared += await self._prepare(strip, found, layers)
@@ -64,9 +75,8 @@ class PageReader:
             raise
         except WorkerError as error:
             return Page.failed(number, error)
-        finally:
-            for strip in strips:
-                strip.path.unlink(missing_ok=True)
+        if not any(check.needs_pixels for check in self._checks):
+            pixel_files.close()
         from_pdf = [Prepared(region, _WHOLE_STRIP, None, needs_reading=False) for region in rendered.regions]
         read = await self._check([*await self._read_all(prepared, page_slot), *from_pdf], warnings)
         are_ordered = [not each.stray and each.strip is not _WHOLE_STRIP for each in read]
@@ -92,11 +102,11 @@ class PageReader:
     async def _find_regions(
         self, strips: Sequence[Strip], page_slot: Slot, warnings: list[JobWarning]
     ) -> list[list[Region]]:
-        if not self._options.find_regions:
+        if not self._options.layout:
             return [[WHOLE_PAGE] for _ in strips]
         if self._layout:
             return [await self._detect(self._layout, strip, warnings) for strip in strips]
-        crops = [await self._renderer.decode(self._job, strip_as_crop, strip, self._rules) for strip in strips]
+        crops = [await self._decoders.decode(self._job, strip_as_crop, strip, self._rules) for strip in strips]
         with_ink = [crop for crop in crops if crop]
         # The page gives up its place here, or a job would have only as many requests in flight as there are places.
         with self._request_gate.request_all(self._job, [1] * len(with_ink), page_slot) as slots:
@@ -126,7 +136,7 @@ class PageReader:
         boxes = [each.box for each in furniture]
         are_small = all(bottom - top < _TALLEST_FURNITURE for _, top, _, bottom in boxes)
         has_text = any(each.kind == "text" for each in furniture)
-        return are_small and has_text and await self._renderer.decode(self._job, is_blank_outside, strip, boxes)
+        return are_small and has_text and await self._decoders.decode(self._job, is_blank_outside, strip, boxes)
 
     async def _layers(
         self,
@@ -142,13 +152,13 @@ class PageReader:
         boxes = [region.box for region in found]
         try:
             with self._job.stage("text_layer"):
-                layers = await self._renderer.decode(
-                    self._job, read_layer, source, frame, self._options.render, rotation, strip, boxes
+                layers = await self._decoders.decode(
+                    self._job, read_layer, source, frame, self._render, rotation, strip, boxes
                 )
         except WorkerError as error:
             warnings += [JobWarning("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
             return [None] * len(found)
-        return await off_loop(lambda: [layer and layer_checks.tidied(layer, source) for layer in layers])
+        return await off_loop(lambda: [layer and layer_check.tidied(layer, source) for layer in layers])
 
     async def _prepare(
         self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None]
@@ -163,7 +173,7 @@ class PageReader:
         covered = list(itertools.compress((each.box for each in found), are_read))
         pictures = [] if only_pictures else [each.box for each in found if each.box not in covered]
         with self._job.stage("crop"):
-            results, strays = await self._renderer.decode(
+            results, strays = await self._decoders.decode(
                 self._job,
                 crop_regions,
                 strip,
@@ -173,7 +183,7 @@ class PageReader:
                 pictures,
             )
         prepared = []
-        for region, result, layer in zip(found, results, layers, strict=True):
+        for region, (result, ink), layer in zip(found, results, layers, strict=True):
             needs_reading = self._needs_reading(region, read_whole) and not (
                 only_pictures and strays and region.kind == "image"
             )
@@ -183,10 +193,10 @@ class PageReader:
                 region = replace(region, status="skipped", text="", source=None)
             if result.figure or result.print_style:
                 region = replace(region, figure=result.figure, print_style=result.print_style)
-            prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, result.ink))
+            prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, ink))
         if options.aligns_words and any(each.region.text for each in prepared):
             with self._job.stage("ink"):
-                inks, strays = await self._renderer.decode(
+                inks, strays = await self._decoders.decode(
                     self._job, with_ink_nearby, strip, [(each.region, each.ink) for each in prepared], strays
                 )
             # The crop of a box that is off shows other print, and must not be read again.
@@ -207,7 +217,7 @@ class PageReader:
             region.polygon if self._layout and self._layout.use_polygon else (),
             for_model=self._needs_reading(region, read_whole) or bool(lines and options.check_ink),
             for_user=options.figures and region.kind == "image",
-            measure_print=options.measure_headings and region.role in HEADING_LEVELS,
+            measure_print=options.include_page_data and region.role in HEADING_LEVELS,
             lines=lines,
             is_read=bool(region.text),
         )
@@ -220,21 +230,19 @@ class PageReader:
         results, boxes = {}, [each.box for each in largest]
         if boxes:
             with self._job.stage("crop"):
-                cropped = await self._renderer.decode(self._job, crop_stray_print, strip, boxes, covered, self._rules)
+                cropped = await self._decoders.decode(self._job, crop_stray_print, strip, boxes, covered, self._rules)
             results = dict(zip(largest, cropped, strict=True))
         prepared = []
         for stray in strays:
             region = stray_region(stray, strip, [*covered, *pictures, *(box for box in boxes if box != stray.box)])
-            result = results.get(stray, CropResult(has_ink=True))
+            result, ink = results.get(stray, (CropResult(has_ink=True), None))
             if result.has_ink:
-                crop = result.crop if can_be_checked(stray, result.ink) else None
-                prepared.append(
-                    Prepared(region, strip, crop, not self._is_skipped(region), ink=result.ink, stray=stray)
-                )
+                crop = result.crop if can_be_checked(stray, ink) else None
+                prepared.append(Prepared(region, strip, crop, not self._is_skipped(region), ink=ink, stray=stray))
         return prepared
 
     def _is_skipped(self, region: Region) -> bool:
-        return self._options.skip_furniture and region.role in FURNITURE and region.status != "truncated"
+        return self._options.headers_footers == "skip" and region.role in FURNITURE and region.status != "truncated"
 
     def _needs_reading(self, region: Region, read_whole: bool) -> bool:
         """A model that finds regions also reads them, but at times leaves a table or a paragraph empty."""
@@ -275,16 +283,15 @@ class PageReader:
         return layer if self._options.text_layer == "use" and is_plain_text and layer and layer.plain else None
 
     async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
-        if self._options.aligns_words:
-            read = await self._ink_check.check(read, warnings)
-        read, unread = without_unread_print(read, was_asked=self._options.check_ink)
-        warnings += unread
-        return await off_loop(list, map(_with_numbers_checked, read)) if self._options.text_layer == "check" else read
-
-
-def _with_numbers_checked(read: Prepared) -> Prepared:
-    region = read.region
-    if not read.layer or region.status != "ok" or region.kind == "formula":
+        """The text has been paid for, so a check that fails costs only a warning."""
+        checking = Checking(self._job, self._options, self._decoders, self._regions.read_again, warnings)
+        for check in self._checks:
+            try:
+                read = await check.run(read, checking)
+            except EngineDown:
+                raise
+            except Exception as error:
+                warnings.append(
+                    JobWarning("internal", f"The {check.name} check failed: {as_worker_error(error, check.name)}")
+                )
         return read
-    mismatches = layer_checks.compare_numbers(read.layer.text, region.text)
-    return replace(read, region=replace(region, warnings=region.warnings + mismatches))

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ocr_worker.documents.decoders import Decoders
 from ocr_worker.engine.client import EngineClient
 from ocr_worker.engine.responses import read_answer, read_batch
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.model.answer import Answer
+from ocr_worker.options import ParseFields
 from ocr_worker.profiles.profile import Profile
-from ocr_worker.reading.options import ReadOptions
 from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.requests import FIRST_TRY_REPEAT_LIMIT, RETRY_REPEAT_LIMIT, RETRY_SAMPLING, Requests
 from ocr_worker.rendering import crops
-from ocr_worker.rendering.renderer import Renderer
 from ocr_worker.rendering.values import Crop, CropRules
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.gates import Gate, Slot
@@ -30,11 +30,12 @@ class Recognizer:
     """Reads crops for one job."""
 
     job: Job
-    options: ReadOptions
+    # With the settings' and the profile's choices filled in.
+    options: ParseFields
     requests: Requests
     engine: EngineClient
     request_gate: Gate
-    renderer: Renderer
+    decoders: Decoders
 
     @property
     def profile(self) -> Profile:
@@ -42,7 +43,7 @@ class Recognizer:
 
     @property
     def crop_rules(self) -> CropRules:
-        return replace(self.profile.crop_rules, counts_strokes=self.options.check_ink)
+        return replace(self.profile.crop_rules, counts_strokes=bool(self.options.check_ink))
 
     async def first_tries(self, questions: Sequence[tuple[Crop, Prompt]], slot: Slot) -> Sequence[FirstTry]:
         """For crops and their prompts that share a slot."""
@@ -69,19 +70,21 @@ class Recognizer:
 
     async def read_another_way(self, crop: Crop, prompt: Prompt, *, in_halves: bool) -> list[Answer]:
         """With a margin, and with no penalty on repeats, which can make a model skip a line that is like the last."""
-        changes = {} if "repetition_penalty" in self.options.sampling else {"repetition_penalty": 1.0}
-        parts = await self.renderer.decode(self.job, crops.with_margin, crop, self.crop_rules, in_halves)
+        changes = {} if "repetition_penalty" in self.options.sampling() else {"repetition_penalty": 1.0}
+        parts = await self.decoders.decode(self.job, crops.with_margin, crop, self.crop_rules, in_halves)
         return await gather_all(self._ask(part, prompt, FIRST_TRY_REPEAT_LIMIT | changes) for part in parts)
 
     async def read_briefly(self, crop: Crop, prompt: Prompt) -> Answer:
         return await self._ask(crop, prompt, {"max_tokens": _BRIEF_TOKENS})
 
     async def _retry(self, crop: Crop, prompt: Prompt, first: Answer, splits: int) -> list[Answer]:
-        changes = RETRY_REPEAT_LIMIT if "temperature" in self.options.sampling else RETRY_REPEAT_LIMIT | RETRY_SAMPLING
+        changes = (
+            RETRY_REPEAT_LIMIT if "temperature" in self.options.sampling() else RETRY_REPEAT_LIMIT | RETRY_SAMPLING
+        )
         looped = first.finish_reason != "length"
         if looped and (second := await self._ask(crop, prompt, changes)).finished:
             return [second]
-        if splits and (halves := await self.renderer.decode(self.job, crops.split, crop, self.crop_rules)):
+        if splits and (halves := await self.decoders.decode(self.job, crops.split, crop, self.crop_rules)):
             parts = await gather_all(self._read_half(half, prompt, splits - 1) for half in halves)
             return [answer for part in parts for answer in part]
         if not looped and (second := await self._ask(crop, prompt.with_more_room(), changes)).finished:
@@ -104,5 +107,7 @@ class Recognizer:
         return read_answer(response, crop.top, crop.bottom)
 
     def _body(self, crop: Crop, prompt: Prompt, changes: dict[str, Any]) -> dict[str, Any]:
-        body = self.requests.body(crop.data_url, prompt.text, self.options.sampling, prompt.most_tokens(crop)) | changes
+        body = (
+            self.requests.body(crop.data_url, prompt.text, self.options.sampling(), prompt.most_tokens(crop)) | changes
+        )
         return body | {"logprobs": True} if self.options.confidence else body

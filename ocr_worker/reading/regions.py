@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ocr_worker.checks import layer_check
+from ocr_worker.checks.stray_check import STRAY_LABEL
+from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.errors import EngineDown, WorkerError, redact
 from ocr_worker.model.answer import Answer, Likelihood
 from ocr_worker.model.boxes import FULL_BOX, box_on_page
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.reading import layer_checks
 from ocr_worker.reading.answer_text import joined_halves, unfenced
 from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.recognition import FirstTry, Recognizer
-from ocr_worker.reading.stray import STRAY_LABEL
-from ocr_worker.rendering.values import Crop, LayerText
+from ocr_worker.rendering.values import Crop
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 
@@ -126,13 +127,13 @@ class RegionReader:
         proof = self._proofs.get(layer.fonts)
         if proof is not None and await asyncio.shield(proof):
             return replace(region, status="ok", text=layer.text, source="text_layer")
-        if proof or not layer_checks.can_prove_a_font(layer.text):
+        if proof or not layer_check.can_prove_a_font(layer.text):
             return await self._read(region, crop)
         proof = self._proofs[layer.fonts] = asyncio.get_running_loop().create_future()
         agrees = False
         try:
             region = await self._read(region, crop)
-            agrees = await off_loop(layer_checks.agree, layer.text, region.text)
+            agrees = await off_loop(layer_check.agree, layer.text, region.text)
             return region
         finally:
             proof.set_result(agrees)

@@ -13,12 +13,7 @@ import cv2
 import numpy as np
 import pypdfium2.raw as raw
 
-from ocr_worker.model.boxes import box_around
-from ocr_worker.model.region import Region
-from ocr_worker.model.scripts import line_joint
-from ocr_worker.model.warnings import JobWarning
-from ocr_worker.rendering import ink
-from ocr_worker.rendering.pdf_characters import (
+from ocr_worker.documents.pdf_characters import (
     Character,
     Run,
     address_of,
@@ -27,6 +22,11 @@ from ocr_worker.rendering.pdf_characters import (
     pixel_edges,
     read_characters,
 )
+from ocr_worker.model.boxes import box_around
+from ocr_worker.model.region import Region
+from ocr_worker.model.scripts import line_joint
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.rendering import ink
 from ocr_worker.rendering.pixels import Pixels
 
 # Every font has ASCII, so on a page with ink only other characters are checked. An unmapped one can pass for

@@ -4,16 +4,18 @@ import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ocr_worker.documents.pdf import check_pictures_decode
+from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import InvalidInput
 from ocr_worker.model.boxes import turned_box
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.rendering import formats, ink, pixels, sizing
-from ocr_worker.rendering.images import decode_image, inspect_image
+from ocr_worker.rendering import ink, pixels, sizing
+from ocr_worker.rendering.images import decode_image
 from ocr_worker.rendering.orientation import detect_rotation
-from ocr_worker.rendering.pdf import check_pictures_decode, inspect_pdf, render_pdf
+from ocr_worker.rendering.pdf import render_pdf
 from ocr_worker.rendering.pixels import Pixels
-from ocr_worker.rendering.values import CropRules, RenderedPage, RenderOptions, SourceFile, file_stamp
+from ocr_worker.rendering.values import CropRules, RenderedPage
 
 # Pixels from the top to the bottom of a line of print. Below this, letters run into each other.
 _LEAST_LINE_HEIGHT = 7
@@ -30,18 +32,6 @@ class _Upright:
     rotation: int
     regions: tuple[Region, ...]
     warnings: tuple[JobWarning, ...]
-
-
-def inspect(path: Path, password: str | None, max_megapixels: float, scratch: Path) -> SourceFile:
-    stamp = file_stamp(path)
-    with path.open("rb") as file:
-        head = file.read(formats.HEAD_BYTES)
-    file_format = formats.identify(head)
-    if file_format == "PDF":
-        source = inspect_pdf(path, formats.pdf_start(head), password, scratch)
-    else:
-        source = inspect_image(path, file_format, max_megapixels)
-    return replace(source, stamp=stamp) if source.path == path else source
 
 
 def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:

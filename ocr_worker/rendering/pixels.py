@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ocr_worker.rendering.values import CropRules, Strip
+from ocr_worker.wire import data_url
 
 Pixels = NDArray[np.uint8]
 
@@ -76,7 +77,7 @@ def encode(pixels: Pixels, image_format: str = "JPEG") -> str:
     """As a data URL."""
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     _, data = cv2.imencode(f".{image_format.lower()}", ordered, _ENCODERS[image_format.upper()])
-    return f"data:image/{image_format.lower()};base64,{base64.b64encode(data.data).decode()}"
+    return data_url(data.data, f"image/{image_format.lower()}")
 
 
 def decode(data_url: str) -> Pixels:

@@ -1,6 +1,6 @@
 """How large a page should be when the model sees it."""
 
-from ocr_worker.rendering.values import RenderOptions
+from ocr_worker.documents.source import RenderOptions
 
 _USUAL_STRIP_HEIGHT = 1900
 # A phone's screen is up to 2.4 times as high as it is wide. Anything longer scrolled.

@@ -1,74 +1,15 @@
 """The values that pass between the worker and the processes that handle pixels."""
 
-import contextlib
-import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from ocr_worker.errors import SourceUnreachable
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.region import PrintStyle, Region
 from ocr_worker.model.warnings import JobWarning
 
-if TYPE_CHECKING:
-    from ocr_worker.rendering.geometry.lines import RegionInk
-
-Rotation = Literal[0, 90, 180, 270, "auto"]
 # "columns" is Chinese or Japanese that runs down the page, from right to left.
 Arrangement = Literal["lines", "columns", "table", "page"]
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    """A file that is known to open."""
-
-    path: Path
-    format: str
-    # Where each page is in the file: its index, or in a TIFF the offset of its directory. Previews are left out.
-    frames: Sequence[int]
-    password: str | None = field(default=None, repr=False)
-    warnings: tuple[JobWarning, ...] = ()
-    # As `file_stamp` gave it when the file was opened.
-    stamp: tuple[int, ...] = ()
-    # Where `path` is a copy without the padding: the digest with it, which is what output folders store.
-    padded_digest: str = ""
-    # The memory that decoding its largest page takes, where its header tells.
-    decode_mb: int = 0
-
-    @contextlib.contextmanager
-    def unchanged(self) -> Iterator[Path]:
-        """For every read of the file. A local file is read where it lies, and someone may save over it."""
-        try:
-            yield self.path
-        finally:
-            if self.stamp and file_stamp(self.path) != self.stamp:
-                raise SourceUnreachable("the file changed while it was being read. Send it again.")
-
-    def digest(self) -> str:
-        if self.padded_digest:
-            return self.padded_digest
-        with self.unchanged() as path, path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def file_stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@dataclass(frozen=True)
-class RenderOptions:
-    dpi: int
-    max_side: int
-    max_megapixels: float
-    rotate: Rotation = 0
-    # Wipe what is left of a line whose text is taken from the PDF, so that the model does not read it too.
-    erase_undrawn_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -146,23 +87,3 @@ class CropResult:
     # For the user, as a data URL.
     figure: str | None = None
     print_style: PrintStyle | None = None
-    ink: "RegionInk | None" = None
-
-
-@dataclass(frozen=True)
-class StrayPrint:
-    """A block of print outside every region."""
-
-    box: Box
-    # An estimate.
-    letters: int
-
-
-@dataclass(frozen=True)
-class LayerText:
-    """What a PDF's text layer holds for a region."""
-
-    text: str
-    fonts: frozenset[str]
-    # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
-    plain: bool

@@ -1,16 +1,15 @@
 """A Python process that runs one call at a time."""
 
 import asyncio
-import contextlib
 import logging
 import os
 import pickle
-import signal
 import sys
 from collections.abc import Callable, Mapping
 from typing import TypeVar, TypeVarTuple, cast
 
 from ocr_worker.errors import WorkerError, bug
+from ocr_worker.processes import kill_with_children
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +20,20 @@ R = TypeVar("R")
 class CallFailed(Exception):
     """The function raised something other than a WorkerError. The child is still usable."""
 
-    def __init__(self, cause: str, package: str = "", traceback: str = "") -> None:
-        """`cause` starts with the exception's type, and `package` is the one whose code raised it."""
+    def __init__(
+        self, cause: str, kind: str = "", errno: int | None = None, package: str = "", where: str = ""
+    ) -> None:
+        """`kind` names the exception's type, `package` the one whose code raised it, and `where` is its traceback."""
         super().__init__(cause)
-        self.package, self._traceback = package, traceback
+        self.kind, self.errno, self.package, self._where = kind, errno, package, where
 
     def log(self) -> None:
         """The exception's own text may quote a document, so the log gets only where it arose."""
-        if self._traceback:
-            log.error("%s in a child process:\n%s", str(self).partition(":")[0], self._traceback)
+        if self._where:
+            log.error("%s in a child process:\n%s", self.kind, self._where)
 
     def as_internal(self) -> WorkerError:
-        return bug(str(self).partition(":")[0])
+        return bug(self.kind)
 
 
 class ChildLost(CallFailed):
@@ -92,6 +93,5 @@ class Child:
     async def kill(self) -> None:
         self.alive = False
         if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            kill_with_children(self._process.pid)
         await self._process.wait()

@@ -1,10 +1,11 @@
-"""Reading a user's JSON file, and writing a file so that it is never seen half written."""
+"""Reading a user's JSON file, writing a file so that it is never seen half written, and locking one."""
 
 import json
 import os
+import sys
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ocr_worker.errors import InvalidInput
 
@@ -31,3 +32,22 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def try_to_lock(file: IO[Any]) -> bool:
+    """False if it is locked already. The lock lasts until the file is closed or its process ends."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            # A locked byte cannot be read, so it is one far past the file's end.
+            os.lseek(file.fileno(), 1 << 20, os.SEEK_SET)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            os.lseek(file.fileno(), 0, os.SEEK_SET)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

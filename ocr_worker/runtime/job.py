@@ -26,6 +26,8 @@ class Job:
     uploads: Mapping[str, Path] = field(default_factory=dict)
     task: str = "unknown"
     pages: int = 0
+    # "ok", "incomplete", "cancelled", or an error's code.
+    outcome: str = "ok"
     # The seconds after `began` at which the job must end, if any.
     deadline_s: float | None = None
     began: float = field(default_factory=time.monotonic)

@@ -9,7 +9,6 @@ from typing import Any
 from ocr_worker.runtime.child import Arguments, CallFailed, Child, R
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.gates import Gate, Slot
-from ocr_worker.runtime.machine import usable_cores
 from ocr_worker.settings import Settings
 
 _MOST_BY_DEFAULT = 6
@@ -36,7 +35,7 @@ def _preload(module: str) -> None:
 
 class Pool:
     def __init__(self, settings: Settings) -> None:
-        self.size = settings.render_processes or min(usable_cores(settings), _MOST_BY_DEFAULT)
+        self.size = settings.render_processes or min(settings.cores, _MOST_BY_DEFAULT)
         self._timeout_s = settings.render_timeout_s
         self._gate, self._memory = Gate(self.size), Gate(settings.decode_memory_mb)
         self._idle: list[Child] = []

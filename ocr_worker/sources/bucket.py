@@ -83,8 +83,7 @@ class Bucket:
     async def upload(self, data: bytes, key: str, policy: Policy) -> str:
         """Store `data`, and return a signed URL for it."""
         put_url, get_url = await asyncio.to_thread(self.object_urls, key)
-        with Transfer(policy) as transfer:
-            await asyncio.to_thread(transfer.upload, put_url, data)
+        await Transfer(policy).run(put_url, data=data)
         return get_url
 
     def object_urls(self, key: str) -> tuple[str, str]:

@@ -1,14 +1,15 @@
 """HTTP downloads and uploads that reach only the addresses that a policy allows."""
 
+import asyncio
 import contextlib
+import functools
 import ipaddress
 import os
 import socket
 import string
 import threading
-import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote, urljoin
 
 import requests
@@ -16,6 +17,7 @@ from requests.adapters import HTTPAdapter
 
 from ocr_worker import __version__
 from ocr_worker.errors import InvalidInput, SourceForbidden, SourceUnreachable, redact_url
+from ocr_worker.retries import TryAgain, is_temporary, retry, retry_after
 from ocr_worker.sources.policy import Policy
 
 _ATTEMPTS = 4
@@ -35,12 +37,8 @@ def is_public_address(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not ip.is_reserved
 
 
-class _Retry(Exception):
-    """A failure that may pass. Its arguments are the cause, and how long the server asked us to wait."""
-
-
 class Transfer(HTTPAdapter):
-    """One download or upload: guarded at every connection, with one deadline, stoppable from any thread."""
+    """One download or upload: guarded at every connection, with one deadline."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
@@ -48,50 +46,27 @@ class Transfer(HTTPAdapter):
         self._stopped = threading.Event()
         self._sockets: list[socket.socket] = []
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
-        self._stopped.set()
-        self._close_sockets()
-
-    def download(self, url: str, target: Path) -> None:
-        self._run("GET", url, None, target)
-
-    def upload(self, url: str, data: bytes) -> None:
-        self._run("PUT", url, data, None)
-
-    def _run(self, method: str, url: str, data: bytes | None, target: Path | None) -> None:
-        shown, deadline = redact_url(url)[:200], time.monotonic() + self.policy.timeout_s
-        timer = threading.Timer(self.policy.timeout_s, self.stop)
-        timer.daemon = True
-        timer.start()
+    async def run(self, url: str, *, target: Path | None = None, data: bytes | None = None) -> None:
+        """Downloads to `target`, or uploads `data`. Cancelling it closes the connection."""
+        address, seconds = redact_url(url)[:200], self.policy.timeout_s
+        attempt = functools.partial(asyncio.to_thread, self._attempt, "GET" if target else "PUT", url, data, target)
         try:
-            for attempt in range(_ATTEMPTS):
-                try:
-                    self._attempt(method, url, data, target)
-                except _Retry as failure:
-                    cause, pause = failure.args[0], max(failure.args[1], 0.1 * 3**attempt)
-                except SourceUnreachable as error:
-                    raise SourceUnreachable(f"{shown} {error}") from None
-                else:
-                    # A body with no stated length ends without an error when its socket is shut.
-                    if not self._stopped.is_set():
-                        return
-                if self._stopped.is_set():
-                    raise SourceUnreachable(
-                        f"{shown} took over {self.policy.timeout_s:g} s. Try again, or raise DOWNLOAD_TIMEOUT_S."
-                    )
-                if attempt == _ATTEMPTS - 1 or time.monotonic() + pause > deadline or self._stopped.wait(pause):
-                    break
-            raise SourceUnreachable(f"{shown} {cause}. Check the address, or try again later.")
+            async with asyncio.timeout(seconds):
+                await retry(attempt, tries=_ATTEMPTS, seconds=seconds)
+        except TimeoutError:
+            raise SourceUnreachable(
+                f"{address} took over {seconds:g} s. Try again, or raise DOWNLOAD_TIMEOUT_S."
+            ) from None
+        except TryAgain as failure:
+            raise SourceUnreachable(f"{address} {failure}. Check the address, or try again later.") from None
+        except SourceUnreachable as error:
+            raise SourceUnreachable(f"{address} {error}") from None
         finally:
-            timer.cancel()
+            self._stopped.set()
             self.close()
-            self._close_sockets()
+            for connection in self._sockets:
+                with connection, contextlib.suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
 
     def _attempt(self, method: str, url: str, data: bytes | None, target: Path | None) -> None:
         session = requests.Session()
@@ -120,13 +95,12 @@ class Transfer(HTTPAdapter):
         except ValueError:
             raise InvalidInput("the URL is malformed. Check it for typing mistakes.") from None
         except requests.RequestException:
-            raise _Retry("could not be reached, or broke off", 0) from None
+            raise TryAgain("could not be reached, or broke off") from None
 
     def _receive(self, response: requests.Response, target: Path | None) -> None:
         status = response.status_code
-        if status in (408, 429) or status >= 500:
-            wait = response.headers.get("retry-after", "")
-            raise _Retry(f"keeps answering HTTP {status}", int(wait) if wait.isdecimal() else 0)
+        if is_temporary(status):
+            raise TryAgain(f"keeps answering HTTP {status}", wait_s=retry_after(response.headers))
         if status >= 300:
             hint = "It needs a login, or its signature has expired." if status in (401, 403) else "Check the address."
             raise SourceUnreachable(f"answered HTTP {status}. {hint}")
@@ -165,7 +139,7 @@ class Transfer(HTTPAdapter):
             )
         for family, kind, protocol, _, address in found:
             with contextlib.suppress(OSError), socket.socket(family, kind, protocol) as connection:
-                # TLS takes a socket's descriptor away, so stop() needs one of its own.
+                # TLS takes a socket's descriptor away, so shutting it down needs one of its own.
                 self._sockets.append(connection.dup())
                 if self._stopped.is_set():
                     break
@@ -173,9 +147,3 @@ class Transfer(HTTPAdapter):
                 connection.connect(address)
                 return connection.dup()
         raise ConnectionError(host)
-
-    def _close_sockets(self) -> None:
-        sockets, self._sockets = self._sockets, []
-        for connection in sockets:
-            with connection, contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import cast
 
 from ocr_worker.model.document import Block, Document, LeftOut, Part, Reason
-from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
+from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions
 from ocr_worker.model.warnings import JobWarning
+from ocr_worker.options import ParseFields
 from ocr_worker.structure.audit import unaccounted_words
 from ocr_worker.structure.captions import attach_captions
 from ocr_worker.structure.formulas import is_number_of
@@ -26,32 +26,32 @@ _CAN_BREAK = frozenset({"paragraph", "reference", "footnote"})
 _MALFORMED = "The table is cut off or is no plain grid, so it stays as the model wrote it."
 
 
-def assemble(pages: Sequence[Page], options: OutputOptions) -> Document:
+def assemble(pages: Sequence[Page], options: ParseFields) -> Document:
     """With `options.structure`, one document. Without it, each page on its own."""
     document = _one_document(pages, options) if options.structure else _page_by_page(pages, options)
     if not (words := unaccounted_words(document)):
         return document
     message = f"Putting the pages together would have changed {' '.join(words[:10])[:200]!r}, so they stand as read."
-    as_read = replace(options, furniture_in_markdown=True)
-    with_grids = _page_by_page(pages, replace(as_read, table_format="markdown"))
+    as_read = options.with_values(headers_footers="markdown")
+    with_grids = _page_by_page(pages, as_read.with_values(table_format="markdown"))
     document = (
-        _page_by_page(pages, replace(as_read, table_format="html")) if unaccounted_words(with_grids) else with_grids
+        _page_by_page(pages, as_read.with_values(table_format="html")) if unaccounted_words(with_grids) else with_grids
     )
     return replace(document, warnings=(*document.warnings, JobWarning("pages_unjoined", message)))
 
 
-def _page_by_page(pages: Sequence[Page], options: OutputOptions) -> Document:
+def _page_by_page(pages: Sequence[Page], options: ParseFields) -> Document:
     needs_grids = options.table_format == "markdown"
     parts = [part for part in _parts(pages, split=needs_grids) if part.region.text.strip() or part.region.figure]
     reasons = {
         index: cast(Reason, part.region.role) for index, part in enumerate(parts) if part.region.role in FURNITURE
     }
-    parts, left_out = _without(parts, {} if options.furniture_in_markdown else reasons)
+    parts, left_out = _without(parts, {} if options.headers_footers == "markdown" else reasons)
     blocks, warnings = _with_grids(_blocks(parts)) if needs_grids else (_blocks(parts), [])
     return Document(tuple(pages), tuple(blocks), tuple(warnings), tuple(left_out))
 
 
-def _one_document(pages: Sequence[Page], options: OutputOptions) -> Document:
+def _one_document(pages: Sequence[Page], options: ParseFields) -> Document:
     # A picture that is not returned still has a caption, and still interrupts a paragraph.
     parts = [
         part
@@ -59,7 +59,7 @@ def _one_document(pages: Sequence[Page], options: OutputOptions) -> Document:
         if part.region.text.strip() or part.region.figure or part.region.role == "figure"
     ]
     margins = read_margins(parts, len(pages))
-    parts, in_margins = _without(margins.parts, {} if options.furniture_in_markdown else margins.reasons)
+    parts, in_margins = _without(margins.parts, {} if options.headers_footers == "markdown" else margins.reasons)
     blocks, warnings = _with_grids(_blocks(parts))
     blocks = with_heading_levels(attach_captions(blocks), {page.number: page for page in pages})
     follows = _unbroken_runs(pages, margins.first_pages)
@@ -95,7 +95,7 @@ def _blocks_of(parts: Sequence[Part]) -> list[Block]:
         if blocks and (joined := _joined(blocks[-1], part, page_text)):
             blocks[-1] = joined
         else:
-            blocks.append(Block(part.region.role, (part,), part.region.level or HEADING_LEVELS.get(part.region.role)))
+            blocks.append(Block(part.region.role, (part,), part.region.heading_level))
     return blocks
 
 

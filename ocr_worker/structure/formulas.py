@@ -1,21 +1,11 @@
-"""A formula's LaTeX, and the number that is printed beside it."""
+"""The number that is printed beside a formula."""
 
 import re
 
+from ocr_worker.markup.inline import bare_latex
 from ocr_worker.model.region import Region
 
-_DELIMITERS = (("$$", "$$"), ("\\[", "\\]"), ("\\(", "\\)"), ("$", "$"))
 _NUMBER = re.compile(r"[(（]\s*([\w.\-–′']+)\s*[)）]|([\w.\-–′']+)")
-
-
-def bare_latex(text: str) -> str | None:
-    """The formula without its delimiters, or None if the text holds several formulas."""
-    text = text.strip()
-    for opening, closing in _DELIMITERS:
-        if text.startswith(opening):
-            inner = text[len(opening) :].removesuffix(closing)
-            return None if closing in inner.replace("\\$", "") else inner.strip()
-    return text
 
 
 def number_in(region: Region) -> str | None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ocr_worker.markup.stretches import pipe_rows, verbatim_stretches
 from ocr_worker.model.document import Part
 from ocr_worker.model.table import Cell, Origin, Row, Table, spread
 from ocr_worker.structure.data_text import has_amount, has_tick, is_numeric
-from ocr_worker.structure.mixed_text import pipe_rows, verbatim_stretches
 
 _INLINE_TAGS = "br|sup|sub|b|i|u|s|em|strong|del|ins|p|span|div|ul|ol|li"
 _TABLE_TAGS = "table|thead|tbody|tfoot|tr|td|th|caption|colgroup|col"

@@ -3,11 +3,10 @@
 import re
 import unicodedata
 
+from ocr_worker.markup.lines import HEADING_MARKS
 from ocr_worker.model.region import Region
 
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
-# "# of units" is no heading.
-HEADING_MARKS = re.compile(r"(#{2,6}|#(?![ \t]+[a-z]))[ \t]+(?=\S)")
 
 
 def plain_text(region: Region) -> str:

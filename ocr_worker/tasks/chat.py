@@ -2,17 +2,17 @@
 
 import contextlib
 
+from ocr_worker.documents.source import SourceFile
 from ocr_worker.engine.client import image_part
 from ocr_worker.errors import InvalidInput, LimitExceeded
-from ocr_worker.export.wire import Json
 from ocr_worker.rendering.pages import render_inline
-from ocr_worker.rendering.values import SourceFile
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks import messages
-from ocr_worker.tasks.delivery import ChunkQueue
+from ocr_worker.tasks.delivery import Delivery
 from ocr_worker.tasks.extract.schemas import refuse_remote_references
 from ocr_worker.tasks.services import Services
+from ocr_worker.wire import Json
 
 # Far more than fits any model's context, and few enough to hold in memory.
 MOST_IMAGES = 64
@@ -25,14 +25,14 @@ async def chat(services: Services, job: Job, fields: Json) -> Json:
     return await job.ask(services.request_gate.request(job), lambda: services.client.complete(body))
 
 
-async def stream_chat(services: Services, job: Job, fields: Json, chunks: ChunkQueue) -> None:
+async def stream_chat(services: Services, job: Job, fields: Json, delivery: Delivery) -> None:
     body = await _body(services, job, fields) | {"stream": True}
     last_with_usage: Json = {}
 
     async def forward(event: Json) -> None:
         nonlocal last_with_usage
         last_with_usage = event if event.get("usage") else last_with_usage
-        await chunks.put(event)
+        await delivery.add_event(event)
 
     async with services.request_gate.request(job):
         with job.stage("engine"):
@@ -42,13 +42,13 @@ async def stream_chat(services: Services, job: Job, fields: Json, chunks: ChunkQ
 
 async def _inline_images(services: Services, job: Job, sources: list[str], password: str | None) -> list[list[str]]:
     """For each source, a data URL for each of its pages or strips."""
-    renderer = services.renderer
-    opened = await renderer.open(job, sources, password)
+    decoders = services.decoders
+    opened = await decoders.open(job, sources, password)
     _check_image_count(len(opened.pages))
 
     async def render(page: tuple[SourceFile, int], _: Slot) -> list[str]:
         with job.stage("render"):
-            return await renderer.decode(job, render_inline, *page, renderer.options())
+            return await decoders.decode(job, render_inline, *page, decoders.options())
 
     images: list[list[str]] = []
     async with contextlib.aclosing(services.each_page(job, opened.pages, render)) as pages:

@@ -1,37 +1,56 @@
-"""What a task needs of the platform that takes its result."""
+"""A job as it comes to the worker, and the way in which its result leaves."""
 
-import math
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from ocr_worker.export.result import result_json
-from ocr_worker.export.wire import Json, made_valid
-from ocr_worker.model.reading import OutputOptions, Reading
-from ocr_worker.runtime.concurrency import off_loop
-from ocr_worker.runtime.job import Job
+from ocr_worker.model.page import Page
+from ocr_worker.model.results import Extraction, Location, Reading, Status
+from ocr_worker.options import ParseFields
+from ocr_worker.runtime.job import Job, Progress
+from ocr_worker.wire import Json
+
+
+@dataclass(frozen=True)
+class Order:
+    # As the caller sent them.
+    input: Any
+    id: str = "local"
+    s3_config: Any = None
+    # Files that the platform received, by the names that the job's sources give them.
+    uploads: Mapping[str, Path] = field(default_factory=dict)
+    progress: Progress | None = None
+
+    @staticmethod
+    def of(job: Json) -> "Order":
+        """`job` is an object with "input", as RunPod gives it."""
+        return Order(job.get("input"), str(job.get("id", "local")), job.get("s3Config"))
+
+
+class Parsed(NamedTuple):
+    reading: Reading
+    options: ParseFields
+
+
+# A chat's result is the engine's own answer, which is passed on as it came.
+Result = Parsed | Extraction | Location | Status | Json
 
 
 class Delivery:
-    """Hands results over as they are. A platform with a limit on their size has a subclass."""
+    """Takes one job's result, on the worker's loop. This one hands it over as it is; a platform has subclasses."""
 
-    def most_bytes(self, job: Job) -> float:
-        """No more than this can reach the job's caller."""
-        return math.inf
+    # Whether a chat that asks to stream gives its events to `add_event`.
+    streams = False
+    # No further page could reach the caller, so nobody should pay for one.
+    is_full = False
 
-    async def parse_result(self, job: Job, reading: Reading, options: OutputOptions) -> Json:
-        return await off_loop(lambda: made_valid(result_json(reading, options))[0])
+    async def add_page(self, job: Job, page: Page, options: ParseFields, total: int) -> Page:
+        """Is given each of a parse job's `total` pages in order. Returns what the result is to keep of it."""
+        return page
 
-    async def with_pdf_for_a_stream(self, job: Job, reading: Reading) -> Reading:
-        return reading
+    async def add_event(self, event: Json) -> None:
+        raise NotImplementedError
 
-    async def other_result(self, job: Job, result: Json) -> Json:
-        return made_valid(result)[0]
-
-
-class ChunkQueue(Protocol):
-    """Carries a stream's chunks from the job to the platform."""
-
-    async def put(self, chunk: Json) -> None: ...
-
-    async def take(self) -> Json | None: ...
-
-    def close(self) -> None: ...
+    async def finish(self, job: Job, result: Result) -> Any:
+        return result

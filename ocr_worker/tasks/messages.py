@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 
 def checked(messages: Any) -> list[Json]:

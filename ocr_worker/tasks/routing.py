@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
+from ocr_worker.options import FLAG
 from ocr_worker.tasks import messages
-from ocr_worker.tasks.fields import FLAG
+from ocr_worker.wire import Json
 
 TASKS = ("parse", "chat", "extract", "locate", "status")
 _OPENAI_ROUTES = {"/v1/chat/completions": "chat", "/v1/models": "models"}
@@ -19,10 +19,6 @@ _SOURCES = {"url", "image", "urls"}
 class Request:
     task: str
     fields: Json
-
-    @property
-    def streams(self) -> bool:
-        return self.task in ("parse", "chat") and asks_to_stream(self.fields)
 
 
 def route(job_input: Any, *, locates: bool, use_sdk: bool) -> Request:

@@ -3,18 +3,16 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from pathlib import Path
+from typing import Any, cast
 
-from ocr_worker.alignment.fit import unplaced_words
-from ocr_worker.alignment.regions import page_with_words
-from ocr_worker.alignment.tokens import printed_words
+from ocr_worker.checks.ink.tokens import printed_words, unplaced_words
+from ocr_worker.documents.decoders import Decoders
+from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import CorruptDocument, WorkerError
-from ocr_worker.export.pdf.searchable import PdfRequest, write_searchable_pdf
-from ocr_worker.model.page import Page
-from ocr_worker.model.reading import Reading
+from ocr_worker.model.page import Page, Rotation
+from ocr_worker.model.results import Reading
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.rendering.renderer import Renderer
-from ocr_worker.rendering.values import Rotation, SourceFile
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
@@ -23,15 +21,15 @@ from ocr_worker.runtime.job import Job
 _SECONDS_A_PAGE = 2
 
 
-async def with_words(renderer: Renderer, job: Job, source: SourceFile, pages: Sequence[Page]) -> tuple[Page, ...]:
+async def with_words(decoders: Decoders, job: Job, source: SourceFile, pages: Sequence[Page]) -> tuple[Page, ...]:
     """Places the words of the pages that have none, as those from an older worker or a stored result."""
 
     async def placed(page: Page) -> Page:
         if all(region.words is not None for region in page.regions) or page.number > len(source.frames):
             return page
-        options = renderer.options(cast(Rotation, page.rotation))
+        options = decoders.options(cast(Rotation, page.rotation))
         try:
-            return await renderer.decode(job, page_with_words, source, source.frames[page.number - 1], options, page)
+            return await decoders.decode(job, _page_with_words, source, source.frames[page.number - 1], options, page)
         except CorruptDocument:
             regions = (replace(each, words=unplaced_words(printed_words(each.text))) for each in page.regions)
             return replace(page, regions=tuple(regions))
@@ -40,15 +38,28 @@ async def with_words(renderer: Renderer, job: Job, source: SourceFile, pages: Se
 
 
 async def with_pdf(
-    renderer: Renderer, job: Job, sources: Sequence[SourceFile], first_page: int, reading: Reading, *, bookmarks: bool
+    decoders: Decoders, job: Job, sources: Sequence[SourceFile], first_page: int, reading: Reading, *, bookmarks: bool
 ) -> Reading:
     """The text has been paid for, so a PDF that cannot be written costs only a warning."""
-    request = PdfRequest(tuple(sources), first_page, reading.pages, bookmarks, renderer.options())
+    request = (tuple(sources), first_page, reading.pages, bookmarks, decoders.options())
     path, seconds = job.new_path(), _SECONDS_A_PAGE * sum(len(source.frames) for source in sources)
     try:
         with job.stage("pdf"):
-            await renderer.pool.run(job, write_searchable_pdf, request, path, more_seconds=seconds)
+            await decoders.pool.run(job, _write_pdf, path, *request, more_seconds=seconds)
     except (CallFailed, WorkerError) as error:
         warning = JobWarning("pdf_failed", f"The searchable PDF could not be written: {str(error).rstrip('.')}.")
-        return replace(reading, summary=reading.summary.with_warning(warning))
+        return reading.with_warnings(warning)
     return replace(reading, pdf=await asyncio.to_thread(path.read_bytes))
+
+
+def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, page: Page) -> Page:
+    # This and the next run in a decoder's process. They import there, so that the client's own loads no OpenCV.
+    from ocr_worker.checks.ink.regions import page_with_words
+
+    return page_with_words(source, frame, options, page)
+
+
+def _write_pdf(path: Path, *request: Any) -> None:
+    from ocr_worker.export.pdf.searchable import PdfRequest, write_searchable_pdf
+
+    write_searchable_pdf(PdfRequest(*request), path)

@@ -1,4 +1,4 @@
-"""What all jobs share, started and stopped together: the engine, the layout model, the renderer and the gates."""
+"""What all jobs share, started and stopped together: the engine, the layout model, the decoders and the gates."""
 
 import logging
 import time
@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from dataclasses import replace
 from typing import Any
 
+from ocr_worker.documents.decoders import Decoders
 from ocr_worker.engine.client import EngineClient
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.engine.launch import Launch
@@ -15,7 +16,6 @@ from ocr_worker.profiles.choice import choose_model
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.requests import Requests
 from ocr_worker.reading.sdk_config import load_sdk_config
-from ocr_worker.rendering.renderer import Renderer
 from ocr_worker.runtime.concurrency import R, T, gather_all, in_order
 from ocr_worker.runtime.gates import Gate, Slot
 from ocr_worker.runtime.job import Job
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.gpus = settings, visible_gpus()
-        # Given each job and its outcome, for a platform that counts them.
-        self.on_job_end: Callable[[Job, str], None] = lambda job, outcome: None
+        # Given each job as it ends, for a platform that counts them.
+        self.on_job_end: Callable[[Job], None] = lambda job: None
         self.bucket = Bucket.from_settings(settings)
         model = choose_model(settings, has_gpu=bool(self.gpus))
         sdk = load_sdk_config(settings, model.profile)
@@ -49,11 +49,11 @@ class Services:
         self.layout: Layout | None = None
         if self.profile.uses_layout_model:
             self.layout = Layout(settings, sdk.layout, self.profile.labels, device, self.engine)
-        self.renderer = Renderer(settings)
+        self.decoders = Decoders(settings)
 
         # A few more than the engine runs, so that a freed place is filled without waiting for us.
         self.request_gate = Gate(launch.sequences + max(2, launch.sequences // 4))
-        pages_in_work = self.renderer.pool.size + (self.layout.batch_size if self.layout else 1)
+        pages_in_work = self.decoders.pool.size + (self.layout.batch_size if self.layout else 1)
         self._page_gate = Gate(2 * pages_in_work, one_each=True)
 
     @property
@@ -69,7 +69,7 @@ class Services:
         self.engine.start()
         loading = [self.layout.ready()] if self.layout and self._needs_layout else []
         try:
-            await gather_all([self.engine.ready(), *loading, self.renderer.pool.warm_up("ocr_worker.rendering.pages")])
+            await gather_all([self.engine.ready(), *loading, self.decoders.pool.warm_up("ocr_worker.reading.cropping")])
         except EngineDown as error:
             # The part that still works would only hold the GPU.
             await self.engine.stop(error)
@@ -83,7 +83,7 @@ class Services:
 
     async def stop(self) -> None:
         layout = [self.layout.stop()] if self.layout else []
-        await gather_all([self.engine.stop(), self.renderer.pool.close(), *layout])
+        await gather_all([self.engine.stop(), self.decoders.pool.close(), *layout])
 
     def each_page(
         self, job: Job, pages: Iterable[T], work: Callable[[T, Slot], Coroutine[Any, Any, R]]

@@ -5,29 +5,30 @@ import platform
 from importlib import metadata
 
 from ocr_worker import __version__
-from ocr_worker.export.wire import Json
+from ocr_worker.errors import JobFailed
+from ocr_worker.model.results import EngineStatus, Status
 from ocr_worker.tasks.services import Services
 
 
-async def status(services: Services) -> Json:
+async def status(services: Services) -> Status:
     engine, layout, failure = services.engine, services.layout, services.failure
     versions = {"glm-ocr-worker": __version__, "python": platform.python_version(), "vllm": await engine.version()}
     for package in ("glmocr", "runpod", "pypdfium2", "pillow", "torch", "transformers"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    return {
-        "versions": versions,
-        "model": services.model.name,
-        "profile": services.model.profile.name,
-        "device": ", ".join(gpu.name for gpu in services.gpus) or "cpu",
-        "layout_device": layout and layout.device,
-        "settings": services.settings.public(),
-        "engine": {
-            "health": await engine.health(),
-            "failure": failure and failure.as_result()["error"],
-            "restarts": engine.restarts,
-            "speculation_dropped": engine.speculation_dropped,
-            "requests_in_flight": services.request_gate.in_use,
-            "startup_seconds": services.startup_seconds(),
-        },
-    }
+    return Status(
+        versions=versions,
+        model=services.model.name,
+        profile=services.model.profile.name,
+        device=", ".join(gpu.name for gpu in services.gpus) or "cpu",
+        layout_device=layout.device if layout else None,
+        settings=services.settings.public(),
+        engine=EngineStatus(
+            health=await engine.health(),
+            failure=str(JobFailed.of(failure)) if failure else None,
+            restarts=engine.restarts,
+            speculation_dropped=engine.speculation_dropped,
+            requests_in_flight=services.request_gate.in_use,
+            startup_seconds=services.startup_seconds(),
+        ),
+    )

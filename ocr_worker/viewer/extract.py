@@ -7,9 +7,9 @@ from html import escape
 from typing import Any
 
 from ocr_worker.export.rebuild import rebuild_warning
-from ocr_worker.export.wire import Json
-from ocr_worker.tasks.extract.evidence import leaves, unsupported_values
+from ocr_worker.model.pointers import leaves, unsupported_values
 from ocr_worker.viewer.document import box_html, header, html_document, sides, warning_boxes, warning_notes
+from ocr_worker.wire import Json
 
 
 def extract_html(title: str, result: Json, sizes: Mapping[int, tuple[int, int]], pictures: Mapping[int, str]) -> str:

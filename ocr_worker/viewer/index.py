@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from ocr_worker.export.wire import Json
 from ocr_worker.model.warnings import MAKE_INCOMPLETE
 from ocr_worker.viewer.document import SEARCH, counted, html_document
 from ocr_worker.viewer.page import LOW_CONFIDENCE
+from ocr_worker.wire import Json
 
 _STATES = ("failed", "interrupted", "not_tried", "incomplete", "complete")
 # These tell of the request, or of a fault that was mended. They cast no doubt on the text.

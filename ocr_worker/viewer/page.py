@@ -6,8 +6,8 @@ from html import escape
 
 from ocr_worker.export.region_markdown import region_markdown
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import Reading
 from ocr_worker.model.region import Region
+from ocr_worker.model.results import Reading
 from ocr_worker.viewer.content import content_html
 from ocr_worker.viewer.document import box_html, header, html_document, sides, warning_boxes, warning_notes
 

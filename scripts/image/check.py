@@ -24,8 +24,9 @@ _DRAW = """
 import sys
 from pathlib import Path
 from PIL import Image
-from ocr_worker.rendering.pdf import inspect_pdf, render_pdf
-from ocr_worker.rendering.values import RenderOptions
+from ocr_worker.rendering.pdf import render_pdf
+from ocr_worker.documents.pdf import inspect_pdf
+from ocr_worker.documents.source import RenderOptions
 
 for path in map(Path, sys.argv[1:]):
     page = render_pdf(inspect_pdf(path, 0, None, Path("/tmp/copy")), 0, RenderOptions(200, 1900, 250))

@@ -24,7 +24,7 @@ def steady(value, varies=False):
         return "varies"
     if not isinstance(value, str):
         return value
-    if value.startswith("data:image/"):
+    if re.match(r"data:image/\w+;base64,", value):
         return f"{value.partition(';')[0]} of {from_data_url(value).size}"
     if value.startswith("data:application/pdf"):
         return words_in(base64.b64decode(value.partition(",")[2]))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ocr_worker.documents.pdf_characters import Boxes, centres_in, page_boxes, read_characters
 from ocr_worker.model.region import Region, Word
-from ocr_worker.rendering.pdf_characters import Boxes, centres_in, page_boxes, read_characters
 from ocr_worker.structure.plain_text import letters_and_digits
 
 

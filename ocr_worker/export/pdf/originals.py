@@ -8,10 +8,10 @@ from pathlib import Path
 import pypdfium2.raw as raw
 from pypdf import PdfReader, PdfWriter
 
+from ocr_worker.documents.pdf import opened
+from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.export.pdf.image_pages import add_image_page
 from ocr_worker.export.pdf.update import write_update
-from ocr_worker.rendering.pdf import opened
-from ocr_worker.rendering.values import RenderOptions, SourceFile
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from typing import Any
 from pypdf import PageObject, PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, Fit, IndirectObject, NameObject
 
+from ocr_worker.documents.pdf import opened
+from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.pdf.existing_text import without_existing_text
 from ocr_worker.export.pdf.font import InvisibleFont
@@ -17,9 +19,7 @@ from ocr_worker.export.pdf.objects import add_stream
 from ocr_worker.export.pdf.originals import draft_of
 from ocr_worker.export.pdf.page_text import Sheet, draw_regions
 from ocr_worker.model.page import Page
-from ocr_worker.model.reading import OutputOptions
-from ocr_worker.rendering.pdf import opened
-from ocr_worker.rendering.values import RenderOptions, SourceFile
+from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
 from ocr_worker.structure.plain_text import plain_text
 
@@ -118,7 +118,7 @@ def _add_text(page: PageObject, text: IndirectObject, font_name: str, font: Indi
 
 def _add_bookmarks(writer: PdfWriter, request: PdfRequest, sheets: dict[int, Sheet]) -> None:
     parents: list[tuple[int, IndirectObject]] = []
-    for block in assemble(request.pages, OutputOptions(structure=True)).blocks:
+    for block in assemble(request.pages, ParseFields(structure=True)).blocks:
         part = block.parts[0]
         if block.level and part.page in sheets:
             parents = [each for each in parents if each[0] < block.level]

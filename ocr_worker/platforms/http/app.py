@@ -8,22 +8,22 @@ from starlette.exceptions import HTTPException
 from ocr_worker import __version__
 from ocr_worker.errors import InvalidInput, NotFound, WorkerError
 from ocr_worker.platforms.http import job_routes, mistral_routes, page_routes, zai_routes
+from ocr_worker.platforms.http.admission import AdmissionControl
 from ocr_worker.platforms.http.calls import Server
 from ocr_worker.platforms.http.description import SCHEMAS
 from ocr_worker.platforms.http.errors import json_response
 from ocr_worker.platforms.http.keys import KeyCheck, keys_of
 from ocr_worker.platforms.http.metrics import Metrics
-from ocr_worker.platforms.http.places import Places
 from ocr_worker.platforms.http.uploads import Uploads
-from ocr_worker.worker import Worker
+from ocr_worker.platforms.json_worker import JsonWorker
 
 _state = APIRouter(tags=["state"])
 
 
-def make_app(worker: Worker, uploads: Uploads) -> FastAPI:
+def make_app(worker: JsonWorker, uploads: Uploads) -> FastAPI:
     services = worker.services
-    places = Places(services.settings)
-    server = Server(worker, places, Metrics(services, places))
+    admission = AdmissionControl(services.settings)
+    server = Server(worker, admission, Metrics(services, admission))
     services.on_job_end = server.metrics.count_job
     app = FastAPI(title="glm-ocr-worker", version=__version__, redoc_url=None, redirect_slashes=False)
     app.state.server, app.state.uploads = server, uploads
@@ -61,7 +61,7 @@ async def metrics(request: Request) -> Response:
 
 def _engine_state(request: Request) -> str:
     """A restart counts as ready: jobs wait it out, and a platform would kill them if it saw a failed check."""
-    worker: Worker = request.app.state.server.worker
+    worker: JsonWorker = request.app.state.server.worker
     return "broken" if worker.broken else "ready" if worker.started else "starting"
 
 

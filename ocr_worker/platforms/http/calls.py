@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,17 +12,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ocr_worker.errors import WorkerError
-from ocr_worker.export.wire import Json, json_lines
+from ocr_worker.errors import as_worker_error
 from ocr_worker.platforms.collector import Collector
+from ocr_worker.platforms.http.admission import AdmissionControl
 from ocr_worker.platforms.http.bodies import Body
 from ocr_worker.platforms.http.errors import error_body, error_response, json_response
 from ocr_worker.platforms.http.metrics import Metrics
-from ocr_worker.platforms.http.places import Places
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.other_services import ForeignRequest
 from ocr_worker.runtime.concurrency import cancel, off_loop
-from ocr_worker.tasks.runner import unexpected
-from ocr_worker.worker import Worker
+from ocr_worker.tasks.delivery import Order
+from ocr_worker.wire import Json, json_lines
 
 _Request = TypeVar("_Request", bound=ForeignRequest)
 
@@ -35,8 +35,8 @@ _KEEP_ALIVE_S = 10
 class Server:
     """What all requests share."""
 
-    worker: Worker
-    places: Places
+    worker: JsonWorker
+    admission: AdmissionControl
     metrics: Metrics
 
     def refusal(self, path: str, result: Json) -> Response:
@@ -50,13 +50,13 @@ class Call:
     request: Request
     body: Body
     clean_up: contextlib.AsyncExitStack
-    # What a job has beside its input.
-    beside: Json = field(default_factory=lambda: {"id": uuid.uuid4().hex[:12], "uploads": {}})
+    # What each of its jobs has beside its input.
+    order: Order = field(default_factory=lambda: Order(None, uuid.uuid4().hex[:12]))
 
     def source_for(self, path: Path) -> str:
         """The name under which this call's jobs can read a file."""
-        name = f"upload {len(self.beside['uploads']) + 1}"
-        self.beside["uploads"][name] = path
+        name = f"upload {len(self.order.uploads) + 1}"
+        self.order = replace(self.order, uploads={**self.order.uploads, name: path})
         return name
 
     def foreign_request(self, kind: type[_Request]) -> _Request:
@@ -64,21 +64,15 @@ class Call:
         body, allowed = self.body.as_json(), self.request.headers.get("x-allow-missing-pages")
         return kind.read({"allow_missing_pages": allowed} | body if isinstance(body, dict) else body)
 
-    async def run(self, job_input: Any) -> Json:
-        result = await self.server.worker.run(self.beside | {"input": job_input})
-        self.server.metrics.count_warnings(result.get("warnings", ()))
-        return result
-
-    async def chunks(self, job_input: Any) -> AsyncGenerator[Json]:
-        collector = Collector(_CHUNK_BYTES, _CHUNK_BYTES // 2)
-        async with contextlib.aclosing(
-            self.server.worker.stream(self.beside | {"input": job_input}, collector)
-        ) as chunks:
-            async for chunk in chunks:
-                self.server.metrics.count_warnings(chunk.get("warnings", ()))
-                yield chunk
+    async def run(self, job_input: Any, *, stream: bool = False, ending: bytes = b"") -> Response:
+        """`ending` follows a stream's last event."""
+        order = replace(self.order, input=job_input)
+        if not stream:
+            return await self.answer(await self.server.worker.run(order))
+        return await self.events(self.server.worker.stream(order, Collector(_CHUNK_BYTES, _CHUNK_BYTES // 2)), ending)
 
     async def answer(self, result: Json) -> Response:
+        self.server.metrics.count_warnings(result.get("warnings", ()))
         if "error" in result:
             return self.server.refusal(self.request.scope["path"], result)
         # One page is encoded sooner than it could be handed to a thread.
@@ -104,6 +98,7 @@ class Call:
                     self.server.metrics.count_error(chunk["code"])
                     yield _event(error_body(path, chunk))
                     return
+                self.server.metrics.count_warnings(chunk.get("result", chunk).get("warnings", ()))
                 yield _event(chunk)
                 waiting[0] = asyncio.ensure_future(anext(chunks, None))
 
@@ -128,13 +123,15 @@ class CallResponse(Response):
         server: Server = request.app.state.server
         with contextlib.ExitStack() as files:
             try:
-                files.enter_context(server.places.admission())
-                body = Body(request, server.worker.services.renderer.policy, files)
+                files.enter_context(server.admission.admit())
+                body = Body(request, server.worker.services.decoders.policy, files)
                 await body.receive()
             except ClientDisconnect:
                 return
             except Exception as error:
-                await server.refusal(scope["path"], _as_result(error))(scope, receive, send)
+                await server.refusal(scope["path"], as_worker_error(error, "a request").as_result())(
+                    scope, receive, send
+                )
                 return
             # After the body, the only message that can come is that the caller has left.
             tasks = [
@@ -150,13 +147,9 @@ class CallResponse(Response):
         async with contextlib.AsyncExitStack() as clean_up:
             try:
                 if self._needs_place:
-                    await clean_up.enter_async_context(server.places.place())
+                    await clean_up.enter_async_context(server.admission.place())
                 response = await self._work(Call(server, request, body, clean_up))
             except Exception as error:
-                response = server.refusal(request.scope["path"], _as_result(error))
+                response = server.refusal(request.scope["path"], as_worker_error(error, "a request").as_result())
             # The caller's leaving is watched for already.
             await response(request.scope, asyncio.get_running_loop().create_future, send)
-
-
-def _as_result(error: Exception) -> Json:
-    return (error if isinstance(error, WorkerError) else unexpected(error, "a request")).as_result()

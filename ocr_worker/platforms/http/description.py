@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 _FILE = {"type": "string", "format": "binary"}
 _ERROR = {"description": "An error, with a stable code. docs/errors.md explains each."}

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from ocr_worker.export.wire import Json, encode
+from ocr_worker.wire import Json, encode
 
 # Clients send a request again after 429 and 5xx, so a fault of the caller's document is always a 4xx.
 STATUSES = {

@@ -1,21 +1,25 @@
 """Any job's input, as our own clients, Hugging Face's and OpenAI's send it."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Response
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
+from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
 from ocr_worker.platforms.huggingface import job_input_of
-from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from ocr_worker.tasks.routing import asks_to_stream
+from ocr_worker.wire import Json
 
 router = APIRouter(tags=["jobs"])
 
-_JSON_FIELDS = frozenset({"schema", "chunks", "urls", "messages", "pages"})
+# In a form or a query, these may be JSON.
+_JSON_FIELDS = {"schema", "messages"} | {
+    name for name, kinds in ParseFields.json_types().items() if kinds.keys() & {"array", "object"}
+}
 _FORM = {"pages": {"type": "string"}, "structure": {"type": "boolean"}, "stream": {"type": "boolean"}}
 _CHAT = {"type": "object", "required": ["messages"], "properties": {"messages": {"type": "array"}}}
 _ANY_JOB = takes({"anyOf": [schema_of(ParseFields), schema_of(ExtractFields), _CHAT]}, _FORM, file=True)
@@ -64,7 +68,7 @@ def _from_json(call: Call) -> Json:
     data = call.body.as_bytes()
     sent = job_input_of(data) if data.lstrip().startswith((b"http", b"data:", b"s3:")) else call.body.as_json()
     if isinstance(sent, dict):
-        call.beside["s3Config"] = sent.get("s3Config")
+        call.order = replace(call.order, s3_config=sent.get("s3Config"))
         sent = sent.get("input", sent)
     return job_input_of(sent)
 
@@ -81,18 +85,14 @@ def _from_text(texts: dict[str, str]) -> Json:
 
 async def _run(call: Call) -> Response:
     job_input = await read_job_input(call)
-    if asks_to_stream(job_input):
-        return await call.events(call.chunks(job_input))
-    return await call.answer(await call.run(job_input))
+    return await call.run(job_input, stream=asks_to_stream(job_input))
 
 
 async def _chat(call: Call) -> Response:
     body = call.body.as_json()
     job_input = {"openai_route": "/v1/chat/completions", "openai_input": body}
-    if isinstance(body, dict) and asks_to_stream(body):
-        return await call.events(call.chunks(job_input), b"data: [DONE]\n\n")
-    return await call.answer(await call.run(job_input))
+    return await call.run(job_input, stream=isinstance(body, dict) and asks_to_stream(body), ending=b"data: [DONE]\n\n")
 
 
 async def _models(call: Call) -> Response:
-    return await call.answer(await call.run({"openai_route": "/v1/models"}))
+    return await call.run({"openai_route": "/v1/models"})

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ocr_worker.errors import Unauthorized
-from ocr_worker.export.wire import Json
 from ocr_worker.settings import Settings
+from ocr_worker.wire import Json
 
 # The page asks for the key itself, and a signed address carries its own proof.
 _OPEN_PATHS = re.compile(r"/(health|ping|docs|openapi\.json|v1/files/[^/]+/signed)?")

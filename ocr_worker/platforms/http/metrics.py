@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from ocr_worker.export.wire import Json
-from ocr_worker.platforms.http.places import Places
+from ocr_worker.platforms.http.admission import AdmissionControl
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.services import Services
+from ocr_worker.wire import Json
 
 _JOB_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 
 
 class Metrics:
-    def __init__(self, services: Services, places: Places) -> None:
+    def __init__(self, services: Services, admission: AdmissionControl) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -32,15 +32,15 @@ class Metrics:
             "job_seconds", "A job's whole time.", (), "ocr", registry=registry, buckets=_JOB_SECONDS
         )
         for name, about, value in (
-            ("jobs_waiting", "Requests that wait for a place.", lambda: places.waiting),
-            ("jobs_running", "Requests that have one.", lambda: places.running),
+            ("jobs_waiting", "Requests that wait for a place.", lambda: admission.waiting),
+            ("jobs_running", "Requests that have one.", lambda: admission.running),
             ("engine_requests", "Requests in flight to the engine.", lambda: services.request_gate.in_use),
             ("engine_restarts", "Restarts of the engine.", lambda: services.engine.restarts),
         ):
             Gauge(name, about, (), "ocr", registry=registry).set_function(value)
 
-    def count_job(self, job: Job, outcome: str) -> None:
-        self._jobs.labels(job.task, outcome).inc()
+    def count_job(self, job: Job) -> None:
+        self._jobs.labels(job.task, job.outcome).inc()
         self._pages.inc(job.pages)
         for kind, count in job.tokens.items():
             self._tokens.labels(kind.removesuffix("_tokens")).inc(max(0, count))

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.responses import FileResponse
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
 from ocr_worker.platforms.http.errors import json_response
 from ocr_worker.platforms.http.uploads import Uploads
 from ocr_worker.platforms.mistral import MistralRequest, answer_ocr
+from ocr_worker.wire import Json
 
 router = APIRouter(prefix="/v1", tags=["Mistral"])
 
@@ -81,7 +81,7 @@ async def _ocr(call: Call) -> Response:
         facts = await asyncio.to_thread(uploads.facts_by_token, signed[1], signed[2])
     if facts:
         source = call.source_for(await asyncio.to_thread(uploads.copy, facts, call.body.folder / "upload"))
-    response = await answer_ocr(call.run, request, source, call.server.worker.services.settings.pdf_dpi)
+    response = await answer_ocr(call.server.worker, call.order, request, source)
     response["usage_info"]["doc_size_bytes"] = facts and facts["bytes"]
     return await call.answer(response)
 

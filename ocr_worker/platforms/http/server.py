@@ -13,11 +13,10 @@ from ocr_worker.platforms.http.app import make_app
 from ocr_worker.platforms.http.keys import keys_of
 from ocr_worker.platforms.http.upload_stores import BucketStore, DiskStore
 from ocr_worker.platforms.http.uploads import Uploads
-from ocr_worker.platforms.size_limit import SizeLimit
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.concurrency import cancel
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import Settings
-from ocr_worker.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ def serve_http(settings: Settings) -> int:
     # First, so that a taken port fails at once, and the engine does not take ours.
     with _listen(settings) as listener, scratch_folder("ocr-upload-") as folder:
         has_limit = "max_result_mb" in settings.model_fields_set
-        with Worker(settings, SizeLimit(settings) if has_limit else None) as worker:
+        with JsonWorker(settings, limited=has_limit) as worker:
             bucket = worker.services.bucket
             uploads = Uploads(BucketStore(bucket) if bucket else DiskStore(folder), settings)
             host, port = listener.getsockname()[:2]
@@ -73,7 +72,7 @@ def _listen(settings: Settings) -> socket.socket:
     return listener
 
 
-async def _serve(worker: Worker, uploads: Uploads, listener: socket.socket) -> None:
+async def _serve(worker: JsonWorker, uploads: Uploads, listener: socket.socket) -> None:
     # No access log: a signed address is a secret, and each job logs a line of its own.
     config = uvicorn.Config(
         make_app(worker, uploads),
@@ -92,7 +91,7 @@ async def _serve(worker: Worker, uploads: Uploads, listener: socket.socket) -> N
         await cancel(*watchers)
 
 
-async def _end_when_broken(worker: Worker, server: uvicorn.Server) -> None:
+async def _end_when_broken(worker: JsonWorker, server: uvicorn.Server) -> None:
     while not worker.broken:  # noqa: ASYNC110
         await asyncio.sleep(0.2)
     await asyncio.sleep(_LAST_WORDS_S)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.wire import Json
 from ocr_worker.sources.bucket import Bucket
+from ocr_worker.wire import Json
 
 _PREFIX = "uploads/"
 

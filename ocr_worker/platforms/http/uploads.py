@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from ocr_worker.errors import LimitExceeded, NotFound
-from ocr_worker.export.wire import Json
 from ocr_worker.platforms.http.bodies import Upload
 from ocr_worker.platforms.http.upload_stores import Store
 from ocr_worker.settings import MEGABYTE, Settings
+from ocr_worker.wire import Json
 
 # Its time of expiry, so that a listing shows what to delete, and then 128 random bits.
 _ID = re.compile(r"file-([0-9a-f]{10})-[0-9a-f]{32}")

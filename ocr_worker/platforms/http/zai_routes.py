@@ -7,12 +7,13 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
 from ocr_worker.export.zai import sdk_server_json, zai_json
+from ocr_worker.model.results import Reading
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
 from ocr_worker.platforms.other_services import ForeignRequest, read_pages
 from ocr_worker.runtime.concurrency import gather_all, off_loop
+from ocr_worker.wire import Json
 
 router = APIRouter(tags=["Z.ai"])
 
@@ -50,7 +51,7 @@ async def sdk_parse() -> Response:
 
 async def _layout_parsing(call: Call) -> Response:
     request = call.foreign_request(ZaiRequest)
-    reading = await read_pages(call.run, request, _fields(request, request.file))
+    reading = await _read(call, request, request.file)
     return await call.answer(_identity(call, request) | await off_loop(zai_json, reading))
 
 
@@ -59,14 +60,15 @@ async def _sdk_parse(call: Call) -> Response:
     sources = list(filter(None, [request.images] if isinstance(request.images, str) else request.images))
     if not (sources := sources or list(filter(None, [request.file]))):
         raise InvalidInput('there is nothing to read. Send "images" or "file".')
-    readings = await gather_all(read_pages(call.run, request, _fields(request, source)) for source in sources)
+    readings = await gather_all(_read(call, request, source) for source in sources)
     return await call.answer(_identity(call, request) | await off_loop(sdk_server_json, readings))
 
 
-def _fields(request: ZaiRequest, source: str) -> Json:
+async def _read(call: Call, request: ZaiRequest, source: str) -> Reading:
     pages = f"{request.start_page_id}-{request.end_page_id or ''}"
-    return {"url": source, "pages": pages, "figures": request.return_crop_images}
+    fields = {"url": source, "pages": pages, "figures": request.return_crop_images}
+    return await read_pages(call.server.worker, call.order, request, fields)
 
 
 def _identity(call: Call, request: ZaiRequest) -> Json:
-    return {"id": call.beside["id"], "created": int(time.time()), "request_id": request.request_id or call.beside["id"]}
+    return {"id": call.order.id, "created": int(time.time()), "request_id": request.request_id or call.order.id}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 _RESULT_KEPT_S = 30 * 60
 _EXECUTION_TIMEOUT_MS = 600_000

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from ocr_worker.export.wire import Json
 from ocr_worker.platforms.runpod.dev_queue import JobQueue, QueuedJob
 from ocr_worker.settings import MEGABYTE
+from ocr_worker.wire import Json
 
 # The SDK polls again at once after an empty answer, so a poll is held for this long.
 _POLL_S = 0.3

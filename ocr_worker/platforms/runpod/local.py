@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod.loop import Handler, import_runpod
 from ocr_worker.runtime.files import read_json
-from ocr_worker.worker import Worker
+from ocr_worker.wire import Json
 
 
 def read_flags() -> argparse.Namespace:
@@ -37,7 +37,7 @@ def local_job(flags: argparse.Namespace, *, deployed: bool) -> Json | None:
     return job
 
 
-def run_once(worker: Worker, handler: Handler, job: Json) -> None:
+def run_once(worker: JsonWorker, handler: Handler, job: Json) -> None:
     """Prints the result last, after the engine's own goodbyes, and exits as the SDK does."""
     # In a test run the SDK would log the whole result, which is printed below.
     os.environ.setdefault("RUNPOD_LOG_LEVEL", "NOTSET")

@@ -8,16 +8,18 @@ import signal
 import stat
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
-from ocr_worker.export.wire import Json
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod.ocr_route import answer_ocr_job, is_ocr_request
 from ocr_worker.platforms.runpod.posts import JobPosts, Poster, current_job, undelivered_error
 from ocr_worker.platforms.runpod.progress import ProgressReports
 from ocr_worker.platforms.runpod.streams import StreamedJob
-from ocr_worker.runtime.parent_watch import exit_with_parent
+from ocr_worker.processes import exit_with_parent
+from ocr_worker.tasks.delivery import Order
 from ocr_worker.tasks.routing import asks_to_stream
-from ocr_worker.worker import Worker
+from ocr_worker.wire import Json
 
 Handler = Callable[[Json], Awaitable[Json]]
 
@@ -42,28 +44,28 @@ def exit_on_signals() -> None:
         signal.signal(number, lambda *_: sys.exit(0))
 
 
-async def answer(worker: Worker, job: Json) -> Json:
+async def answer(worker: JsonWorker, job: Json) -> Json:
     """Run a job to a plain result. A deployed worker that is broken by then asks to be replaced."""
     if is_ocr_request(job.get("input")):
         return await answer_ocr_job(worker, job)
     if not worker.services.settings.deployed:
         return await worker.run(job)
     progress = ProgressReports(import_runpod().serverless.progress_update, job)
-    result = await worker.run(job, progress.report)
+    result = await worker.run(replace(Order.of(job), progress=progress.report))
     await progress.finish()
     return result | {"refresh_worker": True} if worker.broken else result
 
 
-def serve(worker: Worker, handler: Handler, concurrency_modifier: Callable[[int], int]) -> None:
+def serve(worker: JsonWorker, handler: Handler, concurrency_modifier: Callable[[int], int]) -> None:
     runpod = import_runpod()
     # The only private parts of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if they change.
     from runpod.serverless.modules import rp_http, rp_scale
 
-    from ocr_worker.platforms.runpod.scaler import PromptScaler
+    from ocr_worker.platforms.runpod.scaler import NoDelayJobScaler
 
     rp_http._transmit = Poster(rp_http.JOB_STREAM_URL)
     loop = _Loop(worker, rp_scale.get_job, rp_scale.handle_job)
-    rp_scale.get_job, rp_scale.handle_job, rp_scale.JobScaler = loop.get_jobs, loop.handle_job, PromptScaler
+    rp_scale.get_job, rp_scale.handle_job, rp_scale.JobScaler = loop.get_jobs, loop.handle_job, NoDelayJobScaler
     worker.wait_until_started()
     os.register_at_fork(after_in_child=functools.partial(_in_ping_process, os.getpid()))
     runpod.serverless.start({"handler": handler, "concurrency_modifier": concurrency_modifier})
@@ -83,7 +85,7 @@ def _in_ping_process(parent: int) -> None:
 class _Loop:
     """Stands between the SDK's loop and its two steps: taking jobs, and running one."""
 
-    def __init__(self, worker: Worker, get_jobs: Any, handle_job: Any) -> None:
+    def __init__(self, worker: JsonWorker, get_jobs: Any, handle_job: Any) -> None:
         self._worker, self._get_jobs, self._handle_job = worker, get_jobs, handle_job
         self._stop_sdk: Any = None
         self._draining = False

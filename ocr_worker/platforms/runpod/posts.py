@@ -1,15 +1,14 @@
 """Posting results and chunks to RunPod. The SDK gives up at the first 429, logs it, and goes on as if it had sent."""
 
-import asyncio
 import json
 import logging
-import random
-import time
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+
+from ocr_worker.retries import TryAgain, is_temporary, retry, retry_after
 
 log = logging.getLogger(__name__)
 
@@ -55,21 +54,18 @@ class Poster:
 
 async def _post(session: Any, url: str, body: str, patience_s: float) -> str | None:
     """None once it is taken, and else why it was not."""
-    deadline, pause = time.monotonic() + patience_s, 0.2
-    while True:
-        asked_pause = 0
+
+    async def attempt() -> str | None:
         try:
             async with session.post(url, data=body, headers=_HEADERS, raise_for_status=False) as response:
                 await response.read()
-                if response.status < 300:
-                    return None
-                cause = f"HTTP {response.status}"
-                if response.status < 500 and response.status not in (408, 429):
-                    return cause
-                asked_pause = int(wait) if (wait := response.headers.get("Retry-After", "")).isdecimal() else 0
         except (aiohttp.ClientError, TimeoutError) as error:
-            cause = type(error).__name__
-        if (left := deadline - time.monotonic()) <= 0:
-            return cause
-        await asyncio.sleep(min(left, max(asked_pause, pause * random.uniform(0.7, 1.3))))
-        pause = min(10, 2 * pause)
+            raise TryAgain(type(error).__name__) from None
+        if is_temporary(response.status):
+            raise TryAgain(f"HTTP {response.status}", wait_s=retry_after(response.headers))
+        return None if response.status < 300 else f"HTTP {response.status}"
+
+    try:
+        return await retry(attempt, seconds=patience_s)
+    except TryAgain as failure:
+        return str(failure)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 _EVERY_S = 3
 # The SDK has given up on a POST by then.

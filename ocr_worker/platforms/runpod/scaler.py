@@ -6,13 +6,13 @@ from typing import Any
 
 from runpod.serverless.modules.rp_scale import JobScaler
 
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 # How often a waiting loop looks whether the worker is shutting down.
 _LOOK_S = 0.2
 
 
-class PromptScaler(JobScaler):  # type: ignore[misc]
+class NoDelayJobScaler(JobScaler):  # type: ignore[misc]
     """The SDK sleeps for 1 s when it thinks that it is full, and starts the jobs that it has taken every 0.1 s."""
 
     def __init__(self, config: Json) -> None:

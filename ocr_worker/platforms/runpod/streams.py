@@ -4,17 +4,18 @@ import contextlib
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from ocr_worker.export.wire import Json, encode
 from ocr_worker.platforms.collector import CHUNK_BYTES, Collector
+from ocr_worker.platforms.json_result import with_warning
+from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod.ocr_route import answer_ocr_job, is_ocr_request
-from ocr_worker.platforms.size_limit import with_warning
 from ocr_worker.settings import MEGABYTE
+from ocr_worker.tasks.delivery import Order
 from ocr_worker.tasks.routing import asks_to_stream
-from ocr_worker.worker import Worker
+from ocr_worker.wire import Json, encode
 
 
 class StreamedJob:
-    def __init__(self, worker: Worker, job: Json) -> None:
+    def __init__(self, worker: JsonWorker, job: Json) -> None:
         self._worker, self._job = worker, job
         body = job["input"].get("openai_input")
         self._as_events = (
@@ -34,7 +35,7 @@ class StreamedJob:
         room = int(0.85 * limit)
         # An event is JSON inside a JSON string, where escapes can double its size.
         chunk_bytes = CHUNK_BYTES // 2 - 20 if self._as_events else CHUNK_BYTES
-        source = self._worker.stream(self._job, Collector(chunk_bytes, min(chunk_bytes, limit) // 10))
+        source = self._worker.stream(Order.of(self._job), Collector(chunk_bytes, min(chunk_bytes, limit) // 10))
         async with contextlib.aclosing(source):
             async for chunk in source:
                 if chunk.get("type") == "done":

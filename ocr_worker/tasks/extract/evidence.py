@@ -4,16 +4,17 @@ import bisect
 import itertools
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ocr_worker.export.wire import Json
 from ocr_worker.model.boxes import Box, box_around
 from ocr_worker.model.page import Page
+from ocr_worker.model.pointers import leaves
 from ocr_worker.model.region import Region
 from ocr_worker.tasks.extract.text_index import ROW_END, Hit, TextIndex, normalised
+from ocr_worker.wire import Json
 
 # Of a value that stands in more places, only the first are weighed against each other.
 _MOST_HITS = 200
@@ -96,21 +97,3 @@ def _nearest(hits: Sequence[Hit], anchor: Hit, anchor_text: str) -> Hit:
     row_start, row_end = anchor_text.rfind(ROW_END, 0, anchor.start), anchor_text.find(ROW_END, anchor.start)
     in_row = [hit for hit in hits if hit.text == anchor.text and row_start < hit.start < row_end]
     return min(in_row or hits, key=lambda hit: (abs(hit.text - anchor.text), abs(hit.start - anchor.start)))
-
-
-def unsupported_values(data: Any, evidence: Json) -> list[str]:
-    """The pointers of the values that were looked for and not found. Null, "" and booleans are never printed."""
-    printed = (pointer for pointer, value in leaves(data) if value not in (None, "") and not isinstance(value, bool))
-    return [pointer for pointer in printed if pointer in evidence and evidence[pointer] is None]
-
-
-def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(data, dict | list):
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(value, child_pointer(pointer, key))
-    else:
-        yield pointer, data
-
-
-def child_pointer(pointer: str, key: str | int) -> str:
-    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"

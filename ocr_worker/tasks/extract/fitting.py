@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from ocr_worker.export.wire import Json
+from ocr_worker.model.pointers import child_pointer, leaves
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.tasks.extract.evidence import child_pointer, leaves
+from ocr_worker.wire import Json
 
 _EMPTY_VALUES: tuple[Any, ...] = (None, "", [])
 

@@ -6,7 +6,7 @@ The copy only ever allows more than the schema does. The answer is validated aga
 import re
 from typing import Any
 
-from ocr_worker.export.wire import Json
+from ocr_worker.wire import Json
 
 _KEPT = (
     *("type", "enum", "const", "required", "minItems", "maxItems", "minLength", "maxLength"),

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ocr_worker.errors import WorkerError, redact
+from ocr_worker.model.pointers import child_pointer, leaves
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.tasks.extract.evidence import child_pointer, leaves
 
 _ABSENT = (None, "")
 

@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.wire import Json
 from ocr_worker.tasks.extract.grammar import for_grammar
+from ocr_worker.wire import Json
 
 _MOST_CHARACTERS = 500_000
 _MOST_NODES = 5000

@@ -12,10 +12,11 @@ from typing import Any
 
 from ocr_worker.engine.responses import read_answer
 from ocr_worker.errors import EngineDown, InvalidInput, LimitExceeded, UnusableAnswer, WorkerError
-from ocr_worker.export.result import warnings_json
-from ocr_worker.export.wire import Json
 from ocr_worker.model.page import Page
+from ocr_worker.model.pointers import leaves, unsupported_values
+from ocr_worker.model.results import Extraction
 from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
+from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.rendering.crops import strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.runtime.child import CallFailed
@@ -23,17 +24,17 @@ from ocr_worker.runtime.concurrency import R, gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.extract import schemas
-from ocr_worker.tasks.extract.evidence import find_evidence, leaves, unsupported_values
+from ocr_worker.tasks.extract.evidence import find_evidence
 from ocr_worker.tasks.extract.fitting import fit
 from ocr_worker.tasks.extract.grammar import for_grammar
 from ocr_worker.tasks.extract.merging import merge_answers
-from ocr_worker.tasks.fields import ExtractFields, ParseFields
 from ocr_worker.tasks.parse import DEADLINE, Parse
 from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
+from ocr_worker.wire import Json
 
 
-async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
+async def extract(services: Services, job: Job, fields: ExtractFields) -> Extraction:
     schema = await _with_schema(services, job, schemas.read_schema, fields.wanted)
     selection = await open_selection(services, job, fields)
     parsed: list[Page] = []
@@ -60,31 +61,17 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Json:
         warnings += [*doubts, *(each for page in parsed for each in page.all_warnings())]
     warnings += sorted((each for each in render_warnings if each not in warnings), key=lambda each: each.page or 0)
     left_unread = any(each.code in (*LEFT_UNREAD, "glyphs_missing") for each in warnings)
-    return {
-        "data": fitted.data,
-        "evidence": evidence,
-        **({"page_info": _page_sizes(parsed)} if parsed else {}),
-        "complete": not (merged.failure or unread or left_unread) and all(page.complete for page in parsed),
-        **({"next_page": unread[0]} if unread else {}),
-        "warnings": warnings_json(warnings),
-        "model": services.model.name,
-        "usage": job.usage(),
-        "timings": job.timings(),
-    }
-
-
-def _page_sizes(pages: list[Page]) -> list[Json]:
-    return [
-        {"page": each.number, "width": each.width, "height": each.height, "rotation": each.rotation} for each in pages
-    ]
+    complete = not (merged.failure or unread or left_unread) and all(page.complete for page in parsed)
+    summary = selection.summary(services, job, warnings, len(answers))
+    return Extraction(fitted.data, evidence, tuple(parsed), summary, complete)
 
 
 async def _with_schema(services: Services, job: Job, function: Callable[[Any], R], schema: Any) -> R:
     """In the pool, because a schema's size or one of its patterns can make it take for ever."""
     try:
-        return await services.renderer.pool.run(job, function, schema)
+        return await services.decoders.pool.run(job, function, schema)
     except (CallFailed, RecursionError) as error:
-        if isinstance(error, CallFailed) and error.package == "ocr_worker" and not str(error).startswith("Recursion"):
+        if isinstance(error, CallFailed) and error.package == "ocr_worker" and error.kind != "RecursionError":
             raise error.as_internal() from None
         raise InvalidInput(f'"schema" could not be applied: {error}. Simplify it.') from None
 
@@ -94,7 +81,7 @@ async def _evidence(
 ) -> tuple[Json, list[JobWarning]]:
     """The data has been paid for, so a search that fails or is cut short costs only the evidence."""
     try:
-        evidence = await services.renderer.pool.run(job, find_evidence, data, parsed, origins)
+        evidence = await services.decoders.pool.run(job, find_evidence, data, parsed, origins)
     except CallFailed as error:
         return dict.fromkeys(dict(leaves(data))), [
             JobWarning("evidence_failed", f"The search for evidence failed: {error}.")
@@ -123,7 +110,7 @@ async def _extract_pages(
     warnings: list[JobWarning],
 ) -> None:
     """Adds each page's answers, one for each of its strips, to `answers` until the deadline."""
-    renderer, grammar = services.renderer, for_grammar(schema)
+    decoders, grammar = services.decoders, for_grammar(schema)
     template = json.dumps(schemas.template_of(grammar), ensure_ascii=False, indent=4)
     prompt = f"{services.profile.extract_prompt}\n{template}"
 
@@ -136,11 +123,11 @@ async def _extract_pages(
         try:
             images = []
             with job.stage("render"):
-                options = renderer.options(fields.rotate)
-                page = await renderer.decode(job, render_page, *selection.page(number), options, job.new_path())
+                options = decoders.options(fields.rotate)
+                page = await decoders.decode(job, render_page, *selection.page(number), options, job.new_path())
                 warnings.extend(replace(each, page=number) for each in page.warnings)
                 for strip in page.strips:
-                    crop = await renderer.decode(job, strip_as_crop, strip, services.profile.crop_rules)
+                    crop = await decoders.decode(job, strip_as_crop, strip, services.profile.crop_rules)
                     strip.path.unlink()
                     images += [crop.data_url] if crop else []
             alone = len(selection.numbers) == len(images) == 1

@@ -1,0 +1,1 @@
+"""Many documents: finding, planning, reading, storing and reporting them. Nothing here prints."""

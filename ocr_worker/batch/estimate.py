@@ -1,0 +1,73 @@
+"""A dry run: what a run would read, and what that would cost. It writes nothing, and starts no engine."""
+
+import asyncio
+import functools
+from collections import Counter
+
+from ocr_worker.batch.inputs import Input
+from ocr_worker.batch.names import printable
+from ocr_worker.batch.office import office_for
+from ocr_worker.batch.plan import Plan
+from ocr_worker.batch.run import Run
+from ocr_worker.batch.store import Entry
+from ocr_worker.batch.walk import Walk, Work
+from ocr_worker.dispatch.documents import OpenDocument
+from ocr_worker.dispatch.session import Session
+from ocr_worker.errors import JobFailed
+from ocr_worker.model.page_ranges import choose_pages
+from ocr_worker.options import DocumentFields
+from ocr_worker.wire import Json
+
+
+class Estimate:
+    """The visitor of a walk that only counts."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.stopped = run, False
+        self._documents, self._pages = Counter(done=0, left=0), Counter(done=0, left=0)
+        self.unreadable = [f"{printable(folder.name)}: {error}" for folder, error in run.found.unreadable]
+
+    async def count_all(self, session: Session, pages_per_second: float | None) -> Json:
+        """Without `pages_per_second`, the time comes from a rate that was measured in the output folder."""
+        run = self._run
+        await run.set_up(session, asks_a_server=False)
+        with office_for(session.settings) as office:
+            await Walk(session, office, run.found, run.options.get("password"), self).run()
+        rate = (
+            {"pages_per_second": pages_per_second} if pages_per_second else run.report and run.report.rate(run.engine)
+        )
+        seconds = self._pages["left"] / rate["pages_per_second"] if rate else None
+        return {
+            "documents": dict(self._documents),
+            "pages": dict(self._pages),
+            "unreadable": sorted(self.unreadable),
+            "rate": rate,
+            "seconds": seconds,
+            "dollars": seconds and run.dollars_per_hour and seconds / 3600 * run.dollars_per_hour,
+        }
+
+    async def work_for(self, document: Input, digest: str) -> Work | None:
+        entry, plan = await asyncio.to_thread(lambda: self._run.plan(self._run.placed(document), digest))
+        if not await asyncio.to_thread(self._run.is_done, entry, plan):
+            return functools.partial(self._count, entry, plan)
+        self._add(plan.stored.get("pages") or len(plan.stored.get("page_info", ())), 0)
+        return None
+
+    def failed(self, document: Input, error: JobFailed | OSError) -> None:
+        self.unreadable.append(f"{printable(document.name)}: {self._run.listener.reword(str(error))}")
+
+    def unpacked(self, container: Input) -> None:
+        """Only its documents count."""
+
+    async def _count(self, entry: Entry | None, plan: Plan, document: OpenDocument) -> None:
+        total = len(document.source.frames)
+        left = wanted = set(choose_pages(DocumentFields.read(self._run.options).pages, 1, total)[0])
+        if self._run.task == "parse":
+            parts = await asyncio.to_thread(entry.parts, plan.recipe) if entry else []
+            read = {page.number for part in parts for page in part.pages if page.fully_read}
+            left = set(self._run.pages_to_read(entry, plan, total)) - read
+        self._add(len(wanted - left), len(left))
+
+    def _add(self, done: int, left: int) -> None:
+        self._documents["left" if left else "done"] += 1
+        self._pages.update(done=done, left=left)

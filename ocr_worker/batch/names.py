@@ -1,0 +1,69 @@
+"""Names in an output folder, and on the screen, for files that may be called anything."""
+
+import hashlib
+import os
+import re
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote, urlsplit
+
+from image_input import file_source
+from ocr_worker.errors import redact_url
+
+# A disk takes 255 bytes, and we add up to ".searchable.pdf".
+_LONGEST_BYTES, _SHORTENED_BYTES = 240, 200
+_LONGEST_MEMBER_BYTES = 1000
+# With our endings, these would be the folder's own report.json and index.html.
+RESERVED = ("report", "index")
+
+
+def is_url(address: str) -> bool:
+    return bool(re.match(r"(?i)(https?|s3)://", address))
+
+
+def stored_address(address: str) -> str:
+    """For a JSON file: with no secret, and as a source that opens again."""
+    return redact_url(address) if is_url(address) else file_source(Path(os.path.abspath(address)))
+
+
+def printable(name: str | Path) -> str:
+    """With an escape for each control character, and each byte that is not UTF-8."""
+    text = str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def as_link(name: str) -> str:
+    return quote(os.fsencode(name))
+
+
+def on_disk(text: str) -> str:
+    """Text as a file's name, in UTF-8 whatever the locale is."""
+    return os.fsdecode(text.encode(errors="replace"))
+
+
+def url_name(url: str) -> str:
+    parts = urlsplit(url)
+    steps = [re.sub(r"[^\w.@+=, -]", "_", unquote(step)).lstrip(".")[:100] for step in parts.path.split("/")]
+    return on_disk("/".join([(parts.hostname or "").lstrip(".") or "url", *(list(filter(None, steps)) or ["index"])]))
+
+
+def member_name(name: str) -> str:
+    """A path from an archive or an email, made into one that stays below its folder."""
+    cleaned = re.sub(r"[\x00-\x1f]", "_", re.sub(r"^[A-Za-z]:", "", name))
+    steps = [on_disk(step) for step in re.split(r"[/\\]", cleaned) if step.strip(". ")] or ["unnamed"]
+    return "/".join(steps if len(os.fsencode("/".join(steps))) <= _LONGEST_MEMBER_BYTES else steps[-1:])
+
+
+def shorten_path(name: str) -> str:
+    """With each step short enough for a disk."""
+    return "/".join(
+        step if len(os.fsencode(step)) <= _LONGEST_BYTES else with_hash_suffix(step, step) for step in name.split("/")
+    )
+
+
+def with_hash_suffix(name: str, unique: str) -> str:
+    """With a short hash of `unique` before its ending."""
+    path, mark = PurePosixPath(name), hashlib.sha256(os.fsencode(unique)).hexdigest()[:8]
+    stem, ending = (path.stem, path.suffix) if len(path.suffix) <= 6 else (path.name, "")
+    if len(os.fsencode(f"{stem}-{mark}{ending}")) > _LONGEST_BYTES:
+        stem = on_disk(os.fsencode(stem)[:_SHORTENED_BYTES].decode(errors="ignore"))
+    return str(path.with_name(f"{stem}-{mark}{ending}"))

@@ -1,0 +1,95 @@
+"""Office files to PDF, with LibreOffice."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from ocr_worker.errors import CorruptDocument, LimitExceeded, UnsupportedFormat
+from ocr_worker.processes import kill_with_children
+from ocr_worker.runtime import guardian
+from ocr_worker.runtime.scratch import scratch_folder
+from ocr_worker.settings import Settings
+
+_AT_ONCE = 2
+_ON_MACOS = "/Applications/LibreOffice.app/Contents/MacOS/soffice"
+_ON_WINDOWS = r"C:\Program Files\LibreOffice\program\soffice.exe"
+_SECURITY = {
+    "DisableMacrosExecution": "true",
+    "MacroSecurityLevel": "3",
+    "DisableActiveContent": "true",
+    # Or a document could pull in any address or local file as a linked picture.
+    "BlockUntrustedRefererLinks": "true",
+}
+_ITEM = (
+    '<item oor:path="/org.openoffice.Office.Common/Security/Scripting">'
+    '<prop oor:name="{}" oor:op="fuse"><value>{}</value></prop></item>'
+)
+
+
+def find_libreoffice() -> str | None:
+    return next(filter(None, map(shutil.which, ("soffice", "libreoffice", _ON_MACOS, _ON_WINDOWS))), None)
+
+
+class Office:
+    def __init__(self, folder: Path, timeout_s: float) -> None:
+        """Each conversion that runs needs a profile of its own. They are kept in `folder`, apart from the user's."""
+        self._timeout_s, self._profiles = timeout_s, asyncio.LifoQueue[Path]()
+        for number in range(_AT_ONCE):
+            self._profiles.put_nowait(folder / f"office-{number}")
+
+    async def to_pdf(self, file: Path, folder: Path) -> Path:
+        if (program := find_libreoffice()) is None:
+            raise UnsupportedFormat("this is an office document. Install LibreOffice to read it, or convert it to PDF.")
+        # A copy with no ending: LibreOffice then goes by the bytes, and leaves no lock file beside the original.
+        await asyncio.to_thread(shutil.copyfile, file, copy := folder / "office")
+        profile = await self._profiles.get()
+        try:
+            await self._run(program, profile, copy)
+        finally:
+            self._profiles.put_nowait(profile)
+        if not (pdf := copy.with_suffix(".pdf")).is_file():
+            raise CorruptDocument(
+                "LibreOffice could not convert it. It is damaged or has a password, or LibreOffice's part for this "
+                "kind of file is not installed. Save it as PDF."
+            )
+        return pdf
+
+    async def _run(self, program: str, profile: Path, file: Path) -> None:
+        _write_profile(profile)
+        process = await asyncio.create_subprocess_exec(
+            # The guardian ends LibreOffice if this process is killed. It needs process groups, which Windows lacks.
+            *((sys.executable, "-I", "-S", guardian.__file__, str(os.getpid())) if os.name == "posix" else ()),
+            *(program, f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore"),
+            *("--convert-to", "pdf", "--outdir", file.parent, file),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.DEVNULL,
+            env=os.environ | {"TMPDIR": str(file.parent)},
+            start_new_session=True,
+        )
+        try:
+            await asyncio.wait_for(process.wait(), self._timeout_s)
+        except TimeoutError:
+            raise LimitExceeded(f"LibreOffice took over OFFICE_TIMEOUT_S, {self._timeout_s:g} s. Raise it.") from None
+        finally:
+            if process.returncode is None:
+                kill_with_children(process.pid)
+                await process.wait()
+                shutil.rmtree(profile, ignore_errors=True)
+
+
+def _write_profile(profile: Path) -> None:
+    if not (path := profile / "user/registrymodifications.xcu").exists():
+        path.parent.mkdir(parents=True)
+        items = "".join(_ITEM.format(*each) for each in _SECURITY.items())
+        path.write_text(f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>')
+
+
+@contextlib.contextmanager
+def office_for(settings: Settings) -> Iterator[Office]:
+    with scratch_folder("ocr-client-") as folder:
+        yield Office(folder, settings.office_timeout_s)

@@ -1,0 +1,122 @@
+"""Which of a document's pages a run reads, and how they join those that are stored."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ocr_worker.batch.recipes import Recipe, output_options
+from ocr_worker.dispatch.splitting import page_rank
+from ocr_worker.model.page import Page
+from ocr_worker.model.page_ranges import choose_pages, format_ranges, parse_ranges
+from ocr_worker.options import OUTPUT_ONLY, DocumentFields
+from ocr_worker.wire import Json
+
+
+@dataclass(frozen=True)
+class PageRecipe:
+    recipe: Recipe
+    # It was read again by its number, so only another such run replaces it.
+    is_correction: bool = False
+
+
+class Plan:
+    def __init__(self, wanted: Recipe, stored: Json | None, *, is_named: bool, again: bool) -> None:
+        """`stored` is the result for the same content. `is_named`: the command names this file, and not its folder."""
+        self.stored, self._wanted, self._again = stored or {}, wanted, again
+        self._ranges = DocumentFields.read(wanted.options).pages
+        self._corrects_pages = bool(stored) and "pages" in wanted.options
+        base = Recipe(self.stored.get("options", {}), self.stored.get("settings"))
+        self._recipes = {info["page"]: PageRecipe(base) for info in self.stored.get("page_info", ())}
+        for entry in self.stored.get("page_options", ()):
+            recipe = PageRecipe(Recipe(entry["options"], entry["settings"]), entry["correction"])
+            self._recipes |= dict.fromkeys(choose_pages(parse_ranges(entry["pages"]), 1, 10**8)[0], recipe)
+
+        has_same_schema = base.options.get("schema") == wanted.options.get("schema")
+        was_corrected = bool(self.stored.get("corrected")) and has_same_schema
+        # A run over a folder leaves alone a document that was read again by its name.
+        self.keeps_document = was_corrected and not (is_named or again or self._corrects_pages)
+        self.is_reusable = bool(stored) and not again and (self.keeps_document or base.can_be_reused_for(wanted))
+        self._is_corrected = self.keeps_document or (
+            is_named and bool(stored) and (was_corrected or not base.can_be_reused_for(wanted))
+        )
+        # For the pages that are read now, and for the result as a whole.
+        self.recipe = self._base = wanted
+        if self._corrects_pages:
+            # A correction keeps the stored outputs, but for those that it names itself.
+            outputs = {name: value for name, value in wanted.options.items() if name in OUTPUT_ONLY}
+            self._base = Recipe(base.options | outputs, base.settings)
+            self._is_corrected = was_corrected
+        elif self.keeps_document:
+            self._base = Recipe(output_options(wanted.options) | base.reading_options(), base.settings)
+            self.recipe = Recipe(self._base.options, wanted.settings)
+        elif self.is_reusable:
+            extras = {"confidence": True} if base.options.get("confidence") else {}
+            self.recipe = self._base = Recipe(wanted.options | extras, wanted.settings or base.settings)
+
+    @property
+    def options(self) -> Json:
+        """Those of the result as a whole, which choose its outputs."""
+        return self._base.options
+
+    @property
+    def has_same_outputs(self) -> bool:
+        return output_options(self.stored.get("options", {})) == output_options(self.options)
+
+    @property
+    def keeps_corrections(self) -> bool:
+        has_any = any(each.is_correction for each in self._recipes.values())
+        return self.keeps_document or (has_any and not self._again and not self._corrects_pages)
+
+    def pages_to_read(self, total: int, damaged: Collection[int] = ()) -> list[int]:
+        """`damaged` are stored pages that have lost a file."""
+        statuses = {info["page"]: info["status"] for info in self.stored.get("page_info", ())}
+
+        def is_stored(page: int) -> bool:
+            if self._again or page not in self._recipes:
+                return False
+            if self._recipes[page].is_correction and not self._corrects_pages:
+                return True
+            is_same = self.keeps_document or self._recipes[page].recipe.can_be_reused_for(self.recipe)
+            return is_same and statuses[page] in ("ok", "blank") and page not in damaged
+
+        return [page for page in choose_pages(self._ranges, 1, total)[0] if not is_stored(page)]
+
+    def join(self, stored: Sequence[Page], read: Sequence[Page]) -> tuple[list[Page], list[Page]]:
+        """The result's pages; and those of `read` that came out worse than the stored ones, and are left out."""
+        pages, worse = {page.number: page for page in stored}, []
+        for page in read:
+            if (held := pages.get(page.number)) and not page.fully_read and page_rank(held) > page_rank(page):
+                worse += [page] if held.fully_read else []
+                continue
+            pages[page.number] = page
+            is_plain = self.recipe.can_be_reused_for(self._base) and self._base.can_be_reused_for(self.recipe)
+            self._recipes[page.number] = PageRecipe(self.recipe, self._corrects_pages and not is_plain)
+        return [pages[number] for number in sorted(pages)], worse
+
+    def for_whole_result(self) -> "Plan":
+        """For a result that replaces the stored one, and takes none of its pages."""
+        plan = Plan(self._wanted, None, is_named=False, again=False)
+        plan._is_corrected = self._is_corrected and not self.keeps_document
+        return plan
+
+    def record(self) -> Json:
+        """What the result file says of how it was read."""
+        options = {name: value for name, value in self.options.items() if name != "password"}
+        if self._corrects_pages and "pages" in options:
+            options["pages"] = format_ranges(sorted(self._recipes))
+        entries: list[tuple[PageRecipe, list[int]]] = []
+        for page, own in sorted(self._recipes.items()):
+            if own.is_correction or not own.recipe.can_be_reused_for(self._base):
+                if not entries or entries[-1][0] != own:
+                    entries.append((own, []))
+                entries[-1][1].append(page)
+        page_options = [
+            {
+                "pages": format_ranges(pages),
+                "options": own.recipe.reading_options(),
+                "settings": own.recipe.settings,
+                "correction": own.is_correction,
+            }
+            for own, pages in entries
+        ]
+        extras = {"settings": self._base.settings, "page_options": page_options, "corrected": self._is_corrected}
+        return {"options": options} | {key: value for key, value in extras.items() if value}

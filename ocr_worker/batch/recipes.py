@@ -1,0 +1,59 @@
+"""How a page was read, and whether a later run can reuse it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ocr_worker.options import OPTIONS, Changes, DocumentFields, ExtractFields, ParseFields
+from ocr_worker.wire import Json
+
+_FIELDS = ParseFields.model_fields | ExtractFields.model_fields
+_EXTRAS = [name for name, each in OPTIONS.items() if Changes.EXTRAS in each.changes]
+_FROM_SETTINGS = {name: each.setting for name, each in OPTIONS.items() if each.setting}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    # The job's fields, and "model" for a local one that is not the default.
+    options: Json
+    # None where they are not known: for a RunPod endpoint, and in a result of the first release.
+    settings: Json | None
+
+    def can_be_reused_for(self, wanted: "Recipe") -> bool:
+        if any(wanted.options.get(name) and not self.options.get(name) for name in _EXTRAS):
+            return False
+        own, other = self.settings or wanted.settings or {}, wanted.settings or self.settings or {}
+        shared = own.keys() & other.keys() - _FROM_SETTINGS.values()
+        # Where both sides' settings are known they name the model, whether it ran here or on a server.
+        same_model = {"model": None} if self.settings and wanted.settings else {}
+        return _reading(self.options | same_model, own) == _reading(wanted.options | same_model, other) and all(
+            own[name] == other[name] for name in shared
+        )
+
+    def reading_options(self) -> Json:
+        return {name: value for name, value in self.options.items() if _is_for_reading(name, value) or name in _EXTRAS}
+
+
+def as_stored(options: Json, fields: DocumentFields) -> Json:
+    """`fields` were read from `options`. Each value gets one spelling, so that runs can compare them."""
+    spelled = fields.model_dump(include=options.keys() - {"pages", "chunks"})
+    if not isinstance(pages := options.get("pages", ""), str):
+        spelled["pages"] = ",".join(map(str, pages)) if isinstance(pages, Iterable) else str(pages)
+    return options | spelled | ({"rotate": str(fields.rotate).removesuffix(".0")} if "rotate" in options else {})
+
+
+def output_options(options: Json) -> Json:
+    """Those that are not at their defaults."""
+    names = (name for name, each in OPTIONS.items() if Changes.OUTPUT in each.changes)
+    return {name: options[name] for name in names if options.get(name) not in (None, False, _FIELDS[name].default)}
+
+
+def _is_for_reading(name: str, value: Any) -> bool:
+    """So is what is no option: the model and the schema."""
+    return name not in OPTIONS or OPTIONS[name].changes == Changes.READING or value in OPTIONS[name].reading_values
+
+
+def _reading(options: Json, settings: Json) -> Json:
+    defaults = {name: _FIELDS[name].default for name, each in OPTIONS.items() if each.changes == Changes.READING}
+    defaults |= {"rotate": "0"} | {name: settings.get(setting, True) for name, setting in _FROM_SETTINGS.items()}
+    return defaults | {name: value for name, value in options.items() if _is_for_reading(name, value)}

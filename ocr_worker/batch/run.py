@@ -1,0 +1,139 @@
+"""One run over some files and folders: what it was asked, and each document's place and plan in it."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+from ocr_worker.batch.folder import Folder, check_can_write, check_table_path
+from ocr_worker.batch.inputs import Input, find_inputs
+from ocr_worker.batch.names import stored_address
+from ocr_worker.batch.older_formats import name_without_report
+from ocr_worker.batch.plan import Plan
+from ocr_worker.batch.recipes import Recipe, as_stored
+from ocr_worker.batch.report import Report
+from ocr_worker.batch.result_files import pages_with_lost_figures
+from ocr_worker.batch.store import Entry
+from ocr_worker.dispatch.session import Session
+from ocr_worker.errors import InvalidInput
+from ocr_worker.export.exports import wanted_exports
+from ocr_worker.options import ExtractFields, ParseFields
+from ocr_worker.settings import DEFAULT_MODEL
+from ocr_worker.tasks.extract.schemas import read_schema
+from ocr_worker.wire import Json
+
+log = logging.getLogger(__name__)
+
+
+class Listener:
+    """Is told what happens during a run. The command line has a subclass that prints it."""
+
+    def notice(self, message: str) -> None:
+        log.info("%s", message)
+
+    def progress(self, done: int, total: int) -> None:
+        """The total is an estimate until every document has been opened."""
+
+    def reword(self, message: str) -> str:
+        """An error as it is to be stored and shown."""
+        return message
+
+
+@dataclass
+class Run:
+    """Making one checks what it is given, and finds the files. It raises InvalidInput before anything is read."""
+
+    task: str
+    inputs: Sequence[str]
+    output: Path | None
+    # The job's fields, as they are sent.
+    options: Json
+    exclude: Sequence[str] = ()
+    again: bool = False
+    dollars_per_hour: float | None = None
+    csv: Path | None = None
+    xlsx: Path | None = None
+    listener: Listener = field(default_factory=Listener)
+
+    def __post_init__(self) -> None:
+        self.options = self._checked_options()
+        for flag, path in (("--csv", self.csv), ("--xlsx", self.xlsx)):
+            if path:
+                check_table_path(path, flag)
+        if self.output:
+            check_can_write(self.output, "-o")
+        self.folder = Folder(self.output, self.listener.notice) if self.output else None
+        self.found = find_inputs(self.inputs, self.output, self.exclude)
+        self._names = Counter(each.name.casefold() for each in self.found.inputs)
+
+    def _checked_options(self) -> Json:
+        options, kind = self.options, ParseFields if self.task == "parse" else ExtractFields
+        flags = (name for name, each in kind.options().items() if each.help is not None)
+        if unknown := options.keys() - {*flags, *(["schema"] if self.task == "extract" else [])}:
+            raise InvalidInput(f"{self.task} has no option {min(unknown)!r} for a folder.")
+        options = as_stored(options, fields := kind.read(options))
+        if not isinstance(fields, ParseFields):
+            read_schema(options["schema"])
+            return options
+        if fields.chunks and fields.chunks.count_tokens:
+            raise InvalidInput('a folder cannot store the function in "count_tokens". Give "max_chars".')
+        wanted_exports(fields)
+        return options | {"figures": bool(self.output) and options.get("figures", True)}
+
+    async def set_up(self, session: Session, *, asks_a_server: bool) -> None:
+        """Adds what depends on the engine, and on what the folder holds by now."""
+        # The endpoint, or the local model.
+        self.engine = session.target.name
+        # What the CPU try-out read must not pass for GLM-OCR's work in a later run.
+        model = {"model": self.engine} if session.is_local and self.engine != DEFAULT_MODEL else {}
+        asks = self.folder and (session.is_local or asks_a_server)
+        self.recipe = Recipe(self.options | model, await session.target.reading_settings() if asks else None)
+        self.report = Report(self.folder, self.task, self.inputs) if self.folder else None
+
+    def placed(self, document: Input) -> Input:
+        """Under the name that an earlier run gave it, which may have started from a folder higher up."""
+        if not self.folder or not self.report:
+            return document
+        depth, name = document.name.count("/") + 1, None
+        if link := self.report.files_by_source.get(stored_address(document.address)):
+            stored = os.fsdecode(unquote_to_bytes(link))
+            is_inside = not stored.startswith("/") and ".." not in stored.split("/")
+            name = stored if is_inside and stored.count("/") + 1 >= depth and self._is_free(stored) else None
+        else:
+            name = name_without_report(self.folder.path, self.task, document.address, depth, self._is_free)
+        return replace(document, name=name or _beside_its_container(self.folder.path, document.name))
+
+    def _is_free(self, name: str) -> bool:
+        return not self._names[name.casefold()]
+
+    def plan(self, document: Input, digest: str) -> tuple[Entry | None, Plan]:
+        source = stored_address(document.address)
+        entry = Entry(self.folder, document.name, self.task, source, digest) if self.folder else None
+        return entry, Plan(self.recipe, entry.stored() if entry else None, is_named=document.is_named, again=self.again)
+
+    def pages_to_read(self, entry: Entry | None, plan: Plan, total: int) -> list[int]:
+        lacks_files = entry and plan.stored and not entry.has_all_files and plan.options.get("figures")
+        return plan.pages_to_read(
+            total, pages_with_lost_figures(plan.stored, entry.path.parent) if entry and lacks_files else ()
+        )
+
+    def is_done(self, entry: Entry | None, plan: Plan) -> bool:
+        """Whether there is nothing to read or to write."""
+        if not entry or not plan.stored.get("complete") or not entry.has_all_files:
+            return False
+        if self.task == "extract":
+            return plan.is_reusable and (
+                plan.keeps_document or plan.stored["options"].get("pages") == self.options.get("pages")
+            )
+        return plan.has_same_outputs and not plan.pages_to_read(plan.stored["total_pages"])
+
+
+def _beside_its_container(folder: Path, name: str) -> str:
+    """Where results are written among their sources, a zip file is in the way of a folder of its name."""
+    steps = name.split("/")
+    for index in range(len(steps) - 1):
+        steps[index] += ".contents" if os.path.isfile(folder.joinpath(*steps[: index + 1])) else ""
+    return "/".join(steps)

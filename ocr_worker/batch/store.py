@@ -1,0 +1,125 @@
+"""One document's files in an output folder, and the state that tells whether they are as we wrote them."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ocr_worker.batch.folder import STATE, Folder
+from ocr_worker.batch.older_formats import (
+    FORMAT_VERSION,
+    first_identity,
+    is_unedited_markdown,
+    read_stored,
+    result_name,
+)
+from ocr_worker.batch.recipes import Recipe
+from ocr_worker.export.rebuild import rebuild
+from ocr_worker.export.result import result_json
+from ocr_worker.model.results import Reading
+from ocr_worker.options import ParseFields
+from ocr_worker.runtime.files import write_atomically
+from ocr_worker.wire import Json, encode
+
+
+class Entry:
+    def __init__(self, folder: Folder, name: str, task: str, source: str, digest: str) -> None:
+        self._folder, self.name, self._task, self._source, self._digest = folder, name, task, source, digest
+        self._result_name = result_name(name, task)
+        self.path = folder.path / self._result_name
+        self._state = folder.path / STATE / _sha256(os.fsencode(self._result_name))[:24]
+        self._record, self._result = read_stored(self._state / "record.json"), read_stored(self.path)
+
+    def stored(self) -> Json | None:
+        """The result, if it is for this content, and no edit has spoilt it."""
+        if not self._record or self._result.get("sha256") != self._digest:
+            return None
+        if self._task == "parse" and self._why_kept(self._result_name, self.path.read_bytes()):
+            try:
+                rebuild(self._result)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                return None
+        needed = {"complete", "warnings", "usage", "options", "total_pages" if self._task == "parse" else "data"}
+        return self._result if needed <= self._result.keys() else None
+
+    @property
+    def has_all_files(self) -> bool:
+        is_whole = bool(self._record.get("key"))
+        return is_whole and all((self._folder.path / name).is_file() for name in self._record["files"])
+
+    def parts(self, recipe: Recipe) -> list[Reading]:
+        """What jobs have read for this content and recipe, since the result was last saved."""
+        folders = (self._state / self._key(each) for each in (first_identity(recipe.options), _identity(recipe)))
+        stored = (read_stored(path) for folder in folders for path in sorted(folder.glob("*.json")))
+        return list(map(rebuild, filter(None, stored)))
+
+    def add_part(self, recipe: Recipe, options: ParseFields, part: Reading) -> None:
+        path = self._state / self._key(_identity(recipe)) / f"{uuid.uuid4().hex}.json"
+        write_atomically(path, encode(result_json(part, options) | {"format_version": FORMAT_VERSION}))
+
+    def save(self, about: Json, result: Json, other_files: Mapping[str, bytes], *, keep_copy_because: str = "") -> None:
+        """`about` says how the result was read."""
+        head = {"format_version": FORMAT_VERSION, "source": self._source, "sha256": self._digest}
+        files = {**other_files, self._result_name: encode(head | about | result)}
+        digests = {name: _sha256(data) for name, data in files.items()}
+        if self._result.get("source", self._source) != self._source and self._result.get("sha256") != self._digest:
+            keep_copy_because = "it came from another file of the same name"
+        # A file that would be written as it was last time is left alone, with any edit that it has had since.
+        changed = [name for name in files if not self._is_as_before(name, digests[name]) or keep_copy_because]
+        stale = [name for name in self._record.get("files", ()) if name not in files and self._is_own(name)]
+        self._keep_copies([*changed, *stale], files, keep_copy_because)
+
+        # With no key, a document that is half rewritten counts as not done. Its old and new files are both ours.
+        self._write_record("", [*files, *stale], self._record.get("digests"), [digests[name] for name in changed])
+        for name in changed:
+            write_atomically(self._folder.path / name, files[name])
+        for name in stale:
+            (self._folder.path / name).unlink(missing_ok=True)
+        self._write_record(self._key(about["options"]), files, digests, ())
+        for parts in filter(Path.is_dir, self._state.iterdir()):
+            shutil.rmtree(parts)
+
+    def _is_as_before(self, name: str, digest: str) -> bool:
+        was_written = self._record.get("key") and self._record.get("digests", {}).get(name) == digest
+        return bool(was_written) and (self._folder.path / name).is_file()
+
+    def _is_own(self, name: str) -> bool:
+        """An edited record must not make us delete other files."""
+        parent = Path(self.name).parent
+        return Path(name).is_relative_to(parent) and ".." not in Path(name).parts and not Path(name).is_absolute()
+
+    def _keep_copies(self, names: Iterable[str], new: Mapping[str, bytes], reason_for_all: str) -> None:
+        kept = {}
+        for name in names:
+            if (path := self._folder.path / name).is_file():
+                data = path.read_bytes()
+                if reason := reason_for_all or (data != new.get(name) and self._why_kept(name, data)):
+                    kept[name] = reason
+        self._folder.keep_copies(kept)
+
+    def _why_kept(self, name: str, data: bytes) -> str | None:
+        """None if the file is as we wrote it."""
+        digests = self._record.get("digests") or {}
+        if _sha256(data) in (digests.get(name), *self._record.get("being_written", ())):
+            return None
+        if name in digests:
+            return "it was edited"
+        return None if is_unedited_markdown(data, self._result) else "it may have been edited"
+
+    def _write_record(self, key: str, files: Iterable[str], digests: Json | None, being_written: Iterable[str]) -> None:
+        record = {"key": key, "files": list(files), "digests": digests or {}, "being_written": list(being_written)}
+        write_atomically(self._state / "record.json", json.dumps({"format_version": FORMAT_VERSION} | record).encode())
+
+    def _key(self, options: object) -> str:
+        return _sha256(json.dumps([self._digest, options], sort_keys=True).encode())
+
+
+def _identity(recipe: Recipe) -> object:
+    return [recipe.reading_options(), recipe.settings]
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

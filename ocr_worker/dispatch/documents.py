@@ -1,0 +1,148 @@
+"""How a document, or some of its pages, travels to the worker."""
+
+import asyncio
+import contextlib
+import math
+import os
+import time
+import uuid
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from image_input import file_source
+from ocr_worker.documents.decoders import Decoders
+from ocr_worker.documents.source import SourceFile
+from ocr_worker.documents.subsets import CUT_FORMATS, subset
+from ocr_worker.errors import CorruptDocument, InvalidInput, JobFailed, LimitExceeded
+from ocr_worker.model.page_ranges import format_ranges
+from ocr_worker.model.results import Reading
+from ocr_worker.runtime.job import Job
+from ocr_worker.runtime.scratch import scratch_folder
+from ocr_worker.sources.bucket import Bucket
+from ocr_worker.sources.policy import Policy
+from ocr_worker.wire import Json, data_url
+
+Source = str | os.PathLike[str] | bytes | IO[bytes]
+# A PDF this small costs less to send whole than to cut.
+_WORTH_CUTTING = 200_000
+
+
+class TooLarge(Exception):
+    """These pages do not fit one job, but fewer might."""
+
+
+@dataclass
+class Attempts:
+    """What the jobs for one document have cost, whether or not their results were kept."""
+
+    tokens: int = 0
+    # From sending each job to its end, added up.
+    seconds: float = 0
+    # Why each job that failed or was lost did so.
+    lost: list[str] = field(default_factory=list)
+    # On the monotonic clock.
+    first_sent_at: float = math.inf
+    last_ended_at: float = -math.inf
+
+    @contextlib.contextmanager
+    def timing(self) -> Iterator[None]:
+        self.first_sent_at = min(self.first_sent_at, began := time.monotonic())
+        try:
+            yield
+        finally:
+            self.last_ended_at = time.monotonic()
+            self.seconds += self.last_ended_at - began
+
+    def count(self, usage: Mapping[str, int] | None, failure: JobFailed | None) -> None:
+        self.tokens += (usage or {}).get("total_tokens", 0)
+        self.lost += [str(failure)] if failure else []
+
+
+class Part(NamedTuple):
+    """What one parse job gave. A job that failed may still have pages."""
+
+    reading: Reading | None
+    failure: JobFailed | None
+
+
+@dataclass
+class OpenDocument:
+    """A document that the client has at hand."""
+
+    address: str
+    source: SourceFile
+    job: Job
+    decoders: Decoders
+    # The largest file that a job can carry. None for a worker in this process, which reads it where it lies.
+    most_bytes: int | None
+    attempts: Attempts = field(default_factory=Attempts)
+    # The caller reads the files in this PDF as documents of their own.
+    attachments_are_read: bool = False
+    _digest: str = ""
+    _uploaded: asyncio.Future[str] | None = None
+
+    @staticmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        given: Source, password: str | None, decoders: Decoders, bucket: Bucket | None, most_bytes: int | None
+    ) -> AsyncIterator["OpenDocument"]:
+        with scratch_folder("ocr-client-") as folder:
+            job = Job("client", folder, bucket=bucket)
+            if isinstance(given, str | os.PathLike):
+                address = given if isinstance(given, str) and not os.path.isfile(given) else file_source(Path(given))  # noqa: ASYNC240
+            else:
+                job.uploads = {
+                    (address := "bytes"): await asyncio.to_thread(_saved, given, job.new_path(), decoders.policy)
+                }
+            (source,) = (await decoders.open(job, [address], password)).files
+            yield OpenDocument(address, source, job, decoders, most_bytes)
+
+    async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
+        """The job fields that name these pages."""
+        selection = {"pages": format_ranges(pages)}
+        if self.most_bytes is None:
+            return selection | {"url": file_source(self.source.path)}
+        with self.source.unchanged() as path:
+            size, first, last = path.stat().st_size, pages[0], pages[-1]
+        is_worth_cutting = self.source.format == "TIFF" or (self.source.format == "PDF" and size > _WORTH_CUTTING)
+        if is_worth_cutting and last - first + 1 < len(self.source.frames):
+            # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
+            with contextlib.suppress(CorruptDocument):
+                data = await self.decoders.decode(self.job, subset, self.source, first - 1, last - 1)
+                if len(data) <= self.most_bytes:
+                    return selection | {"url": data_url(data), "first_page": first}
+        if size <= self.most_bytes:
+            return selection | {"url": data_url(await asyncio.to_thread(self._content))}
+        if self.source.format in CUT_FORMATS and divisible and len(pages) > 1:
+            raise TooLarge
+        if not self.address.lower().startswith(("http://", "https://")):
+            return selection | {"url": await self._in_bucket()}
+        # Each worker fetches the link itself, and must get the file that we checked.
+        self._digest = self._digest or await asyncio.to_thread(self.source.digest)
+        return selection | {"url": self.address, "sha256": self._digest}
+
+    def _content(self) -> bytes:
+        with self.source.unchanged() as path:
+            return path.read_bytes()
+
+    async def _in_bucket(self) -> str:
+        if self.job.bucket is None:
+            raise LimitExceeded(
+                "this does not fit one request, which on RunPod is 10 MB. Set the BUCKET_* variables, or give a URL."
+            )
+        self._uploaded = self._uploaded or asyncio.ensure_future(self._upload(self.job.bucket))
+        return await self._uploaded
+
+    async def _upload(self, bucket: Bucket) -> str:
+        data = await asyncio.to_thread(self._content)
+        return await bucket.upload(data, f"sources/{uuid.uuid4().hex}", self.decoders.policy)
+
+
+def _saved(content: bytes | IO[bytes], path: Path, policy: Policy) -> Path:
+    data = content.read() if hasattr(content, "read") else content
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InvalidInput('a source is a path, a URL, bytes, or a file that was opened with "rb".')
+    policy.check_size(path.write_bytes(data))
+    return path

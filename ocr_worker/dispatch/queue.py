@@ -1,0 +1,72 @@
+"""One job on RunPod's queue, from /run to its result."""
+
+import asyncio
+import contextlib
+import re
+import time
+
+from ocr_worker.dispatch.exchange import Exchange, Lost, TimedOut, expected
+from ocr_worker.errors import JobFailed, redact_url
+from ocr_worker.wire import Json
+
+_FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
+_FINAL_CODE = re.compile(r"([a-z_]+): ")
+_PATIENCE_S = 5
+
+
+class Queue:
+    def __init__(self, exchange: Exchange, url: str, key: str) -> None:
+        """`url` is the address in front of /run."""
+        self._exchange, self._url, self._key = exchange, url, key
+        # When a job was last seen to have a worker.
+        self._last_served = time.monotonic()
+
+    async def deliver(self, body: bytes) -> Json:
+        # Shielded, or a job that was accepted just as we were cancelled would run on, and be billed.
+        submission, began = asyncio.ensure_future(self._submit(body)), time.monotonic()
+        try:
+            job, pause = await asyncio.shield(submission), 0.05
+            while job["status"] not in _FINAL_STATES:
+                await asyncio.sleep(pause)
+                pause = min(2, pause * 1.15)
+                job = await self._job(f"status/{job['id']}")
+                if job["status"] != "IN_QUEUE":
+                    self._last_served = time.monotonic()
+                elif time.monotonic() - max(began, self._last_served) > _PATIENCE_S:
+                    self._exchange.notify("Waiting for a worker. A cold start takes a few minutes.")
+        except asyncio.CancelledError:
+            with contextlib.suppress(JobFailed, Lost, TimeoutError):
+                async with asyncio.timeout(5):
+                    await self._exchange.request(
+                        f"{self._url}/cancel/{(await submission)['id']}", None, self._key, method="POST"
+                    )
+            raise
+        return await self._outcome(job)
+
+    async def _submit(self, body: bytes) -> Json:
+        try:
+            return await self._job("run", body)
+        except Lost:
+            raise JobFailed(
+                "endpoint_refused", f"there is no endpoint at {redact_url(self._url)}. Check its id."
+            ) from None
+
+    async def _job(self, path: str, body: bytes | None = None) -> Json:
+        job = expected(await self._exchange.request(f"{self._url}/{path}", body, self._key), "RUNPOD_API_KEY")
+        if not isinstance(job.get("status"), str) or (job["status"] not in _FINAL_STATES and "id" not in job):
+            raise JobFailed("endpoint_refused", f"{redact_url(self._url)} is no RunPod endpoint. Check the address.")
+        return job
+
+    async def _outcome(self, job: Json) -> Json:
+        output, error = job.get("output"), str(job.get("error") or "")
+        if job["status"] == "CANCELLED":
+            raise JobFailed("cancelled", "the job was cancelled on the platform.")
+        code = _FINAL_CODE.match(error)
+        if not code and (job["status"] == "TIMED_OUT" or "executionTimeout" in error):
+            raise TimedOut(error[:300] or "TIMED_OUT")
+        if not code and (job["status"] != "COMPLETED" or not output):
+            raise Lost(error[:300] or f"{job['status']} with no output")
+        if not code and not isinstance(output, dict):
+            raise JobFailed("endpoint_refused", "the endpoint answers, but it does not run this worker. Check its id.")
+        result = await self._exchange.whole_result(output if isinstance(output, dict) else {})
+        return result | ({"error": error, "code": code[1]} if code else {})

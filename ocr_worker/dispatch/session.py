@@ -1,0 +1,133 @@
+"""The client's work: opening documents, and sending their jobs to an endpoint or to a worker in this process."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ocr_worker.dispatch.documents import Attempts, OpenDocument, Source
+from ocr_worker.dispatch.endpoint import Endpoint
+from ocr_worker.dispatch.splitting import SplitParse
+from ocr_worker.documents.decoders import Decoders
+from ocr_worker.errors import InvalidInput, JobFailed, WorkerError
+from ocr_worker.export.exports import needs_words
+from ocr_worker.export.result import result_json, warnings_json
+from ocr_worker.model.page_ranges import choose_pages
+from ocr_worker.model.results import Reading
+from ocr_worker.model.warnings import LEFT_UNREAD, MAKE_INCOMPLETE
+from ocr_worker.options import DocumentFields, ParseFields
+from ocr_worker.runtime.concurrency import off_loop
+from ocr_worker.runtime.scratch import remove_abandoned_folders
+from ocr_worker.settings import load_settings
+from ocr_worker.sources.bucket import Bucket
+from ocr_worker.tasks.extract.schemas import read_schema
+from ocr_worker.tasks.searchable import with_pdf, with_words
+from ocr_worker.wire import Json, made_valid
+
+if TYPE_CHECKING:
+    from ocr_worker.dispatch.local import LocalWorker
+
+
+class Session:
+    def __init__(
+        self, endpoint: str | None, api_key: str | None, jobs: int, notify: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`notify` is told when the client waits for a worker, backs off or sends a job again."""
+        if jobs < 1:
+            raise InvalidInput("--jobs must be at least 1.")
+        self.settings, self.notify, self.is_local = load_settings(deployed=False), notify, not endpoint
+        self.jobs = jobs if endpoint else min(jobs, self.settings.concurrency)
+        self.bucket, self.decoders = Bucket.from_settings(self.settings), Decoders(self.settings)
+        self._slots = asyncio.Semaphore(self.jobs)
+        self.target: Endpoint | LocalWorker
+        if endpoint:
+            self.target = Endpoint(endpoint, api_key, self.bucket.as_s3_config() if self.bucket else None, notify)
+        else:
+            # Imported here, so that a client of an endpoint loads nothing of the worker.
+            from ocr_worker.dispatch import local
+
+            self.target = local.LocalWorker(self.settings)
+
+    def check_key(self) -> None:
+        if self.target.lacks_key:
+            raise JobFailed("endpoint_refused", "there is no API key. Set RUNPOD_API_KEY.")
+
+    async def aclose(self) -> None:
+        await self.target.close()
+        await self.decoders.pool.close()
+        # Windows cannot remove a folder while a decoder has one of its files open.
+        remove_abandoned_folders()
+
+    async def run(self, job_input: Any, document: OpenDocument | None = None) -> Json:
+        attempts = document.attempts if document else Attempts()
+        async with self._slots:
+            with attempts.timing():
+                result = await self.target.run(job_input, document)
+        failure = JobFailed.from_result(result) if "error" in result else None
+        attempts.count(result.get("usage"), failure)
+        if failure:
+            raise failure
+        return result
+
+    async def parse(self, source: Source, options: Json) -> Json:
+        async with self.open(source, options) as document:
+            fields = ParseFields.read({"include_raw": False, **options})
+            wanted, warnings = choose_pages(fields.pages, 1, len(document.source.frames))
+            await (split := self.split(document, options)).read(wanted, self.jobs)
+            reading, failure = split.reading(wanted)
+            if failure:
+                raise failure
+            reading = await self.with_outputs(document, reading.with_warnings(*warnings), fields)
+            return await asyncio.to_thread(lambda: made_valid(result_json(reading, fields))[0])
+
+    async def extract(self, source: Source, options: Json) -> Json:
+        async with self.open(source, options) as document:
+            return await self.extract_opened(document, options)
+
+    @contextlib.asynccontextmanager
+    async def open(self, source: Source, options: Mapping[str, Any]) -> AsyncIterator[OpenDocument]:
+        """Fetch and check a document here, so that a bad one costs no GPU time."""
+        try:
+            password = ParseFields.read(dict(options)).password
+            async with OpenDocument.open(
+                source, password, self.decoders, self.bucket, self.target.most_bytes
+            ) as document:
+                yield document
+        except WorkerError as error:
+            raise JobFailed.of(error) from None
+
+    def split(self, document: OpenDocument, options: Json) -> SplitParse:
+        return SplitParse(document, options, self.target.read, self._slots, self.notify)
+
+    async def with_outputs(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Reading:
+        """Adds what the client makes itself: bookmarks, the words' places and the searchable PDF."""
+        # A job that carries only some pages of a PDF does not carry its bookmarks.
+        bookmarks = await self.decoders.bookmarks(document.job, [document.source])
+        pages = tuple(replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
+        if needs_words(output):
+            pages = await with_words(self.decoders, document.job, document.source, pages)
+        reading = replace(reading, pages=pages)
+        if not output.pdf:
+            return reading
+        return await with_pdf(self.decoders, document.job, [document.source], 1, reading, bookmarks=output.structure)
+
+    async def extract_opened(self, document: OpenDocument, options: Json) -> Json:
+        await off_loop(read_schema, options["schema"])
+        wanted, warnings = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))
+        with document.source.unchanged():
+            result = await self.run(options | await document.fields(wanted, divisible=False), document)
+        if document.attachments_are_read:
+            result = _without_attachment_warning(result)
+        added = [
+            each for each in warnings_json([*document.source.warnings, *warnings]) if each not in result["warnings"]
+        ]
+        complete = result["complete"] and not any(each["code"] in LEFT_UNREAD for each in added)
+        return result | {"complete": complete, "warnings": [*result["warnings"], *added]}
+
+
+def _without_attachment_warning(result: Json) -> Json:
+    warnings = [each for each in result["warnings"] if each["code"] != "attachments_unread" or "page" in each]
+    if warnings == result["warnings"]:
+        return result
+    return result | {"warnings": warnings, "complete": not any(each["code"] in MAKE_INCOMPLETE for each in warnings)}

@@ -1,0 +1,49 @@
+"""Extracted data and tables as CSV, in which no text becomes a formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ocr_worker.model.pointers import unsupported_values
+from ocr_worker.wire import Json
+
+OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
+# A signed number, or a dash for "none", is no formula.
+_SIGNED_NUMBER = re.compile(r"-\d[\d.,]*%?|-")
+
+
+def extracts_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
+    """Each row is a document's name, its result if it has one, and its error."""
+    records = []
+    for name, result, error in rows:
+        unsupported = unsupported_values(result["data"], result["evidence"]) if result else []
+        own = (name, bool(result and result["complete"]), " ".join(unsupported), error)
+        records.append(dict(zip(OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    return csv_file([columns, *([record.get(column) for column in columns] for record in records)])
+
+
+def csv_file(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
+    # Without the byte order mark, Excel takes UTF-8 for the local code page.
+    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def _cells(value: Any, column: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _cells(inner, f"{column}.{key}" if column else key)
+    else:
+        yield column or "data", value
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would run it as a formula.
+    is_formula = value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(("\t", "\r"))
+    return f"'{value}" if is_formula and not _SIGNED_NUMBER.fullmatch(value) else value

@@ -1,0 +1,243 @@
+"""The fields of each task, read as people type them.
+
+A field with an `Option` is also a flag and an argument of the client, and an output folder stores it.
+After adding one, run `make docs`.
+"""
+
+import difflib
+import enum
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from ocr_worker.errors import InvalidInput
+from ocr_worker.model.page import Rotation
+from ocr_worker.model.page_ranges import ALL, Ranges, parse_ranges
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.settings import Settings
+from ocr_worker.wire import Json
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _rotation(value: Any) -> Any:
+    try:
+        return float(str(value).strip().rstrip("°")) % 360
+    except ValueError:
+        return _word(value)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _source(value: Any) -> Any:
+    return value["url"] if isinstance(value, dict) and "url" in value else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _names(value: Any) -> Any:
+    names = value.replace(",", " ").split() if isinstance(value, str) else value
+    return list(map(_word, names)) if isinstance(names, list | tuple) else names
+
+
+Word = BeforeValidator(_word)
+Flag = Annotated[bool, Word]
+FLAG: TypeAdapter[bool] = TypeAdapter(Flag)
+SourceText = Annotated[str, BeforeValidator(_source)]
+_Text = Annotated[str, BeforeValidator(_as_text)]
+_Count = Annotated[int, Field(ge=1)]
+_Pages = Annotated[Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int])]
+_CHUNK_CHARACTERS = 2000
+# Routing reads these, or OpenAI clients send them along with `messages`.
+_ROUTING_FIELDS = frozenset({"task", "model"})
+
+
+class Changes(enum.Flag):
+    """What an option changes. An output folder goes by this to tell whether it must read a page again."""
+
+    NOTHING = 0
+    # What the model is asked, and so the text.
+    READING = enum.auto()
+    # Something more that is kept of each page. Pages that were read with it can be reused without it.
+    EXTRAS = enum.auto()
+    # What is written from the pages.
+    OUTPUT = enum.auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    changes: Changes
+    # None gives it no flag.
+    help: str | None = ""
+    # The setting whose value it takes if it is left out.
+    setting: str = ""
+    # For an option of the output: the values that change the reading too.
+    reading_values: tuple[str, ...] = ()
+
+
+class Fields(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, fields: Json) -> Self:
+        """A field that is null or empty is one that was not sent."""
+        try:
+            return cls.model_validate({name: value for name, value in fields.items() if value not in (None, "")})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            raise InvalidInput(f'"{fault["loc"][0] if fault["loc"] else "input"}": {reason}.') from None
+
+    @classmethod
+    @functools.cache
+    def options(cls) -> dict[str, Option]:
+        fields = cls.model_fields.items()
+        return {name: each for name, field in fields for each in field.metadata if isinstance(each, Option)}
+
+    @classmethod
+    def json_types(cls) -> dict[str, dict[str, Json]]:
+        """For each field, the schemas that it takes, by their type. A choice among values has the type "enum"."""
+        return {
+            name: {
+                "enum" if "enum" in each else each.get("type", "object"): each for each in schema.get("anyOf", [schema])
+            }
+            for name, schema in cls.model_json_schema()["properties"].items()
+        }
+
+    def with_values(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+    def with_settings(self, settings: Settings) -> Self:
+        left_out = ((name, each.setting) for name, each in self.options().items() if getattr(self, name) is None)
+        return self.with_values(**{name: getattr(settings, setting.lower()) for name, setting in left_out if setting})
+
+    def warnings(self) -> list[JobWarning]:
+        known = [*(field.alias or name for name, field in type(self).model_fields.items()), "task"]
+        warnings = []
+        for name in sorted((self.model_extra or {}).keys() - _ROUTING_FIELDS)[:20]:
+            (nearest,) = difflib.get_close_matches(name[:60].lower(), known, 1, 0)
+            warnings.append(
+                JobWarning("unknown_field", f'"{name[:60]}" was ignored. The nearest known field is "{nearest}".')
+            )
+        return warnings
+
+
+class DocumentFields(Fields):
+    url: SourceText | None = None
+    image: SourceText | None = None
+    urls: Annotated[list[SourceText], BeforeValidator(_as_list)] = []
+    pages: Annotated[_Pages, Option(Changes.NOTHING, 'such as "1-3,7,10-"')] = ALL
+    first_page: Annotated[int, Field(ge=1, le=10**8)] = 1
+    sha256: Annotated[str, Word] | None = None
+    password: Annotated[_Text | None, Option(Changes.NOTHING, "for locked PDFs")] = None
+    rotate: Annotated[Rotation, BeforeValidator(_rotation), Option(Changes.READING, "degrees clockwise")] = 0
+    max_tokens: Annotated[_Count | None, Option(Changes.READING, "for each answer")] = None
+    temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, Option(Changes.READING)] = None
+    repetition_penalty: Annotated[Annotated[float, Field(gt=0)] | None, Option(Changes.READING)] = None
+    deadline_s: Annotated[float, Field(gt=0)] | None = None
+
+    def sources(self) -> list[str]:
+        given = [each for each in ([self.url], [self.image], self.urls) if any(each)]
+        if not given:
+            raise InvalidInput('there is nothing to read. Send "url", "image", "urls" or "messages".')
+        if any(each != given[0] for each in given):
+            raise InvalidInput('send only one of "url", "image" and "urls". Several sources go in "urls".')
+        return [source or "" for source in given[0]]
+
+    def sampling(self) -> Json:
+        """The sampling fields that the job itself set."""
+        names = ("max_tokens", "temperature", "repetition_penalty")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+class ChunkFields(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_chars: _Count | None = None
+    # These two are for the Python client, because a job cannot carry a function.
+    max_tokens: _Count | None = None
+    count_tokens: SkipJsonSchema[Callable[[str], int] | None] = None
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if (self.max_tokens is None) != (self.count_tokens is None) or (self.max_tokens and self.max_chars):
+            raise ValueError('give "max_chars" or, in the Python client, "max_tokens" with "count_tokens"')
+        return self
+
+    def allows(self, text: str) -> bool:
+        return (self.count_tokens or len)(text) <= (self.max_tokens or self.max_chars or _CHUNK_CHARACTERS)
+
+
+def _chunk_fields(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    try:
+        return {} if FLAG.validate_python(value) else None
+    except ValidationError:
+        raise ValueError('send true, or an object such as {"max_chars": 2000}') from None
+
+
+class ParseFields(DocumentFields):
+    structure: Annotated[Flag, Option(Changes.OUTPUT, "true heading levels, and text joined across pages")] = False
+    table_format: Annotated[Literal["html", "markdown"], Word, Option(Changes.OUTPUT)] = "html"
+    tables: Annotated[Flag, Option(Changes.OUTPUT, "also write each table as CSV, and all as a workbook")] = False
+    chunks: Annotated[
+        ChunkFields | None,
+        BeforeValidator(_chunk_fields, json_schema_input_type=bool | ChunkFields),
+        Option(Changes.OUTPUT, "also write chunks for a search index, as JSON Lines"),
+    ] = None
+    formats: Annotated[list[str], BeforeValidator(_names), Option(Changes.OUTPUT, "also write these: text")] = []
+    words: Annotated[Flag, Option(Changes.OUTPUT, "give each word its box, in the JSON")] = False
+    check_ink: Annotated[Flag | None, Option(Changes.READING, "catch invented and dropped text (on)", "CHECK_INK")] = (
+        None
+    )
+    pdf: Annotated[Flag, Option(Changes.OUTPUT, "also write a searchable PDF")] = False
+    layout: Annotated[Flag | None, Option(Changes.READING, "find regions, or read pages whole", "USE_GLMOCR_SDK")] = (
+        None
+    )
+    prompt: Annotated[str | None, Option(Changes.READING, "for whole pages, with --no-layout")] = None
+    headers_footers: Annotated[
+        Literal["layout", "markdown", "skip"], Word, Option(Changes.OUTPUT, reading_values=("skip",))
+    ] = "layout"
+    figures: Annotated[Flag, Option(Changes.EXTRAS | Changes.OUTPUT, "save pictures (on with -o)")] = False
+    read_figures: Annotated[Flag, Option(Changes.READING, "read the text in pictures")] = False
+    text_layer: Annotated[
+        Literal["off", "use", "check"], Word, Option(Changes.READING, "take or check text against the PDF's own")
+    ] = "off"
+    confidence: Annotated[Flag, Option(Changes.EXTRAS, "a 0-1 figure for each region")] = False
+    include_raw: Annotated[Flag, Option(Changes.NOTHING, None)] = True
+    include_page_data: Annotated[Flag, Option(Changes.NOTHING, None)] = False
+    stream: Flag = False
+    progress: Flag = False
+
+    @property
+    def aligns_words(self) -> bool:
+        return bool(self.check_ink) or self.words
+
+
+class ExtractFields(DocumentFields):
+    wanted: Any = Field(alias="schema")
+    evidence: Annotated[Flag, Option(Changes.READING, "find each value in the parsed text (on)")] = True
+
+
+class LocateFields(Fields):
+    image: SourceText | None = None
+    url: SourceText | None = None
+    user: _Text | None = None
+    system: str | None = None
+    messages: Any = None
+
+
+OPTIONS = ParseFields.options() | ExtractFields.options()
+# The client and an output folder can apply these to pages that were read without them.
+OUTPUT_ONLY = [name for name, each in OPTIONS.items() if each.changes == Changes.OUTPUT and not each.reading_values]

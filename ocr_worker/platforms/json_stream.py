@@ -1,0 +1,73 @@
+"""A job as a stream of JSON chunks."""
+
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+from ocr_worker.errors import WorkerError
+from ocr_worker.export.exports import wanted_exports
+from ocr_worker.export.markdown import START
+from ocr_worker.export.result import Outputs, pdf_json, streamed_page_json
+from ocr_worker.model.page import Page
+from ocr_worker.options import ParseFields
+from ocr_worker.platforms.collector import Collector
+from ocr_worker.platforms.json_result import JsonResult
+from ocr_worker.runtime.concurrency import off_loop
+from ocr_worker.runtime.job import Job
+from ocr_worker.settings import Settings
+from ocr_worker.tasks.delivery import Parsed, Result
+from ocr_worker.wire import Json
+
+
+class JsonStream(JsonResult):
+    """Puts each chunk but the last in `chunks`. A job that does not stream has only a last one: its result."""
+
+    streams = True
+
+    def __init__(self, settings: Settings, chunks: Collector, *, limited: bool) -> None:
+        super().__init__(settings, limited=limited)
+        self.chunks, self._ending = chunks, START
+
+    async def add_page(self, job: Job, page: Page, options: ParseFields, total: int) -> Page:
+        if not options.stream:
+            return await super().add_page(job, page, options, total)
+        await self.send_page(job, page, options)
+        if options.progress:
+            await self.chunks.put({"type": "progress", "pages_done": job.pages, "pages_total": total})
+        if options.pdf or options.formats:
+            return page
+        return _without_bulk(page, keep_text=bool(wanted_exports(options)) or options.table_format == "markdown")
+
+    async def send_page(self, job: Job, page: Page, options: ParseFields) -> None:
+        entry, self._ending = await off_loop(streamed_page_json, page, options, self._ending)
+        await self.chunks.put({"type": "pages", "pages": [entry]})
+
+    async def add_event(self, event: Json) -> None:
+        await self.chunks.put(event)
+
+    async def finish(self, job: Job, result: Result) -> Any:
+        if not isinstance(result, Parsed) or not result.options.stream:
+            return await super().finish(job, result)
+        if result.reading.summary.error:
+            raise result.reading.summary.error
+        outputs, pdf = Outputs(*result), result.reading.pdf
+        # A stream can carry a PDF of any size, in pieces, so a bucket that fails loses nothing.
+        if job.bucket and isinstance(pdf, bytes) and len(pdf) > self._limit / 2:
+            with contextlib.suppress(WorkerError):
+                pdf = await self._upload(job, pdf, "pdf")
+        for key, items in (await off_loop(outputs.keys)).items():
+            if items or key != "left_out":
+                await self.chunks.put({"type": key, key: items})
+        for name, url in (await off_loop(outputs.data_urls)).items():
+            await self.chunks.put({"type": "file", "name": name, "file": url})
+        if pdf:
+            await self.chunks.put({"type": "pdf", **pdf_json(pdf)})
+        return {"type": "done", **await off_loop(outputs.summary)}
+
+
+def _without_bulk(page: Page, *, keep_text: bool) -> Page:
+    """A stream keeps no more of a page that it has sent than its last chunks need."""
+    regions = (
+        replace(each, text=each.text * keep_text, figure=each.figure and "sent", words=None) for each in page.regions
+    )
+    return replace(page, regions=tuple(regions))
