@@ -16,7 +16,6 @@ def outputs(path):
     page, marked_up = data_url(article()), data_url(coded_image(MARKED_UP))
     printed = data_url(pdf(lambda canvas: paragraph(canvas, LINES[:1], 80)))
     inputs = {
-        "a joined document": JOINED | {"urls": [page, page], "include_page_data": True},
         "tables alone": {"url": page, "tables": True, "table_format": "markdown", "include_raw": False},
         "a joined stream": JOINED | {"url": page, "stream": True, "pdf": True},
         "markup on a whole page": JOINED | {"url": marked_up, "layout": False, "words": True},
@@ -25,6 +24,10 @@ def outputs(path):
         "error: another digest": {"url": page, "sha256": "00"},
     }
     with Checkout(path) as worker:
+        twice = worker.job(JOINED | {"urls": [page, page], "include_page_data": True})
+        # The second page's header costs no request if the first one's answer has come by then.
+        del twice["output"]["usage"]
+        yield "a joined document", twice
         yield from ((name, worker.job(job_input)) for name, job_input in inputs.items())
         document = {"document": {"type": "image_url", "image_url": page}}
         yield "Mistral's route", worker.job({"openai_route": "/v1/ocr", "openai_input": document})
