@@ -179,7 +179,7 @@ class ChunkFields(BaseModel):
 
 
 def _chunk_fields(value: Any) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, dict | ChunkFields):
         return value
     try:
         return {} if FLAG.validate_python(value) else None

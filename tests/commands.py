@@ -1,18 +1,45 @@
 """Running the ocr-worker command, and reading what it wrote."""
 
 import contextlib
+import io
 import json
+import logging
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import pytest
+
+from ocr_worker.cli.main import main
 from stand_ins.pages import coded_image, file_bytes
 
 COMMAND = Path(sys.executable).with_name("ocr-worker")
 
 
 def run(*arguments):
+    """The command's own `main`, in this process, which saves a second for each call."""
+    printed, errors = (io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace") for _ in range(2))
+    loggers = [logging.getLogger(name) for name in ("ocr_worker", "ocr_worker.tasks", "vllm")]
+    with contextlib.ExitStack() as stack:
+        # What the command changes for the rest of its process.
+        stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        for logger in loggers:
+            stack.callback(logger.setLevel, logger.level)
+            stack.enter_context(mock.patch.multiple(logger, handlers=[], propagate=True))
+        stack.enter_context(
+            mock.patch.multiple(sys, argv=["ocr-worker", *map(os.fspath, arguments)], stdout=printed, stderr=errors)
+        )
+        with pytest.raises(SystemExit) as ended:
+            main()
+    texts = (stream.detach().getvalue().decode() for stream in (printed, errors))
+    return subprocess.CompletedProcess(arguments, ended.value.code, *texts)
+
+
+def run_in_a_process(*arguments):
+    """For a test with a browser, whose driver keeps an event loop running in this thread."""
     return subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
 
 

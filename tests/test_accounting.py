@@ -76,14 +76,17 @@ def test_each_region_gets_its_own_prompt(rig):
 def test_a_failed_request_is_retried(rig, fault):
     rig.answers(fault, fault, "read at last")
     result = rig.parse(PAGE)
-    assert (result["markdown"], result["complete"]) == ("read at last", True)
+    assert result["markdown"] == "read at last"
+    assert result["complete"] is True
 
 
 def test_a_region_that_keeps_failing_is_reported_and_the_rest_is_kept(rig):
     rig.boxes([region(TOP), region(BOTTOM, "table")])
     rig.engine.answer = lambda question: Reply(status=500) if "Table" in question.prompt else "kept"
     result = rig.parse(PAGE)
-    assert (result["markdown"], statuses(result), result["complete"]) == ("kept", ["ok", "failed"], False)
+    assert result["markdown"] == "kept"
+    assert statuses(result) == ["ok", "failed"]
+    assert result["complete"] is False
     assert result["page_info"][0]["status"] == "partial"
     assert [(each["code"], each["page"], each["region"]) for each in result["warnings"]] == [("region_failed", 1, 1)]
 
@@ -118,7 +121,8 @@ def test_honest_repeats_survive(rig, repeat):
     count, unit, head, tail = repeat
     rig.engine.answer = repeating(*repeat)
     result = rig.parse(PAGE)
-    assert (result["markdown"], result["complete"]) == (head + unit * count + tail, True)
+    assert result["markdown"] == head + unit * count + tail
+    assert result["complete"] is True
 
 
 def test_a_loop_is_retried_with_other_sampling_but_never_against_the_jobs_own(rig):
@@ -154,7 +158,9 @@ def test_what_still_fails_is_kept_and_marked(rig, finish):
     rig.answers(Reply("the start of", finish))
     result = rig.parse(PAGE)
     assert result["markdown"].startswith("the start of")
-    assert (statuses(result), codes(result), result["complete"]) == (["truncated"], ["region_truncated"], False)
+    assert statuses(result) == ["truncated"]
+    assert codes(result) == ["region_truncated"]
+    assert result["complete"] is False
     assert len(rig.engine.questions) <= 11
 
 
@@ -172,11 +178,9 @@ def test_what_still_fails_is_kept_and_marked(rig, finish):
 def test_a_page_that_the_detector_misses_is_read_whole(rig, found):
     rig.boxes(found)
     result = rig.parse(PAGE)
-    assert (result["markdown"], codes(result), result["layout_json"][0][-1]["bbox_2d"]) == (
-        "text",
-        ["read_whole"],
-        [0, 0, 1000, 1000],
-    )
+    assert result["markdown"] == "text"
+    assert codes(result) == ["read_whole"]
+    assert result["layout_json"][0][-1]["bbox_2d"] == [0, 0, 1000, 1000]
 
 
 def test_a_page_that_holds_only_its_number_is_not_read_twice(rig):
@@ -221,7 +225,8 @@ def test_thin_and_empty_crops_never_fail_the_page(rig):
         ]
     )
     result = rig.parse(data_url(text_image([sentence(line, 14) for line in range(20)], size=(1900, 1900))))
-    assert (statuses(result), result["complete"]) == (["ok", "ok", "ok", "empty", "empty"], True)
+    assert statuses(result) == ["ok", "ok", "ok", "empty", "empty"]
+    assert result["complete"] is True
     assert sorted(question.image.size for question in rig.engine.questions) == [(28, 1904), (1904, 28), (1904, 1904)]
 
 
@@ -243,17 +248,17 @@ def test_headers_and_footers_but_never_footnotes(rig, mode, in_markdown, read):
         ]
     )
     result = rig.parse(PAGE, headers_footers=mode)
-    assert (result["markdown"].count("text"), statuses(result).count("ok"), len(statuses(result))) == (
-        in_markdown,
-        read,
-        5,
-    )
+    assert result["markdown"].count("text") == in_markdown
+    assert statuses(result).count("ok") == read
+    assert len(statuses(result)) == 5
 
 
 def test_a_figure_is_linked_only_when_it_is_returned(rig):
     rig.boxes([region(TOP), region(BOTTOM, "chart")])
     plain = rig.parse(PAGE)
-    assert (plain["markdown"], statuses(plain), "images" in plain) == ("text", ["ok", "skipped"], False)
+    assert plain["markdown"] == "text"
+    assert statuses(plain) == ["ok", "skipped"]
+    assert "images" not in plain
     result = rig.parse(PAGE, figures="true", read_figures=" Yes")
     assert result["markdown"] == "text\n\n![](imgs/page1_region1.jpg)\n\ntext"
     assert from_data_url(result["images"]["imgs/page1_region1.jpg"]).size == (800, 288)
@@ -270,10 +275,8 @@ def test_confidence_comes_from_the_log_probabilities(rig):
     rig.boxes([region(TOP), region(BOTTOM, "table")])
     rig.engine.answer = lambda question: Reply("text", logprob=np.log(0.25) if "Table" in question.prompt else 0)
     result = rig.parse(PAGE, confidence=True)
-    assert ([each["confidence"] for each in result["layout_json"][0]], result["page_info"][0]["confidence"]) == (
-        [1, 0.25],
-        0.5,
-    )
+    assert [each["confidence"] for each in result["layout_json"][0]] == [1, 0.25]
+    assert result["page_info"][0]["confidence"] == 0.5
 
 
 def test_a_result_is_valid_json_whatever_the_model_wrote(rig):

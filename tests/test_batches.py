@@ -52,11 +52,9 @@ def test_an_answer_that_loops_in_a_batch_is_retried_alone(rig):
 
     rig.engine.answer = answer
     result = rig.parse(PAGE)
-    assert (result["markdown"], codes(result), len(rig.engine.questions)) == (
-        coded_text(range(10)),
-        ["region_retried"],
-        11,
-    )
+    assert result["markdown"] == coded_text(range(10))
+    assert codes(result) == ["region_retried"]
+    assert len(rig.engine.questions) == 11
 
 
 def test_a_cancelled_job_closes_its_batches(rig):
@@ -96,7 +94,8 @@ def test_large_print_shrinks_to_the_line_height_and_small_print_only_loses_its_m
     (large,), (small,) = (tight_rig.seen(data_url(text_image(lines, (1800, 900), px=px))) for px in (60, 14))
     assert 14 <= ink.line_height(np.asarray(large)) <= 24
     as_printed = ink.line_height(np.asarray(text_image(lines, (1800, 900), px=14)))
-    assert (ink.line_height(np.asarray(small)), small.width < 400) == (pytest.approx(as_printed, abs=2), True)
+    assert ink.line_height(np.asarray(small)) == pytest.approx(as_printed, abs=2)
+    assert small.width < 400
 
 
 def test_trimming_keeps_a_faint_mark_and_does_not_enlarge_a_single_word(tight_rig):

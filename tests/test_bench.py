@@ -30,11 +30,9 @@ def test_both_sides_do_the_same_work(rig, tmp_path):
     for name in ("baseline", "ours"):
         with side(name, ENGINE_URL=rig.url, LAYOUT_MODEL=tmp_path / "boxes.json") as reader:
             run = reader.read([{"url": str(tmp_path / "page.png")}])
-        assert (run.markdown, rig.engine.questions[-1].image.size, run.cpu_seconds > 0) == (
-            ["code 5"],
-            (1904, 280),
-            True,
-        )
+        assert run.markdown == ["code 5"]
+        assert rig.engine.questions[-1].image.size == (1904, 280)
+        assert run.cpu_seconds > 0
 
 
 def test_the_sweep_advises_only_a_change_that_is_quicker_as_right_and_has_an_effect():
@@ -53,4 +51,5 @@ def test_the_sweep_counts_wrong_characters_against_the_pdfs_own_text(rig, tmp_pa
     rig.answers("Total: 12346")
     assert print_sweep(rig.worker.services.settings, 1, tmp_path / "a.pdf")
     printed = capsys.readouterr().out
-    assert (printed.count("| 10.00% | 10 |"), "Use the defaults." in printed) == (5, True)
+    assert printed.count("| 10.00% | 10 |") == 5
+    assert "Use the defaults." in printed

@@ -7,14 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ocr_worker.client import Client
-from ocr_worker.options import ChunkFields
 from stand_ins.pages import coded_image, data_url, file_bytes, sentence
 from stand_ins.platform import ROOT
 from tests.books import HEAD, OPEN, books, joined, own_words, table
 
 
 def chunks(*pages, most=2000, **options):
-    return joined(*pages, chunks=ChunkFields(max_chars=most), structure=False, **options)["chunks"]
+    return joined(*pages, chunks={"max_chars": most}, structure=False, **options)["chunks"]
 
 
 def test_chunks_follow_sections_and_carry_their_headings():
@@ -37,7 +36,8 @@ def test_each_piece_of_a_table_has_the_header_whole_rows_and_only_its_own_place(
         f"Port {page}-{row}" for page in (1, 2) for row in range(30)
     ]
     for each in found:
-        assert (each["text"].count("Dues"), len(each["text"]) <= 400) == (1, True)
+        assert each["text"].count("Dues") == 1
+        assert len(each["text"]) <= 400
         assert each["text"].endswith(("</tr></tbody></table>", "1.50 |"))
         assert each["pages"] == sorted({int(page) for page in re.findall(r"Port (\d)", each["text"])})
     first, second = (each["origins"][0]["bbox_2d"] for each in found[:2])
@@ -56,13 +56,14 @@ def test_only_a_formula_or_a_row_passes_the_limit():
     texts = [each["text"] for each in chunks(regions, most=100)]
     assert [text[:2] for text in texts if len(text) > 100] == ["$a", "$$", "<t"]
     pieces = [text for text in texts if "```" in text]
-    assert ([text.count("```") for text in pieces], len(pieces) > 1) == ([2] * len(pieces), True)
+    assert [text.count("```") for text in pieces] == [2] * len(pieces)
+    assert len(pieces) > 1
     assert "".join(texts).count("港口") >= 89
 
 
 @given(books(), st.integers(60, 400), st.sampled_from(["html", "markdown"]))
 def test_every_word_is_in_one_chunk_that_cites_its_region(book, most, table_format):
-    result = joined(*book, chunks=ChunkFields(max_chars=most), table_format=table_format, tables=True)
+    result = joined(*book, chunks={"max_chars": most}, table_format=table_format, tables=True)
     repeatable = own_words(str([each["header"] for each in result["tables"]]))
     repeatable += own_words(" ".join(re.findall(r'rowspan="2">([^<]*)', result["markdown"])))
     found = own_words(" ".join(each["text"] for each in result["chunks"]))

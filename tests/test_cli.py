@@ -86,7 +86,8 @@ def test_a_folder_in_format_1_still_opens_and_a_newer_one_is_left_alone(engine):
     for record in Path("out/.ocr-worker").glob("*/record.json"):
         record.write_text('{"format_version": 2}')
     done = run("parse", "in", "-o", "out")
-    assert (done.returncode, "newer ocr-worker" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "newer ocr-worker" in done.stderr
 
 
 def test_extract_writes_one_row_for_each_document_and_no_formula(engine):
@@ -108,11 +109,9 @@ def test_extract_writes_one_row_for_each_document_and_no_formula(engine):
         "-5.00",
         '["é"]',
     ]
-    assert (first["_unsupported"], second["_unsupported"], second["_complete"]) == (
-        "/name /sum/net /tags/0",
-        "",
-        "true",
-    )
+    assert first["_unsupported"] == "/name /sum/net /tags/0"
+    assert second["_unsupported"] == ""
+    assert second["_complete"] == "true"
     assert third["_error"].startswith("unsupported_format")
     assert json.loads(Path("out/b.png.extract.json").read_text())["data"] == answers["code 2"]
 
@@ -130,7 +129,9 @@ def test_mistakes_get_one_line(engine, arguments, hint):
     write("in/a.png", 1)
     write("in/b.png", 1)
     done = run("parse", *arguments)
-    assert (done.returncode, len(done.stderr.splitlines()), hint in done.stderr) == (2, 1, True)
+    assert done.returncode == 2
+    assert len(done.stderr.splitlines()) == 1
+    assert hint in done.stderr
 
 
 def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs(engine, platform):
@@ -153,7 +154,8 @@ def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs
     with started("parse", "book.pdf", "--endpoint", platform.url, stderr=subprocess.PIPE) as client:
         eventually(lambda: engine.open)
         client.send_signal(signal.SIGINT)
-        assert (client.wait(90), "Traceback" in client.stderr.read()) == (130, False)
+        assert client.wait(90) == 130
+        assert "Traceback" not in client.stderr.read()
     assert all(job.ended for job in platform.queue.jobs.values())
     eventually(lambda: not engine.open)
 
@@ -176,13 +178,14 @@ def test_every_page_is_there_once_after_a_worker_and_then_the_client_are_killed(
             client.kill()
         assert markdown_files() == {}
         eventually(lambda: all(job.ended for job in platform.queue.jobs.values()))
+        stored = sum(json.loads(path.read_bytes())["pages"] for path in Path("out/.ocr-worker").rglob("*.json"))
         engine.questions.clear()
         assert run(*command).returncode == 0
     assert markdown_files() == {"book.pdf.md": coded_text(range(1, 121))}
     assert [info["page"] for info in json.loads(Path("out/book.pdf.json").read_text())["page_info"]] == list(
         range(1, 121)
     )
-    assert len(engine.questions) < 100
+    assert len(engine.questions) == 120 - stored
 
 
 def test_serve_runs_a_real_worker_and_leaves_nothing_behind(tmp_path):
@@ -219,4 +222,6 @@ def test_a_file_that_is_replaced_during_a_run_is_not_stored_under_its_old_hash(e
     write("a.pdf", coded_pdf([1, 2, 3]))
     engine.answer = replace_the_file
     done = run("parse", "a.pdf", "-o", "out")
-    assert (done.returncode, "changed while" in done.stderr, list(Path("out").rglob("a.pdf.*"))) == (1, True, [])
+    assert done.returncode == 1
+    assert "changed while" in done.stderr
+    assert list(Path("out").rglob("a.pdf.*")) == []

@@ -17,7 +17,7 @@ from stand_ins.containers import zip_file
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf
 from stand_ins.servers import eventually
-from tests.commands import COMMAND, markdown_files, png, report, run, started, write
+from tests.commands import COMMAND, markdown_files, png, report, run, run_in_a_process, started, write
 from tests.rig import coded_text
 
 
@@ -31,7 +31,10 @@ def test_a_dry_run_counts_writes_nothing_and_invents_no_rate(engine):
         each in first for each in ("To read: 2 documents, 4 pages", "cannot be read: b.zip/c.pdf", "No estimate")
     )
     given = run("parse", "in", "--dry-run", "--dollars-per-hour", "$9", "--pages-per-second", "0.01").stdout
-    assert ("6.7 min" in given, "$1.00" in given, os.listdir(), engine.requests) == (True, True, ["in"], 0)
+    assert "6.7 min" in given
+    assert "$1.00" in given
+    assert os.listdir() == ["in"]
+    assert engine.requests == 0
     done = run("parse", "in/a.pdf", "-o", "out", "--dollars-per-hour", "3600")
     totals = report()["run"]
     assert (totals["pages"], totals["tokens"], totals["dollars"]) == (3, 36, pytest.approx(totals["seconds"], abs=0.01))
@@ -58,7 +61,10 @@ def test_a_bad_path_or_value_costs_no_page(engine, flags, hint):
     write("a.png", 1)
     Path("schema.json").write_text('{"a": ""}')
     done = run("extract", "a.png", "--schema", "schema.json", *flags)
-    assert (done.returncode, hint in done.stderr, len(done.stderr.splitlines()), engine.requests) == (2, True, 1, 0)
+    assert done.returncode == 2
+    assert hint in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert engine.requests == 0
 
 
 def test_a_full_disk_stops_the_run(engine):
@@ -70,7 +76,9 @@ def test_a_full_disk_stops_the_run(engine):
     done = subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-c", script], capture_output=True, text=True)
     if done.stderr.startswith(("unshare:", "mount:")):
         pytest.skip("this machine allows no private mount")
-    assert (done.returncode, "disk is full" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    assert done.returncode == 1
+    assert "disk is full" in done.stderr
+    assert "Traceback" not in done.stderr
     assert len(engine.questions) < 10
 
 
@@ -105,7 +113,8 @@ def test_a_range_that_timed_out_is_split_and_the_client_says_so(engine, platform
     platform.interfere = interfere
     done = run("parse", "a.pdf", "-o", "out", "--endpoint", platform.url)
     assert (sent, markdown_files()) == (["1-2", "1-2", "1", "2"], {"a.pdf.md": coded_text([1, 2])})
-    assert ("Backing off" in done.stderr, "in halves" in done.stderr) == (True, True)
+    assert "Backing off" in done.stderr
+    assert "in halves" in done.stderr
     assert report()["documents"][0]["lost_attempts"] == ["timed out: TIMED_OUT"]
 
 
@@ -188,10 +197,10 @@ def test_the_index_lists_the_worst_first_and_links_to_the_first_doubtful_page(en
     }.items():
         write(f"in/{name}", content)
     engine.answer = lambda each: {"code 2": Reply(status=400), "code 3": ""}.get(read_bars(each), "fine")
-    done = run("parse", "in", "-o", "out")
+    done = run_in_a_process("parse", "in", "-o", "out")
     assert done.stderr.splitlines()[-1].startswith(f"Needs a look: d.pdf, c/{hostile}, b.pdf. See")
     Path("out/index.html").write_text("my own page")
-    assert run("view", "out").returncode == 0
+    assert run_in_a_process("view", "out").returncode == 0
     assert [path.read_text() for path in Path("out/.replaced").rglob("index.html")] == ["my own page"]
     tab.goto(Path("out/index.html").absolute().as_uri())
     assert tab.locator("tbody td:nth-child(2)").all_inner_texts() == ["failed", "incomplete", "doubtful", "complete"]

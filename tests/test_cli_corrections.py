@@ -67,10 +67,8 @@ def test_a_reading_that_fails_leaves_the_stored_page_and_is_tried_again(parse, e
     parse("in")
     good, engine.answer = engine.answer, lambda each: Reply(status=400) if read_bars(each) == "code 2" else "new"
     parse("in", "--pages", "2", "--prompt", "Look", exit_code=1)
-    assert ("page 2 came out worse" in parse.done.stderr, markdown_files()["sub/a.pdf.md"]) == (
-        True,
-        coded_text([1, 2, 3]),
-    )
+    assert "page 2 came out worse" in parse.done.stderr
+    assert markdown_files()["sub/a.pdf.md"] == coded_text([1, 2, 3])
     parse("in", "--max-tokens", "99", exit_code=1)
     assert markdown_files()["sub/a.pdf.md"] == "new\n\ncode 2\n\nnew"
     engine.answer = good
@@ -163,12 +161,10 @@ def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse, monke
     # As when it was stored.
     monkeypatch.setenv("CHECK_INK", "false")
     shutil.copytree(STORED / "format-1-corrected", ".", dirs_exist_ok=True)
-    assert (parse("in"), parse("in", "--structure"), markdown_files(), copies()) == (
-        [],
-        [],
-        {"sub/a.pdf.md": CORRECTED},
-        {},
-    )
+    assert parse("in") == []
+    assert parse("in", "--structure") == []
+    assert markdown_files() == {"sub/a.pdf.md": CORRECTED}
+    assert copies() == {}
     assert "as measured on 3 pages" in run("parse", "in", "-o", "out", "--dry-run", "--again").stdout
 
 

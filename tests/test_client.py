@@ -108,11 +108,9 @@ def test_next_page_is_followed(live):
     with Client(platform.url, jobs=1) as client:
         result = client.parse(data_url(coded_pdf(range(1, 7))), check_ink=False)
     assert result["markdown"].replace(" long", "") == coded_text(range(1, 7))
-    assert ([job["input"]["pages"] for job in jobs], result["complete"], result["warnings"]) == (
-        ["1-6", "3-6", "5-6"],
-        True,
-        [],
-    )
+    assert [job["input"]["pages"] for job in jobs] == ["1-6", "3-6", "5-6"]
+    assert result["complete"] is True
+    assert result["warnings"] == []
 
 
 def test_it_backs_off_and_sends_lost_jobs_again(live):
@@ -185,7 +183,9 @@ def test_the_client_goes_on_after_the_workers_deadline(platform):
         jobs = sent_jobs(platform)
         with Client(platform.url, jobs=1) as client:
             result = client.parse(data_url(coded_pdf(range(1, 5))))
-    assert (result["markdown"], result["complete"], result["warnings"]) == (coded_text(range(1, 5)), True, [])
+    assert result["markdown"] == coded_text(range(1, 5))
+    assert result["complete"] is True
+    assert result["warnings"] == []
     assert [job["input"]["pages"] for job in jobs] == ["1-4", "3-4"]
 
 
@@ -223,7 +223,8 @@ def test_a_range_whose_job_keeps_getting_lost_is_narrowed_down_to_its_page(live)
     with Client(platform.url, jobs=1) as client:
         lost_from, lost_to = 6, 6
         result = client.parse(book)
-        assert (result["markdown"], result["complete"]) == (coded_text([1, 2, 3, 4, 5, 7, 8]), False)
+        assert result["markdown"] == coded_text([1, 2, 3, 4, 5, 7, 8])
+        assert result["complete"] is False
         assert [(each["code"], each["page"]) for each in result["warnings"]] == [("page_failed", 6)]
         lost_from, lost_to = 1, 8
         with pytest.raises(JobFailed, match="job_lost"):

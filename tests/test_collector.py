@@ -66,10 +66,8 @@ def test_deltas_merge_by_choice_and_repeats_survive():
     )
     first, second = merged["choices"]
     assert (first["delta"]["content"], first["token_ids"], first["cumulative_logprob"]) == ("hahahaha", [1, 1, 2], -1.5)
-    assert ([each["token"] for each in first["logprobs"]["content"]], first["finish_reason"]) == (
-        ["ha", "ha", "haha"],
-        "stop",
-    )
+    assert [each["token"] for each in first["logprobs"]["content"]] == ["ha", "ha", "haha"]
+    assert first["finish_reason"] == "stop"
     assert (second["delta"]["content"], merged["usage"]) == ("other", {"total_tokens": 4})
 
 

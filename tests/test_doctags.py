@@ -37,12 +37,8 @@ def test_doctags_become_regions_and_a_table_left_empty_is_read_again():
         "<table><tr><td>found</td></tr></table>",
     ]
     assert result["markdown"].split("\n\n") == expected
-    assert (result["layout_json"][0][0]["content"], result["layout_json"][0][3]["bbox_2d"]) == (
-        "Running",
-        [0, 198, 1000, 600],
-    )
-    assert (cut["markdown"], [each["status"] for each in cut["layout_json"][0]], codes(cut)) == (
-        "cut of",
-        ["truncated"],
-        ["region_truncated"],
-    )
+    assert result["layout_json"][0][0]["content"] == "Running"
+    assert result["layout_json"][0][3]["bbox_2d"] == [0, 198, 1000, 600]
+    assert cut["markdown"] == "cut of"
+    assert [each["status"] for each in cut["layout_json"][0]] == ["truncated"]
+    assert codes(cut) == ["region_truncated"]

@@ -45,10 +45,8 @@ def test_a_template_is_the_prompt_and_holds_the_answer(rig):
     result = extract(
         rig, {"name": "", "rows": [{"a": ""}]}, ("Ada Ltd", '```json\n{"name": "Ada Ltd", "rows": [{"a": ""}]}\n```')
     )
-    assert (result["data"], result["evidence"]) == (
-        {"name": "Ada Ltd", "rows": []},
-        {"/name": {"page": 1, "bbox_2d": [69, 298, 578, 500]}},
-    )
+    assert result["data"] == {"name": "Ada Ltd", "rows": []}
+    assert result["evidence"] == {"/name": {"page": 1, "bbox_2d": [69, 298, 578, 500]}}
     (asked,) = [question for question in rig.engine.questions if "response_format" in question.body]
     prompt, _, template = asked.prompt.partition("\n")
     assert (prompt, json.loads(template)) == ("请按下列JSON格式输出图中信息:", {"name": "", "rows": [{"a": ""}]})
@@ -62,17 +60,16 @@ def test_pages_join_and_disagreements_and_inventions_are_reported(rig):
     assert result["data"] == {"total": 1250, "date": "2022-01-31", "items": ["pens", "Pens", "paper"]}
     pages = {pointer: place and place["page"] for pointer, place in result["evidence"].items()}
     assert pages == {"/total": 2, "/date": 1, "/items/0": 1, "/items/1": 2, "/items/2": None}
-    assert (codes(result), result["complete"]) == (["values_disagree", "no_evidence"], True)
+    assert codes(result) == ["values_disagree", "no_evidence"]
+    assert result["complete"] is True
 
 
 def test_a_page_with_no_usable_answer_makes_the_result_incomplete(rig):
     result = extract(rig, SCHEMA, ("5", {"total": 5, "date": None}), ("x", "not JSON"), evidence=False)
-    assert (result["data"], result["complete"], codes(result), len(rig.engine.questions)) == (
-        {"total": 5},
-        False,
-        ["page_failed"],
-        2,
-    )
+    assert result["data"] == {"total": 5}
+    assert result["complete"] is False
+    assert codes(result) == ["page_failed"]
+    assert len(rig.engine.questions) == 2
 
 
 @pytest.mark.parametrize(
@@ -112,7 +109,9 @@ def test_the_whole_schema_is_validated_though_the_engine_gets_less(rig):
 def test_a_deadline_returns_the_data_so_far_and_fails_a_chat():
     with Rig(job_deadline_s=6) as rig:
         result = extract(rig, SCHEMA, ("pens", {"total": None, "items": ["pens"]}), ("5", Reply(delay=3600)))
-        assert (result["data"]["items"], result["next_page"], result["complete"]) == (["pens"], 2, False)
+        assert result["data"]["items"] == ["pens"]
+        assert result["next_page"] == 2
+        assert result["complete"] is False
         assert (codes(result), result["evidence"]["/items/0"]["page"]) == (["deadline"], 1)
         rig.answers(Reply(delay=3600))
         assert "JOB_DEADLINE_S" in rig.run({"messages": [{"role": "user", "content": "Hi"}]})["error"]
@@ -148,9 +147,13 @@ def test_an_optional_object_may_be_spread_over_pages(rig):
 def test_joined_lists_keep_to_their_schema_and_say_what_did_not_fit(rig):
     pages = [("a b", {"tags": ["a", "b"]}), ("b c", {"tags": ["b", "c"]})]
     unique = extract(rig, object_of(tags={"type": "array", "uniqueItems": True}), *pages)
-    assert (unique["data"], unique["complete"], codes(unique)) == ({"tags": ["a", "b", "c"]}, True, [])
+    assert unique["data"] == {"tags": ["a", "b", "c"]}
+    assert unique["complete"] is True
+    assert codes(unique) == []
     short = extract(rig, object_of(tags={"type": "array", "maxItems": 3}), *pages)
-    assert (short["data"], short["complete"], codes(short)) == ({"tags": ["a", "b", "b"]}, False, ["items_dropped"])
+    assert short["data"] == {"tags": ["a", "b", "b"]}
+    assert short["complete"] is False
+    assert codes(short) == ["items_dropped"]
     assert '["c"]' in short["warnings"][0]["message"]
 
 

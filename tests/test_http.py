@@ -76,7 +76,9 @@ def test_a_stream_is_server_sent_events_and_an_early_failure_has_its_status(rig,
     *pages, pdf, done = events(response)
     assert response.headers["content-type"].startswith("text/event-stream")
     assert [page["markdown"] for chunk in pages for page in chunk["pages"]] == ["code 1", "code 2", "code 3"]
-    assert (pdf["pdf"][:20], done["type"], done["complete"]) == ("data:application/pdf", "done", True)
+    assert pdf["pdf"][:20] == "data:application/pdf"
+    assert done["type"] == "done"
+    assert done["complete"] is True
     assert server.post("/v1/run", files={"file": b"nothing"}, data={"stream": "true"}).status_code == 415
 
 
@@ -152,7 +154,9 @@ def test_with_no_key_it_keeps_to_loopback(settings, host):
 
 def test_a_taken_port_is_named_before_any_engine_starts(server):
     done = run("api", "--port", str(urlsplit(server.url).port))
-    assert (done.returncode, "already in use" in done.stderr, "vLLM" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert "already in use" in done.stderr
+    assert "vLLM" not in done.stderr
 
 
 def test_a_caller_who_leaves_cancels_the_job_and_its_files_go(rig, server):
@@ -184,7 +188,9 @@ def test_a_full_server_answers_429_and_an_oversized_body_413(rig):
         with begin(server, f"Content-Length: {len(PNG)}", PNG):
             eventually(lambda: rig.engine.open)
             waited = server.post("/v1/run", data=PNG)
-            assert (waited.status_code, "MAX_WAIT_S" in waited.text, waited.headers["Retry-After"]) == (429, True, "2")
+            assert waited.status_code == 429
+            assert "MAX_WAIT_S" in waited.text
+            assert waited.headers["Retry-After"] == "2"
             with begin(server, "Content-Length: 1000"):
                 eventually(lambda: server.metric("ocr_jobs_waiting"))
                 assert "MAX_WAITING_JOBS" in server.post("/v1/run", data=bytes(3_000_000)).text
@@ -224,7 +230,8 @@ def test_it_is_starting_then_broken_says_why_and_exits(tmp_path):
     ) as server:
         assert (server.ping(), server.get("/health").status_code) == (204, 503)
         response = server.post("/v1/run", data=PNG)
-        assert (response.status_code, "GPU_MEMORY_UTILIZATION" in response.json()["error"]) == (503, True)
+        assert response.status_code == 503
+        assert "GPU_MEMORY_UTILIZATION" in response.json()["error"]
         assert (server.ping(), server.get("/health").json()) == (503, {"status": "broken"})
         assert server.process.wait(90) == 1
 
@@ -249,7 +256,8 @@ def test_our_client_splits_a_book_over_the_servers_behind_one_address(rig, serve
                 client.run({})
         assert 0 < other.metric("ocr_pages_total") < 20
     done = run("parse", tmp_path / "book.pdf", "--endpoint", server.url)
-    assert (done.returncode, "Check API_KEY" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "Check API_KEY" in done.stderr
     monkeypatch.setenv("API_KEY", "second")
     assert run("parse", tmp_path / "book.pdf", "--endpoint", server.url).stdout == coded_text(range(20)) + "\n"
 

@@ -85,7 +85,8 @@ def test_invented_words_are_quoted_have_no_box_and_stay_in_the_text(rig):
     assert 140 < warning["bbox_2d"][1] < 160
     words = result["layout_json"][0][0]["words"]
     assert " ".join(word["text"] for word in words if not word["bbox_2d"]) == INVENTED
-    assert (result["markdown"], result["complete"]) == (answer, True)
+    assert result["markdown"] == answer
+    assert result["complete"] is True
 
 
 def test_a_dropped_line_is_marked_where_it_is_printed(rig):
@@ -121,7 +122,9 @@ def test_a_second_reading_in_halves_is_kept_only_if_it_fits_better(rig):
 
 def test_without_the_check_there_is_one_request_and_no_warning(rig):
     result = read(rig, page_of(), f"{TEXT} {INVENTED}", check_ink=False)
-    assert (codes(result), len(rig.engine.questions), "ink" in result["layout_json"][0][0]) == ([], 1, False)
+    assert codes(result) == []
+    assert len(rig.engine.questions) == 1
+    assert "ink" not in result["layout_json"][0][0]
 
 
 def test_a_word_that_a_lines_end_broke_has_a_box_on_each_line(rig):
@@ -200,7 +203,8 @@ def test_a_page_that_is_read_whole_is_checked_in_any_order_of_its_columns(rig):
     for order in (paragraphs, paragraphs[5:] + paragraphs[:5]):
         result = read(rig, data_url(content), "\n\n".join([f"# {title}", *order]), layout=False, words=True)
         boxes = [word["bbox_2d"] for word in result["layout_json"][0][0]["words"]]
-        assert (codes(result), sum(map(bool, boxes)) > 0.98 * len(boxes)) == ([], True)
+        assert codes(result) == []
+        assert sum(map(bool, boxes)) > 0.98 * len(boxes)
     without = "\n\n".join([title, *paragraphs[:3], *paragraphs[4:]])
     assert set(codes(read(rig, data_url(content), without, layout=False))) == {"ink_without_words"}
     assert codes(read(rig, data_url(content), without, layout=False, prompt="Sum it up.")) == []
@@ -255,7 +259,8 @@ def test_a_streamed_page_keeps_its_words_through_its_pieces(rig):
     rig.answers(TEXT)
     (page,) = rig.stream({"url": page_of(), "words": True, "stream": True})[0]["pages"]
     pieces = split_page(page, 1500)
-    assert (len(pieces) > 2, join_pieces(pieces)) == (True, page)
+    assert len(pieces) > 2
+    assert join_pieces(pieces) == page
     assert max(len(json.dumps(piece)) for piece in pieces) <= 1500
 
 

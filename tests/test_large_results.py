@@ -34,20 +34,28 @@ def test_raw_goes_first_then_figures_then_pages(small):
     assert codes(parse(small, 2, figures=True)) == []
     assert codes(parse(small, 8)) == ["raw_dropped"]
     result = parse(small, 9, figures=True)
-    assert (codes(result), result["complete"], result["images"]) == (["raw_dropped", "figures_dropped"], True, {})
+    assert codes(result) == ["raw_dropped", "figures_dropped"]
+    assert result["complete"] is True
+    assert result["images"] == {}
     assert "imgs/" not in json.dumps(result)
     small.engine.questions.clear()
     result = parse(small, 400, include_raw=False)
-    assert (codes(result), result["complete"], result["next_page"]) == (["pages_dropped"], False, result["pages"] + 1)
+    assert codes(result) == ["pages_dropped"]
+    assert result["complete"] is False
+    assert result["next_page"] == result["pages"] + 1
     assert 9 <= result["pages"] == result["markdown"].count("code")
     assert len(small.engine.questions) < 100
 
 
 def test_a_large_result_goes_whole_to_the_jobs_bucket(small, s3):
     result = parse(small, 30, beside={"s3Config": s3[0]}, figures=True)
-    assert (result["complete"], result["pages"], "markdown" in result) == (True, 30, False)
+    assert result["complete"] is True
+    assert result["pages"] == 30
+    assert "markdown" not in result
     whole = requests.get(result["result_url"]).json()
-    assert (whole["markdown"].count("code"), len(whole["images"]), "raw" in whole) == (30, 30, True)
+    assert whole["markdown"].count("code") == 30
+    assert len(whole["images"]) == 30
+    assert "raw" in whole
 
 
 def test_a_failed_upload_falls_back_to_cutting_and_says_so(small, s3):
@@ -86,7 +94,8 @@ def test_a_deployed_worker_reaches_its_own_bucket_for_sources_and_results(s3):
 )
 def test_the_bucket_is_named_once_wherever_the_endpoint_has_it(endpoint, name, stored_at, region):
     for url in Bucket(endpoint, name, "id", "secret").object_urls("k"):
-        assert (url.split("?")[0], f"%2F{region}%2F" in url) == (f"https://{stored_at}", True)
+        assert url.split("?")[0] == f"https://{stored_at}"
+        assert f"%2F{region}%2F" in url
 
 
 def test_a_bucket_in_the_host_and_a_region_in_s3config_work_on_a_real_server(small, s3, monkeypatch):

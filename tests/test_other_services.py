@@ -64,12 +64,10 @@ def test_by_default_all_is_in_the_markdown_and_blocks_have_pixel_boxes(mistral, 
     ]
     assert [block.type for block in page.blocks] == ["header", "title", "table", "image", "footer"]
     (image,) = page.images
-    assert (image.top_left_y, image.bottom_right_x, image.image_base64, page.blocks[3].image_id) == (
-        600,
-        400,
-        None,
-        image.id,
-    )
+    assert image.top_left_y == 600
+    assert image.bottom_right_x == 400
+    assert image.image_base64 is None
+    assert page.blocks[3].image_id == image.id
 
 
 def test_images_tables_headers_footers_and_confidence_on_request(mistral, report):
@@ -89,7 +87,9 @@ def test_images_tables_headers_footers_and_confidence_on_request(mistral, report
     assert page.blocks[1].confidence_scores.block_type_confidence_score == 0.9
     for fewer in ({"image_limit": 0}, {"image_min_size": 201}):
         (page,) = mistral.ocr.process(model=MODEL, document=document(report), table_format="markdown", **fewer).pages
-        assert (page.images, "img" in page.markdown, page.tables[0].id) == ([], False, "tbl-0.md")
+        assert page.images == []
+        assert "img" not in page.markdown
+        assert page.tables[0].id == "tbl-0.md"
 
 
 SCHEMA = {"type": "json_schema", "json_schema": {"name": "x", "schema_definition": {"type": "object"}, "strict": True}}
@@ -128,12 +128,11 @@ def test_a_lost_page_fails_the_call_unless_that_is_allowed(rig, server, mistral)
         ("/api/paas/v4/layout_parsing", {"file": data_url(damaged)}),
         ("/glmocr/parse", {"images": data_url(damaged)}),
     ):
-        assert (server.post(path, body).status_code, "pages_missing" in server.post(path, body).text) == (422, True)
+        assert server.post(path, body).status_code == 422
+        assert "pages_missing" in server.post(path, body).text
         result = server.post(path, body | {"allow_missing_pages": True}).json()
-        assert (result["complete"], [(each["code"], each["page"]) for each in result["warnings"]]) == (
-            False,
-            [("page_failed", 2)],
-        )
+        assert result["complete"] is False
+        assert [(each["code"], each["page"]) for each in result["warnings"]] == [("page_failed", 2)]
 
 
 def upload(client, name="Übung.pdf", **options):
@@ -182,10 +181,8 @@ def test_with_a_bucket_any_replica_serves_an_upload(rig, s3):
         assert one.ocr.process(model=MODEL, document=source).pages[0].markdown == "code 1"
         assert [each.filename for each in other.files.list().data] == ["Übung.pdf"]
         other.files.delete(file_id=file.id)
-        assert (
-            first.get(f"/v1/files/{file.id}").status_code,
-            client.list_objects_v2(Bucket="results", Prefix="uploads/")["KeyCount"],
-        ) == (404, 0)
+        assert first.get(f"/v1/files/{file.id}").status_code == 404
+        assert client.list_objects_v2(Bucket="results", Prefix="uploads/")["KeyCount"] == 0
 
 
 def test_litellm(rig, server):
@@ -215,15 +212,11 @@ def test_zai_sdk(rig, server, report):
     )
     assert response.md_results == f"# Harbour\n\n{TABLE}\n\n![](page=0,bbox=[0, 600, 400, 800])"
     (layout,) = response.layout_details
-    assert ([each.label for each in layout], layout[2].bbox_2d) == (
-        ["text", "text", "table", "image", "text"],
-        [0, 400, 400, 600],
-    )
-    assert (response.request_id, response.data_info.pages[0].height, layout[3].content[:15]) == (
-        "mine",
-        1000,
-        "data:image/jpeg",
-    )
+    assert [each.label for each in layout] == ["text", "text", "table", "image", "text"]
+    assert layout[2].bbox_2d == [0, 400, 400, 600]
+    assert response.request_id == "mine"
+    assert response.data_info.pages[0].height == 1000
+    assert layout[3].content[:15] == "data:image/jpeg"
     rig.reset()
     response = client.layout_parsing.create(model="glm-ocr", file=data_url(BOOK), start_page_id=2, end_page_id=2)
     assert (response.md_results, len(response.layout_details)) == ("code 2", 1)
@@ -247,7 +240,8 @@ def test_glmocr_in_its_cloud_mode_cuts_its_pictures_from_the_right_page(rig, ser
         result = parser.parse(str(tmp_path / "two.pdf"), **({"start_page_id": 2} if "paas" in path else {}))
     assert result.json_result[1][1]["bbox_2d"] == [100, 600, 900, 900]
     name, picture = list(result.image_files.items())[-1]
-    assert (picture.getpixel((9, 9)), result.markdown_result.endswith(f"{name})")) == ((0, 0, 255), True)
+    assert picture.getpixel((9, 9)) == (0, 0, 255)
+    assert result.markdown_result.endswith(f"{name})")
 
 
 def test_the_sdk_servers_route_nests_several_documents(rig, server):

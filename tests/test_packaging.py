@@ -39,6 +39,11 @@ def test_the_settings_page_is_that_of_the_code():
     )
 
 
+def test_the_clients_arguments_are_those_of_the_options():
+    written = (ROOT / "ocr_worker/client/arguments.py").read_text()
+    assert output(sys.executable, "scripts/client_arguments.py") == written, "run `make docs`"
+
+
 def test_the_docs_name_every_code_and_field_and_have_no_dead_link():
     codes = [*typing.get_args(warnings.Code), *(each.code for each in errors.WorkerError.__subclasses__())]
     assert [code for code in codes if f"`{code}`" not in (ROOT / "docs/errors.md").read_text()] == []
@@ -92,7 +97,8 @@ def test_the_dockerfiles_steps_make_a_worker_that_borrows_vllms_torch(cpu_vllm, 
     output("sh", "scripts/image/venv.sh", tmp_path / "worker", "requirements.txt", env=os.environ | {"PATH": path})
     python = tmp_path / "worker/bin/python"
     torch, fastapi = output(python, "-c", "import torch, fastapi; print(torch.__file__, fastapi.__file__)").split()
-    assert (Path(torch).is_relative_to(cpu_vllm.parents[1]), Path(fastapi).is_relative_to(tmp_path)) == (True, True)
+    assert Path(torch).is_relative_to(cpu_vllm.parents[1])
+    assert Path(fastapi).is_relative_to(tmp_path)
 
     model = "ibm-granite/granite-docling-258M"
     snapshot = output(python, "ocr_worker/engine/weights.py", model, "main", tmp_path / "models").strip()

@@ -24,7 +24,9 @@ def dark_pixels(image, left=0):
 
 def test_characters_that_left_no_ink_are_reported_and_taken_from_the_pdf(rig):
     result = rig.parse(data_url(pdf_without_its_font(THAI, "ArialMT")))
-    assert (result["markdown"], codes(result), result["complete"]) == (THAI, ["glyphs_missing"], False)
+    assert result["markdown"] == THAI
+    assert codes(result) == ["glyphs_missing"]
+    assert result["complete"] is False
     assert "6 characters in ArialMT" in result["warnings"][0]["message"]
     assert (result["page_info"][0]["status"], result["layout_json"][0][0]["source"]) == ("partial", "text_layer")
     assert rig.engine.questions == []
@@ -59,7 +61,8 @@ def test_extract_reports_missing_glyphs_without_evidence_too(rig):
     rig.answers('{"a": "1"}')
     job = {"url": data_url(pdf_without_its_font(THAI, "ArialMT", "Invoice")), "schema": {"a": ""}}
     for result in (rig.run(job), rig.run(job | {"evidence": False})):
-        assert (codes(result), result["complete"]) == (["glyphs_missing"], False)
+        assert codes(result) == ["glyphs_missing"]
+        assert result["complete"] is False
 
 
 @pytest.mark.parametrize("appearance", ["", "/AP << /N 6 0 R >>"])
@@ -94,7 +97,8 @@ def test_comments_become_regions(rig):
     ]
     source = data_url(raw_pdf(LABEL, FONT, page=f"/Annots [{' '.join(notes)}]"))
     result = rig.parse(source)
-    assert (result["markdown"], result["complete"]) == ("text\n\nTwo boxes \\<damaged>\n\nCall back\n\nÄ", True)
+    assert result["markdown"] == "text\n\nTwo boxes \\<damaged>\n\nCall back\n\nÄ"
+    assert result["complete"] is True
     note, turned = (each["layout_json"][0][1] for each in (result, rig.parse(source, rotate=180)))
     assert (note["native_label"], note["bbox_2d"][0], turned["bbox_2d"][2]) == ("comment", 500, 500)
 
@@ -108,17 +112,20 @@ def with_attachment(name, ballast=0):
 
 def test_attached_documents_are_reported_but_an_invoices_xml_twin_is_not(rig, platform):
     result = rig.parse(with_attachment("März.pdf"))
-    assert (codes(result), result["complete"]) == (["attachments_unread"], False)
+    assert codes(result) == ["attachments_unread"]
+    assert result["complete"] is False
     assert "März.pdf" in result["warnings"][0]["message"]
     assert rig.parse(with_attachment("factur-x.xml"))["complete"]
     pinned = "/Annots [<< /Subtype /FileAttachment /FS << /F (a.pdf) >> /Rect [0 0 9 9] >>]"
     result = rig.parse(data_url(raw_pdf(LABEL, FONT, page=pinned)))
-    assert (codes(result), result["complete"]) == (["attachments_unread"], False)
+    assert codes(result) == ["attachments_unread"]
+    assert result["complete"] is False
     platform.start_worker(ENGINE_URL=rig.url, USE_GLMOCR_SDK="off")
     with Client(platform.url) as client:
         for ballast in (0, 100_000):
             result = client.parse(with_attachment("a.pdf", ballast))
-            assert (codes(result), result["complete"]) == (["attachments_unread"], False)
+            assert codes(result) == ["attachments_unread"]
+            assert result["complete"] is False
 
 
 def test_padding_is_ignored_but_does_not_hide_a_cut(rig):

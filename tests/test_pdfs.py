@@ -35,7 +35,8 @@ def test_a_locked_pdf_needs_its_password_and_never_shows_it(rig):
     locked = data_url(coded_pdf([5], encrypt=StandardEncryption("1234", "owner")))
     assert rig.run(locked)["error"] == 'password_required: this PDF is locked. Send its password in "password".'
     wrong = rig.run({"url": locked, "password": "hunter2"})
-    assert (wrong["code"], "hunter2" in wrong["error"]) == ("password_required", False)
+    assert wrong["code"] == "password_required"
+    assert "hunter2" not in wrong["error"]
     assert rig.parse(locked, password=1234)["markdown"] == "code 5"
 
 
@@ -92,13 +93,15 @@ def test_a_font_that_is_not_embedded_is_drawn_with_the_systems(rig, fonts, text,
     gaps = np.diff(columns)
     # Every character has ink: the line has its full length, and no gap as wide as a character.
     character = page.width * (16 / 612 if font.endswith(("W3", "Light", "Medium")) else 9.8 / 420)
-    assert (columns[-1] - columns[0] > (len(text) - 0.8) * character, gaps.max() < character) == (True, True)
+    assert columns[-1] - columns[0] > (len(text) - 0.8) * character
+    assert gaps.max() < character
 
 
 def test_one_damaged_page_costs_only_that_page(rig):
     result = rig.parse(data_url(damage_page(coded_pdf([1, 2, 3]), 2)))
     assert [info["status"] for info in result["page_info"]] == ["ok", "failed", "ok"]
-    assert (result["markdown"], result["complete"]) == (coded_text([1, 3]), False)
+    assert result["markdown"] == coded_text([1, 3])
+    assert result["complete"] is False
     assert [(each["code"], each["page"]) for each in result["warnings"]] == [("page_failed", 2)]
 
 
@@ -127,7 +130,9 @@ def test_a_scan_that_cannot_be_decoded_is_not_taken_for_a_blank_page(rig):
 )
 def test_page_selections(rig, pages, expected):
     result = rig.parse(data_url(coded_pdf(range(1, 7))), pages=pages)
-    assert (result["markdown"], result["total_pages"], result["complete"]) == (coded_text(expected), 6, True)
+    assert result["markdown"] == coded_text(expected)
+    assert result["total_pages"] == 6
+    assert result["complete"] is True
     assert [info["page"] for info in result["page_info"]] == expected
 
 

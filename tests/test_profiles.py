@@ -70,7 +70,9 @@ def test_the_pipeline_marks_a_cut_off_answer_for_any_profile(monkeypatch):
     with Rig(model_profile="bars") as rig:
         rig.answers(Reply("code 7", "length"))
         result = rig.parse(data_url(coded_image(7)))
-    assert (result["markdown"], result["complete"], codes(result)) == ("# Bar 7", False, ["region_truncated"])
+    assert result["markdown"] == "# Bar 7"
+    assert result["complete"] is False
+    assert codes(result) == ["region_truncated"]
 
 
 @pytest.mark.parametrize(

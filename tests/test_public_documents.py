@@ -54,7 +54,9 @@ def test_all_four_cardinal_pages_come_out_upright(rig, shared, program):
 
 def test_a_tinted_blank_scan_never_reaches_the_model(rig, shared):
     result = rig.parse(str(shared / "documents/blank_book_pg1.pdf"))
-    assert (result["markdown"], result["page_info"][0]["status"], result["complete"]) == ("", "blank", True)
+    assert result["markdown"] == ""
+    assert result["page_info"][0]["status"] == "blank"
+    assert result["complete"] is True
     assert rig.engine.questions == []
 
 

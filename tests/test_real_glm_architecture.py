@@ -51,7 +51,8 @@ def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(e
     read = [each for each in output["layout_json"][0] if each["source"] == "model"]
     # Random weights stop only where a retry happens to draw the end token.
     statuses = {each["status"] for each in output["layout_json"][0]}
-    assert ("truncated" in statuses, "failed" in statuses) == (True, False)
+    assert "truncated" in statuses
+    assert "failed" not in statuses
     assert "page" not in {each["native_label"] for each in read}
     assert output["usage"]["completion_tokens"] >= 4 * len(read)
     assert metric(port, "vllm:spec_decode_num_drafts_total") > 0

@@ -81,12 +81,10 @@ def test_a_cancelled_job_frees_its_requests_downloads_and_files(running, files):
 
 def test_a_deadline_returns_the_finished_pages_and_where_to_go_on(running):
     output = running[0].run({"url": data_url(coded_pdf([1, 2, 3, 999, 5])), "pages": "1,3-", "deadline_s": 6})["output"]
-    assert (output["markdown"], output["next_page"], output["complete"], codes(output)) == (
-        coded_text([1, 3]),
-        4,
-        False,
-        ["deadline"],
-    )
+    assert output["markdown"] == coded_text([1, 3])
+    assert output["next_page"] == 4
+    assert output["complete"] is False
+    assert codes(output) == ["deadline"]
 
 
 def test_progress_is_reported_and_never_lands_after_the_result(running):
@@ -119,7 +117,8 @@ def test_refused_posts_are_sent_again_and_a_lost_one_fails_its_job(running):
 
     assert run("job-done", [429, 503, 429])["output"]["markdown"] == coded_text([1, 2])
     *chunks, done = platform.queue.chunks[run("job-stream", [429, 500], stream=True)["id"]]
-    assert ([page["page"] for chunk in chunks for page in chunk["pages"]], done["complete"]) == ([1, 2], True)
+    assert [page["page"] for chunk in chunks for page in chunk["pages"]] == [1, 2]
+    assert done["complete"] is True
     for job in (run("job-stream", [400], stream=True), run("job-done", [400])):
         assert (job["status"], job["error"][:29]) == ("FAILED", "internal: RunPod did not take")
         assert f"job={job['id']} outcome=undelivered" in worker.log
@@ -162,8 +161,11 @@ def test_an_engine_that_dies_on_every_page_fails_the_job_keeps_its_pages_and_ret
     assert "GPU_MEMORY_UTILIZATION" in job["error"]
     output = job["output"]
     assert output["pages"] > 20
-    assert (output["markdown"], output["complete"]) == (coded_text(range(1, min(30, output["next_page"]))), False)
-    assert (worker.process.wait(90), len(vllm.starts) < 10, vllm.survivors()) == (0, True, [])
+    assert output["markdown"] == coded_text(range(1, min(30, output["next_page"])))
+    assert output["complete"] is False
+    assert worker.process.wait(90) == 0
+    assert len(vllm.starts) < 10
+    assert vllm.survivors() == []
 
 
 def test_sigterm_lets_running_jobs_finish_and_drops_none_in_transit(platform, tmp_path):
@@ -236,7 +238,9 @@ def test_a_local_run_shows_its_stages_and_vllms_log_only_on_request_or_after_a_f
 
     environment = local_environment(tmp_path)
     quiet = output()
-    assert ("engine=" in quiet, "total=" in quiet, "scripted vllm" in quiet) == (True, True, False)
+    assert "engine=" in quiet
+    assert "total=" in quiet
+    assert "scripted vllm" not in quiet
     assert len(quiet.splitlines()) < 8
     assert "scripted vllm is loading" in output("-v")
     ScriptedVllm(tmp_path, {"log": "a clue\nValueError: broken", "exit": 1})

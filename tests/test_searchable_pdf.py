@@ -124,7 +124,8 @@ def test_a_page_that_is_rotated_and_cropped(rig, degrees):
 def test_a_locked_file_keeps_both_its_passwords(rig, algorithm):
     locked = edited(scan_pdf(), lambda writer: writer.encrypt("user", "owner", algorithm=algorithm))
     data = searchable(rig, locked, "user")
-    assert (data.startswith(locked), texts(data, "user")) == (True, [TEXT] * 3)
+    assert data.startswith(locked)
+    assert texts(data, "user") == [TEXT] * 3
     assert pypdf.PdfReader(io.BytesIO(data)).decrypt("owner") == pypdf.PasswordType.OWNER_PASSWORD
     assert np.array_equal(drawn(data, password="user"), drawn(locked, password="user"))
     with pytest.raises(pdfium.PdfiumError):
@@ -244,9 +245,12 @@ def test_a_pdf_over_the_result_limit_goes_to_the_bucket_or_in_pieces_or_is_named
         job = {"url": data_url(large_scan), "pdf": True}
         result = rig.run(job, s3Config=s3[0])
         assert requests.get(result["pdf_url"], timeout=30).content.startswith(large_scan)
-        assert ("pdf" in result, result["markdown"].count(TEXT)) == (False, 5)
+        assert "pdf" not in result
+        assert result["markdown"].count(TEXT) == 5
         result = rig.run(job)
-        assert (codes(result), result["complete"], result["pages"]) == (["raw_dropped", "pdf_dropped"], False, 5)
+        assert codes(result) == ["raw_dropped", "pdf_dropped"]
+        assert result["complete"] is False
+        assert result["pages"] == 5
         pieces = [chunk["pdf"] for chunk in rig.stream(job | {"stream": True}) if chunk["type"] == "pdf"]
         assert len(pieces) > 1
         assert checked(rig, "".join(pieces)).startswith(large_scan)
@@ -257,12 +261,14 @@ def test_the_client_builds_the_pdf_itself(rig, platform, large_scan, tmp_path):
     (tmp_path / "book.pdf").write_bytes(large_scan)
     with Client(platform.url) as client:
         data = checked(rig, client.parse(tmp_path / "book.pdf", pdf=True)["pdf"])
-    assert (data.startswith(large_scan), texts(data)[0]) == (True, " ".join([TEXT] * 5))
+    assert data.startswith(large_scan)
+    assert texts(data)[0] == " ".join([TEXT] * 5)
     posted = [body for bodies in platform.queue.posts.values() for body in bodies]
     assert len(posted) > 1
     assert "application/pdf" not in str(posted)
     for _ in range(2):
         done = run("parse", tmp_path, "-o", tmp_path, "--pdf", "--endpoint", platform.url)
-        assert (done.returncode, "1 complete" in done.stderr) == (0, True)
+        assert done.returncode == 0
+        assert "1 complete" in done.stderr
     assert_words_are_on_their_ink((tmp_path / "book.pdf.searchable.pdf").read_bytes())
     assert "-o" in run("parse", tmp_path / "book.pdf", "--pdf").stderr

@@ -60,11 +60,9 @@ def test_speculative_decoding_can_be_switched_off(value):
 def test_glm_ocr_defaults_on_a_gpu():
     command = launch().command(8080)
     assert json.loads(flag(command, "--speculative-config")) == {"method": "mtp", "num_speculative_tokens": 3}
-    assert (command[2], flag(command, "--max-model-len"), flag(command, "--mm-processor-cache-gb")) == (
-        "zai-org/GLM-OCR",
-        "16384",
-        "0",
-    )
+    assert command[2] == "zai-org/GLM-OCR"
+    assert flag(command, "--max-model-len") == "16384"
+    assert flag(command, "--mm-processor-cache-gb") == "0"
     assert json.loads(flag(command, "--limit-mm-per-prompt")) == {"video": 0}
     assert "--no-enable-prefix-caching" in command
     assert "--enforce-eager" not in command
@@ -98,11 +96,9 @@ def test_only_a_local_run_with_no_gpu_and_no_model_takes_the_cpu_model():
 
 def test_vllm_never_reports_usage_or_listens_outside():
     environment = launch(HF_HUB_TOKEN="secret").environment()
-    assert (environment["VLLM_NO_USAGE_STATS"], environment["VLLM_HOST_IP"], environment["HF_TOKEN"]) == (
-        "1",
-        "127.0.0.1",
-        "secret",
-    )
+    assert environment["VLLM_NO_USAGE_STATS"] == "1"
+    assert environment["VLLM_HOST_IP"] == "127.0.0.1"
+    assert environment["HF_TOKEN"] == "secret"
 
 
 def test_gpus_are_those_that_cuda_would_see(tmp_path, monkeypatch):
@@ -154,12 +150,10 @@ def test_settings_as_people_type_them():
         }
     )
     assert not settings.deployed
-    assert (settings.enforce_eager, settings.use_glmocr_sdk, settings.concurrency, settings.model_name) == (
-        True,
-        False,
-        16,
-        "a/b",
-    )
+    assert settings.enforce_eager is True
+    assert settings.use_glmocr_sdk is False
+    assert settings.concurrency == 16
+    assert settings.model_name == "a/b"
 
 
 @pytest.mark.parametrize(
@@ -191,7 +185,8 @@ def test_files_as_windows_saves_them_are_merged_over_the_sdks_settings(tmp_path,
     text = "# größer\npipeline:\n  layout:\n    threshold: 0.5\n  page_loader: {task_prompt_mapping: {text: Lies}}\n"
     (tmp_path / "config.yaml").write_text(text, encoding, newline="\r\n")
     config = sdk_config(tmp_path / "config.yaml")
-    assert (config.layout.threshold, "footnote" in config.layout.label_task_mapping["text"]) == (0.5, True)
+    assert config.layout.threshold == 0.5
+    assert "footnote" in config.layout.label_task_mapping["text"]
     assert (config.profile.prompts["text"], config.profile.prompts["table"]) == ("Lies", "Table Recognition:")
     (tmp_path / "job.json").write_bytes('{\r\n"input": "größer.pdf"}'.encode(encoding))
     assert read_json(tmp_path / "job.json") == {"input": "größer.pdf"}

@@ -209,7 +209,8 @@ def test_a_file_that_is_replaced_is_never_read_as_a_mix(rig, tmp_path):
 
     rig.engine.answer = replace_the_file
     result = rig.parse(str(path))
-    assert (max(map(int, re.findall(r"\d+", result["markdown"]))) < 300, result["complete"]) == (True, False)
+    assert max(map(int, re.findall(r"\d+", result["markdown"]))) < 300
+    assert result["complete"] is False
     assert "changed while" in result["warnings"][-1]["message"]
     assert "has changed" in rig.run({"url": str(path), "sha256": "0" * 64})["error"]
     assert rig.parse(str(path), sha256=hashlib.sha256(other).hexdigest(), pages=1)["markdown"] == "code 1000"

@@ -59,7 +59,9 @@ def test_pages_stream_in_order_as_they_finish_beside_plain_jobs(live):
     assert [coded_text([1, 2, 3, 4])[slice(*page["span"])] for page in pages_in(output)] == [
         f"code {n}" for n in (1, 2, 3, 4)
     ]
-    assert (output[-1]["type"], output[-1]["complete"], output[-1]["pages"]) == ("done", True, 4)
+    assert output[-1]["type"] == "done"
+    assert output[-1]["complete"] is True
+    assert output[-1]["pages"] == 4
 
 
 def test_a_huge_page_comes_in_pieces_and_the_final_output_still_fits(live):
@@ -82,7 +84,8 @@ def test_a_failure_in_mid_stream_fails_the_job_and_leaves_the_pages_sent(platfor
     assert (job["status"], job["error"].split(":")[0]) == ("FAILED", "engine_unavailable")
     sent = [page["markdown"] for page in pages_in(platform.queue.chunks[job["id"]])]
     assert sent[:10] == [f"code {n}" for n in range(1, 11)]
-    assert (platform.queue.posts[job["id"]][0]["stopPod"], worker.process.wait(90)) == (True, 0)
+    assert platform.queue.posts[job["id"]][0]["stopPod"] is True
+    assert worker.process.wait(90) == 0
 
 
 def test_tokens_merge_while_a_post_is_in_flight(live):

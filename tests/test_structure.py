@@ -215,7 +215,7 @@ def test_a_running_header_is_known_by_repeating_but_a_total_is_not():
     ]
     text = joined(*pages)["markdown"]
     assert (text.count("Harbour report"), text.count("Total"), text.count("Page")) == (1, 4, 0)
-    assert joined(*pages, furniture_in_markdown=True)["markdown"].count("Page") == 4
+    assert joined(*pages, headers_footers="markdown")["markdown"].count("Page") == 4
 
 
 def test_pages_that_were_read_whole_are_joined_too():

@@ -108,7 +108,9 @@ def test_a_failed_start_names_the_setting(tmp_path, settings, remedy):
 def test_a_failed_engine_counts_as_stopped_only_when_its_core_has_freed_its_memory(tmp_path):
     boot, own_mtp = {"exit": 1, "core_megabytes": 800}, '{"method": "mtp"}'
     with supervised(tmp_path, boot, speculative_config=own_mtp, use_glmocr_sdk=False) as (rig, vllm):
-        assert (vllm.survivors(), len(vllm.starts), rig.worker.broken) == ([], 1, True)
+        assert vllm.survivors() == []
+        assert len(vllm.starts) == 1
+        assert rig.worker.broken is True
 
 
 def test_another_program_on_the_port_is_not_taken_for_vllm(tmp_path, files):
@@ -120,7 +122,9 @@ def test_another_program_on_the_port_is_not_taken_for_vllm(tmp_path, files):
 def test_a_dead_engine_is_restarted_and_only_the_lost_requests_are_repeated(tmp_path):
     with supervised(tmp_path, {"die_on": "code 25"}, {}, max_num_seqs=1) as (rig, vllm):
         result = rig.parse(data_url(coded_pdf(range(1, 31))))
-        assert (result["markdown"], result["complete"], result["warnings"]) == (coded_text(range(1, 31)), True, [])
+        assert result["markdown"] == coded_text(range(1, 31))
+        assert result["complete"] is True
+        assert result["warnings"] == []
         repeated = vllm.control()["answered"]
         assert "code 25" in repeated
         assert len(repeated) == len(set(repeated)) < 15
@@ -157,7 +161,8 @@ def test_a_page_that_kills_the_engine_fails_alone_and_the_worker_stays(tmp_path)
         assert (rig.run(data_url(coded_image(20)))["code"], len(vllm.starts)) == ("engine_rejected", 3)
         book = rig.parse(data_url(coded_pdf(range(15, 25))))
         assert [(each["code"], each["page"]) for each in book["warnings"]] == [("region_failed", 6)]
-        assert (rig.worker.broken, len(vllm.starts)) == (False, 5)
+        assert rig.worker.broken is False
+        assert len(vllm.starts) == 5
 
 
 def test_an_engine_that_dies_twice_for_no_reason_is_given_up(tmp_path):
@@ -250,4 +255,5 @@ def test_a_crop_that_kills_the_engine_from_a_batch_costs_two_restarts_and_fails_
 def test_one_api_server_that_hangs_is_noticed_though_another_answers(tmp_path):
     with supervised(tmp_path, {"delay": 3600}, {}, api_server_count=2, engine_stall_s=0.5) as (rig, vllm):
         assert rig.parse(IMAGE)["markdown"] == "code 1"
-        assert (len(vllm.starts), "API servers hangs" in rig.worker.services.engine.last_trouble) == (2, True)
+        assert len(vllm.starts) == 2
+        assert "API servers hangs" in rig.worker.services.engine.last_trouble

@@ -40,11 +40,9 @@ def test_the_parts_of_a_table_join_and_every_row_keeps_its_page(next_page):
     first_page = [("caption", "Table 1: Traffic", ABOVE), table(HEAD, *FIRST), ("footnote", "1 A note.")]
     result = joined(first_page, next_page, tables=True)
     (found,) = result["tables"]
-    assert (found["caption"], found["header"], found["rows"]) == (
-        "Table 1: Traffic",
-        cells(HEAD),
-        cells(*FIRST, *SECOND),
-    )
+    assert found["caption"] == "Table 1: Traffic"
+    assert found["header"] == cells(HEAD)
+    assert found["rows"] == cells(*FIRST, *SECOND)
     assert (found["row_pages"], {each["page"] for each in found["origins"]}) == ([1, 1, 2, 2], {1, 2})
     assert [block["type"] for block in result["blocks"]] == ["table", "footnote"]
     assert "<thead><tr><th>Port</th>" in result["markdown"]
@@ -185,7 +183,9 @@ def test_names_with_their_values_have_no_header():
 )
 def test_a_malformed_table_stays_as_it_came_with_a_warning(text):
     result = joined([("table", text)], tables=True)
-    assert (result["markdown"].startswith(text), result["tables"], codes(result)) == (True, [], ["table_malformed"])
+    assert result["markdown"].startswith(text)
+    assert result["tables"] == []
+    assert codes(result) == ["table_malformed"]
 
 
 @pytest.mark.parametrize(("name", "pages"), [("schools.pdf", 5), ("mednine.pdf", 4)])

@@ -69,4 +69,5 @@ def test_a_locked_file_asks_for_its_password_and_its_text_and_name_stay_text(rig
     tab.keyboard.type("pw")
     tab.keyboard.press("Tab")
     expect(tab.locator("#state")).to_contain_text(f"{hostile}.pdf: 1 page, complete")
-    assert (hostile in tab.locator(".region").inner_text(), tab.evaluate("window.ran")) == (True, None)
+    assert hostile in tab.locator(".region").inner_text()
+    assert tab.evaluate("window.ran") is None

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
-from tests.commands import run
+from tests.commands import run, run_in_a_process
 
 LINES = [
     "Each of the ships was in the harbour for a week, and paid its dues.",
@@ -75,7 +75,7 @@ def checked(page, module_rig, tmp_path_factory):
     module_rig.engine.answer = lambda each: '{"a": "Silver", "b": 777}' if "response_format" in each.body else TEXT
     for name, fields in (("parse", {}), ("extract", {"schema": {"type": "object"}})):
         (folder / f"{name}.json").write_text(json.dumps(module_rig.parse(str(folder / "scan.pdf"), **fields)))
-        assert run("view", folder / f"{name}.json", "--source", folder / "scan.pdf").returncode == 0
+        assert run_in_a_process("view", folder / f"{name}.json", "--source", folder / "scan.pdf").returncode == 0
     return folder, page.context.browser.new_page(offline=True)
 
 

@@ -16,7 +16,7 @@ _RANGE = re.compile(r"(\d{1,9})?\s*(-)?\s*(\d{1,9})?")
 
 
 def parse_ranges(value: Any) -> Ranges:
-    items = value if isinstance(value, list | tuple) else [value]
+    items = value if isinstance(value, list | tuple | range) else [value]
     text = ",".join(str(int(item) if isinstance(item, float) and item.is_integer() else item) for item in items)
     if text.strip().lower() == "all":
         return ALL

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, Field
 
@@ -90,9 +90,8 @@ async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, 
         return await pages()
     schema = request.document_annotation_format.json_schema.wanted
     extract = document | {"schema": schema, "evidence": False, "password": request.password}
-    response: Json
-    annotation: Extraction
-    response, annotation = await gather_all([pages(), worker.result_of(replace(order, input=extract))])
+    both = await gather_all([pages(), worker.result_of(replace(order, input=extract))])
+    response, annotation = cast(tuple[Json, Extraction], both)
     warnings = [each for each in warnings_json(annotation.summary.warnings) if each not in response["warnings"]]
     lost = next((each for each in annotation.summary.warnings if each.code in ("page_failed", "deadline")), None)
     if lost and not request.allow_missing_pages:
