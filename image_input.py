@@ -89,21 +89,21 @@ def _decode_base64(text: str) -> bytes:
 
 
 def _local_file(name: str, policy: Policy) -> Path:
-    shown = repr(name.split("?")[0][:200])
+    quoted = repr(name.split("?")[0][:200])
     try:
         path = Path(os.path.realpath(name))
         # Checked before existence, so that a refusal does not tell which files there are.
         if policy.folders is not None and not any(
             path.is_relative_to(os.path.realpath(folder)) for folder in policy.folders
         ):
-            raise SourceForbidden(f"{shown} is outside the allowed folders. Add its folder to LOCAL_INPUT_DIRS.")
+            raise SourceForbidden(f"{quoted} is outside the allowed folders. Add its folder to LOCAL_INPUT_DIRS.")
         policy.check_size(path.stat().st_size)
         if not path.is_file():
-            raise UnsupportedFormat(f"{shown} is not a file. Send one job for each file in a folder.")
+            raise UnsupportedFormat(f"{quoted} is not a file. Send one job for each file in a folder.")
         path.open("rb").close()
     except OSError as error:
         raise SourceUnreachable(
-            f"cannot read {shown} on the worker: {error.strerror}. "
+            f"cannot read {quoted} on the worker: {error.strerror}. "
             "Send a file from your own machine as base64, and a web address with its https://."
         ) from None
     except ValueError:

@@ -38,9 +38,9 @@ Count = Annotated[int, Field(gt=0)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-def _setting(default: Any, about: str, shown: str | None = None, **limits: Any) -> Any:
-    """`shown` words the default for the docs, where the value alone does not say it."""
-    return Field(default, description=about, title=shown, **limits)
+def _setting(default: Any, about: str, default_text: str | None = None, **limits: Any) -> Any:
+    """`default_text` words the default for the docs, where the value alone does not say it."""
+    return Field(default, description=about, title=default_text, **limits)
 
 
 class Settings(BaseModel):
@@ -216,12 +216,12 @@ class Settings(BaseModel):
 
     def public(self) -> dict[str, Any]:
         """The settings by variable name, with nothing that could be a secret."""
-        shown = self.model_dump(mode="json", exclude={"deployed"})
+        values = self.model_dump(mode="json", exclude={"deployed"})
         # Only the flags' names: a value may be a key or a token.
-        shown["vllm_extra_args"] = [arg.split("=")[0] for arg in self.vllm_extra_args if arg.startswith("--")]
+        values["vllm_extra_args"] = [arg.split("=")[0] for arg in self.vllm_extra_args if arg.startswith("--")]
         for name in ("engine_url", "bucket_endpoint_url"):
-            shown[name] = shown[name] and redact_url(shown[name])
-        return {name.upper(): value for name, value in shown.items()}
+            values[name] = values[name] and redact_url(values[name])
+        return {name.upper(): value for name, value in values.items()}
 
 
 def reading_settings(public: dict[str, Any], model: str | None) -> dict[str, Any]:

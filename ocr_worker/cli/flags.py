@@ -56,7 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     serve.add_argument("-v", "--verbose", action="store_true", help="show vLLM's and the runpod SDK's logs")
 
     install = commands.add_parser("install-engine", help="install vLLM in an environment of its own")
-    install.set_defaults(command="install-engine")
+    install.set_defaults(command="install")
     install.add_argument("--device", choices=["gpu", "cpu"], help="by default, the GPU if there is one")
     return parser
 

@@ -18,14 +18,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A result is UTF-8 in any locale, as it is in a file.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    commands = {
-        "read": _read,
-        "view": _view,
-        "status": _status,
-        "api": _api,
-        "serve": _serve,
-        "install-engine": _install_engine,
-    }
+    commands = {"read": _read, "view": _view, "status": _status, "api": _api, "serve": _serve, "install": _install}
     try:
         exit_code = commands[flags.command](flags)
         sys.stdout.flush()
@@ -92,7 +85,7 @@ def _serve(flags: argparse.Namespace) -> int:
     return 0
 
 
-def _install_engine(flags: argparse.Namespace) -> int:
+def _install(flags: argparse.Namespace) -> int:
     from ocr_worker.engine.hardware import visible_gpus
     from ocr_worker.engine.install import install_engine
 

@@ -1,14 +1,13 @@
 """The client, synchronous and asynchronous."""
 
 import asyncio
-import functools
 import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, cast
 
 from ocr_worker.client.arguments import ExtractOptions, ParseOptions
 from ocr_worker.client.results import ExtractResult, ParseResult
@@ -20,7 +19,9 @@ if TYPE_CHECKING:
     from ocr_worker.dispatch.session import Session
 
 _Path = str | os.PathLike[str]
-_Work = Callable[["Session"], Coroutine[Any, Any, Any]]
+_Paths = _Path | Sequence[_Path]
+T = TypeVar("T")
+_Work = Callable[["Session"], Coroutine[Any, Any, T]]
 
 
 class _BaseClient:
@@ -49,7 +50,7 @@ class _BaseClient:
                 self._running[os.getpid()] = LoopThread("client"), session
             return self._running[os.getpid()]
 
-    def _submit(self, work: _Work) -> Future[Any]:
+    def _submit(self, work: _Work[T]) -> Future[T]:
         thread, session = self._start()
         return thread.submit(work(session))
 
@@ -70,7 +71,7 @@ class Client(_BaseClient):
 
     def run(self, job_input: Any) -> Json:
         """Any one job, exactly as given."""
-        return cast(Json, self._wait(lambda session: session.run(job_input)))
+        return self._wait(lambda session: session.run(job_input))
 
     def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
         """Reads a document of any length. Check "complete" for lesser trouble."""
@@ -79,16 +80,14 @@ class Client(_BaseClient):
     def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
         return cast(ExtractResult, self._wait(lambda session: session.extract(source, {"schema": schema, **options})))
 
-    def parse_folder(self, source: _Path | Sequence[_Path], out: _Path, **options: Any) -> Json:
+    def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
         """Does what `ocr-worker parse` does, with its flags as options. Returns the report."""
-        return cast(Json, self._wait(functools.partial(_read_folder, "parse", source, out, options)))
+        return self._wait(_folder_work("parse", source, out, options))
 
-    def extract_folder(self, source: _Path | Sequence[_Path], out: _Path, schema: Any, **options: Any) -> Json:
-        return cast(
-            Json, self._wait(functools.partial(_read_folder, "extract", source, out, options | {"schema": schema}))
-        )
+    def extract_folder(self, source: _Paths, out: _Path, schema: Any, **options: Any) -> Json:
+        return self._wait(_folder_work("extract", source, out, options | {"schema": schema}))
 
-    def _wait(self, work: _Work) -> Any:
+    def _wait(self, work: _Work[T]) -> T:
         future = self._submit(work)
         try:
             return future.result()
@@ -111,7 +110,7 @@ class AsyncClient(_BaseClient):
         await asyncio.to_thread(_close, self._running)
 
     async def run(self, job_input: Any) -> Json:
-        return cast(Json, await self._wait(lambda session: session.run(job_input)))
+        return await self._wait(lambda session: session.run(job_input))
 
     async def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
         return cast(ParseResult, await self._wait(lambda session: session.parse(source, dict(options))))
@@ -121,26 +120,24 @@ class AsyncClient(_BaseClient):
             ExtractResult, await self._wait(lambda session: session.extract(source, {"schema": schema, **options}))
         )
 
-    async def parse_folder(self, source: _Path | Sequence[_Path], out: _Path, **options: Any) -> Json:
-        return cast(Json, await self._wait(functools.partial(_read_folder, "parse", source, out, options)))
+    async def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
+        return await self._wait(_folder_work("parse", source, out, options))
 
-    async def extract_folder(self, source: _Path | Sequence[_Path], out: _Path, schema: Any, **options: Any) -> Json:
+    async def extract_folder(self, source: _Paths, out: _Path, schema: Any, **options: Any) -> Json:
         return cast(
             Json,
-            await self._wait(functools.partial(_read_folder, "extract", source, out, options | {"schema": schema})),
+            await self._wait(_folder_work("extract", source, out, options | {"schema": schema})),
         )
 
-    async def _wait(self, work: _Work) -> Any:
+    async def _wait(self, work: _Work[T]) -> T:
         return await asyncio.wrap_future(self._submit(work))
 
 
-async def _read_folder(
-    task: str, source: _Path | Sequence[_Path], out: _Path, options: Json, session: "Session"
-) -> Json:
+def _folder_work(task: str, source: _Paths, out: _Path, options: Json) -> _Work[Json]:
     from ocr_worker.batch.api import read_folder
 
-    sources = [source] if isinstance(source, str | os.PathLike) else source
-    return await read_folder(session, task, [os.fspath(each) for each in sources], Path(out), options)
+    inputs = [os.fspath(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+    return lambda session: read_folder(session, task, inputs, Path(out), options)
 
 
 def _close(running: dict[int, tuple[LoopThread, "Session"]]) -> None:

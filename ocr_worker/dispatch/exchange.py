@@ -104,10 +104,10 @@ def expected(reply: Reply, key_name: str = "") -> Json:
     if reply.status == 200 and reply.content is not None:
         return reply.content
     hint = f" Check {key_name}." if reply.status in (401, 403) and key_name else ""
-    shown = " ".join(reply.text[:200].split())
+    excerpt = " ".join(reply.text[:200].split())
     if reply.status < 400:
-        raise JobFailed("endpoint_refused", f"this is no endpoint of ours: it answered {shown!r}. Check the address.")
-    raise JobFailed("endpoint_refused", f"HTTP {reply.status}: {shown}{hint}")
+        raise JobFailed("endpoint_refused", f"this is no endpoint of ours: it answered {excerpt!r}. Check the address.")
+    raise JobFailed("endpoint_refused", f"HTTP {reply.status}: {excerpt}{hint}")
 
 
 def _reply(status: int, text: str) -> Reply:

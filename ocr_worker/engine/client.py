@@ -6,17 +6,18 @@ After a crash, the requests that were lost go again one at a time. One that cras
 import contextlib
 import hashlib
 import json
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import pydantic_core
 
 from ocr_worker.engine.connection import BATCH, CHAT, Connection
-from ocr_worker.engine.shared_lock import SharedExclusiveLock
 from ocr_worker.engine.supervisor import Engine
 from ocr_worker.errors import EngineRejected, EngineUnavailable, RouteMissing
 from ocr_worker.retries import TryAgain, retry
 from ocr_worker.runtime.concurrency import R
+from ocr_worker.runtime.gates import Gate
 
 _TRIES = 3
 
@@ -31,7 +32,9 @@ def image_question(data_url: str, prompt: str) -> dict[str, Any]:
 
 class EngineClient:
     def __init__(self, engine: Engine, crops_per_request: int) -> None:
-        self._engine, self._lock, self.crops_per_request = engine, SharedExclusiveLock(), crops_per_request
+        self._engine, self.crops_per_request = engine, crops_per_request
+        # It has room for any number of requests, but one that must run alone takes all of it.
+        self._room = Gate(sys.maxsize)
         # The digests of the requests that were in a batch when the engine crashed.
         self._suspects: set[bytes] = set()
         # By the digest of a request that crashed the engine: the error to give if it comes again.
@@ -52,7 +55,7 @@ class EngineClient:
         """
         roomiest = max(bodies, key=lambda body: body["max_tokens"])
         encoded = pydantic_core.to_json(roomiest | {"messages": [body["messages"] for body in bodies]})
-        async with self._lock.shared():
+        async with self._room.request(self):
             if self._crashers and not self._crashers.keys().isdisjoint(_digests(bodies)):
                 return {}
             connection = await self._engine.ready()
@@ -102,7 +105,7 @@ class EngineClient:
         if is_suspect:
             self._suspects.remove(digest)
         for alone in (True,) if is_suspect else (False, True):
-            async with self._lock.exclusive() if alone else self._lock.shared():
+            async with self._room.request(self, self._room.size if alone else 1):
                 if self._crashers and (known := self._crashers.get(hashlib.sha256(body).digest())):
                     raise EngineRejected(known)
                 connection = await self._engine.ready()

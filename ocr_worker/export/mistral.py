@@ -60,7 +60,7 @@ class _Writer:
         self._image_count = self._table_count = 0
 
     def page(self, page: Page) -> Json:
-        options, shown, blocks = self._options, [], []
+        options, in_markdown, blocks = self._options, [], []
         parts: dict[str, list[Json]] = {"images": [], "tables": []}
         moved_out: dict[str, list[str]] = {"header": [], "footer": []}
         for region in page.regions:
@@ -70,7 +70,7 @@ class _Writer:
                     continue
                 parts["images"].append(image)
                 block |= {"image_id": image["id"], "content": f"![{image['id']}]({image['id']})"}
-                shown.append(as_link(region, block["content"]))
+                in_markdown.append(as_link(region, block["content"]))
             elif not region.text:
                 continue
             elif block["type"] in options.extracted:
@@ -78,9 +78,9 @@ class _Writer:
             elif region.kind == "table" and options.table_format:
                 parts["tables"].append(table := self._table(page, region))
                 block |= {"table_id": table["id"], "content": table["content"]}
-                shown.append(as_link(region, f"[{table['id']}]({table['id']})"))
+                in_markdown.append(as_link(region, f"[{table['id']}]({table['id']})"))
             else:
-                shown.append(region)
+                in_markdown.append(region)
             if options.confidence == "block":
                 block["confidence_scores"] = {
                     "average_content_confidence_score": region.likelihood.confidence,
@@ -89,7 +89,7 @@ class _Writer:
             blocks.append(block)
         return {
             "index": page.number - 1,
-            "markdown": markdown_of(page, shown, self._output),
+            "markdown": markdown_of(page, in_markdown, self._output),
             **parts,
             "dimensions": {"dpi": options.dpi, "height": page.height, "width": page.width} if page.width else None,
             **{name: "\n".join(texts) or None for name, texts in moved_out.items()},

@@ -109,7 +109,7 @@ class Layout:
         except CallFailed as error:
             await child.kill()
             cause = " ".join(str(error).split()).rstrip(".")
-            raise EngineDown(f"the layout model failed to start: {cause}. {_remedy(cause)}") from None
+            raise EngineDown(f"the layout model failed to start: {cause}. {_remedy(cause, error.kind)}") from None
 
     async def _run(self, batch: list[_Waiting]) -> None:
         """A batch that fails goes again page by page, so that only the page that caused it is affected."""
@@ -158,9 +158,10 @@ class Layout:
         await self._load()
 
 
-def _remedy(cause: str) -> str:
-    if "No module named" in cause:
+def _remedy(cause: str, kind: str = "") -> str:
+    if kind == "ModuleNotFoundError":
         return "Install this package with its [layout] extra, or set USE_GLMOCR_SDK=false."
+    # CUDA and torch raise several types for this, and have only these words in common.
     if "out of memory" in cause:
         return "Lower GPU_MEMORY_UTILIZATION, or set GLMOCR_LAYOUT_DEVICE=cpu."
     return "Check LAYOUT_MODEL, GLMOCR_CONFIG and GLMOCR_LAYOUT_DEVICE, or set USE_GLMOCR_SDK=false."

@@ -18,12 +18,12 @@ def _place(regions: Sequence[Region], new: Region) -> int:
     boxes = {index: each.box for index, each in enumerate(regions)}
     above = [index for index, box in boxes.items() if box[1] < (top + bottom) / 2]
     in_column = [index for index, box in boxes.items() if box[0] < right and left < box[2]]
-    beside = [
+    on_its_line = [
         index
         for index in above
         if boxes[index][3] > top and boxes[index][0] <= left and boxes[index][3] - boxes[index][1] < 3 * (bottom - top)
     ]
-    if before := [*(index for index in in_column if index in above), *beside]:
+    if before := [*(index for index in in_column if index in above), *on_its_line]:
         return max(before) + 1
     if in_column and above:
         return min(in_column)

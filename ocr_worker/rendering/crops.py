@@ -29,13 +29,13 @@ def strip_as_crop(strip: Strip, rules: CropRules) -> Crop | None:
 
 def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
     """The same print, shown in another way."""
-    shown = []
+    crops = []
     for part in (in_halves and split(crop, rules)) or [crop]:
         region = pixels.decode(part.data_url)
         paper = np.median(region[::4, ::4], axis=(0, 1)).tolist()
         framed = cv2.copyMakeBorder(region, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT, value=paper)
-        shown.append(_for_model(_widened(cast(Pixels, framed), rules), rules, part.top, part.bottom))
-    return shown
+        crops.append(_for_model(_widened(cast(Pixels, framed), rules), rules, part.top, part.bottom))
+    return crops
 
 
 def is_blank_outside(strip: Strip, boxes: Sequence[Box]) -> bool:
@@ -62,9 +62,9 @@ def crop_region(
     region = region_pixels(page, request)
     has_ink = not ink.is_flat(region)
     # What the model has read once is only shown to it again, and then with the words that its own box cuts.
-    shown = region_pixels(page, replace(request, box=wider)) if request.is_read and wider else region
-    shown = _widened(shown, rules) if request.is_stray and has_ink else shown
-    crop = _for_model(_tightened(shown, rules, trim=trim), rules) if request.for_model and has_ink else None
+    for_model = region_pixels(page, replace(request, box=wider)) if request.is_read and wider else region
+    for_model = _widened(for_model, rules) if request.is_stray and has_ink else for_model
+    crop = _for_model(_tightened(for_model, rules, trim=trim), rules) if request.for_model and has_ink else None
     figure = pixels.encode(region) if request.for_user and region.size else None
     style = _print_style(region, strip) if request.measure_print and has_ink else None
     return CropResult(has_ink, crop, figure, style)

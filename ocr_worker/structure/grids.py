@@ -39,7 +39,7 @@ def read_table(part: Part) -> Table | None:
     parsed = _from_pipes(text) if pipes else _from_html(text)
     if parsed is None or not any(parsed[0]) or part.region.status != "ok":
         return None
-    cells, marked, title = parsed
+    cells, header_rows, title = parsed
     most_places = _FREE_PLACES + _PLACES_PER_CELL * sum(map(len, cells))
     if sum(cell.colspan * cell.rowspan for row in cells for cell in row) > most_places:
         return None
@@ -52,7 +52,7 @@ def read_table(part: Part) -> Table | None:
     grid = spread(rows)
     if (width := max(map(len, grid))) > _MOST_COLUMNS or width * len(rows) > most_places:
         return None
-    count = _past_rowspans(rows, marked or _guess_header_rows(rows, grid, width))
+    count = _past_rowspans(rows, header_rows or _guess_header_rows(rows, grid, width))
     count = 0 if any(map(_is_data, grid[:count])) else count
     return Table(tuple(rows[:count]), tuple(rows[count:]), width, title)
 
@@ -90,14 +90,14 @@ def _from_html(text: str) -> _Parsed | None:
     outside = [node for node in body.iter(include_text=True) if node.text().strip()]
     if len(tables := body.css("table")) != 1 or any(node != tables[0] for node in outside):
         return None
-    nodes, rows, marked = body.css("tr"), list[list[Cell]](), 0
+    nodes, rows, header_rows = body.css("tr"), list[list[Cell]](), 0
     for node in nodes:
         cells = [cell for cell in node.iter() if cell.tag in ("td", "th")]
         rows.append([_cell(cell, rows_left=len(nodes) - len(rows)) for cell in cells])
-        if marked == len(rows) - 1:
+        if header_rows == len(rows) - 1:
             tags = {each.tag for each, cell in zip(cells, rows[-1], strict=True) if cell.text}
-            marked += tags == {"th"} or (node.parent is not None and node.parent.tag == "thead")
-    return rows, marked, " ".join(" ".join(map(_plain_text, body.css("caption"))).split())
+            header_rows += tags == {"th"} or (node.parent is not None and node.parent.tag == "thead")
+    return rows, header_rows, " ".join(" ".join(map(_plain_text, body.css("caption"))).split())
 
 
 def _cell(node: LexborNode, rows_left: int) -> Cell:

@@ -22,8 +22,8 @@ def form_lists(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _is_item(block: Block) -> bool:
-    marked = block.role == "paragraph" and _MARKER.match(block.parts[0].region.text.lstrip())
-    return block.role == "list_item" or bool(marked)
+    has_marker = block.role == "paragraph" and _MARKER.match(block.parts[0].region.text.lstrip())
+    return block.role == "list_item" or bool(has_marker)
 
 
 def _nested(items: Sequence[Block]) -> Iterator[Part]:

@@ -1,6 +1,5 @@
 """Which task a job's input asks for."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,15 +14,10 @@ _OPENAI_ROUTES = {"/v1/chat/completions": "chat", "/v1/models": "models"}
 _SOURCES = {"url", "image", "urls"}
 
 
-@dataclass(frozen=True)
-class Request:
-    task: str
-    fields: Json
-
-
-def route(job_input: Any, *, locates: bool, use_sdk: bool) -> Request:
+def route(job_input: Any, *, locates: bool, use_sdk: bool) -> tuple[str, Json]:
+    """The task, and its fields."""
     if isinstance(job_input, str):
-        return Request("parse", {"url": job_input})
+        return "parse", {"url": job_input}
     if not isinstance(job_input, dict):
         raise InvalidInput('"input" must be a source, or an object such as {"url": "https://…"}.')
     fields = {str(name).strip(): value for name, value in job_input.items() if value is not None}
@@ -31,7 +25,7 @@ def route(job_input: Any, *, locates: bool, use_sdk: bool) -> Request:
         task, body = _OPENAI_ROUTES.get(str(fields["openai_route"])), fields.get("openai_input") or {}
         if task is None or not isinstance(body, dict):
             raise InvalidInput(f"the OpenAI routes are {' and '.join(_OPENAI_ROUTES)}, each with a JSON object.")
-        return Request(task, body)
+        return task, body
     task = str(fields.pop("task", "")).strip().lower() or _implied_task(fields, locates, use_sdk)
     if task not in TASKS:
         raise InvalidInput(f'"task" must be one of {", ".join(TASKS)}.')
@@ -39,7 +33,7 @@ def route(job_input: Any, *, locates: bool, use_sdk: bool) -> Request:
         conversation = messages.checked(fields.pop("messages"))
         prompt = {"prompt": messages.text_of(conversation, "user")} if task == "parse" else {}
         fields = {"urls": messages.image_sources(conversation), **prompt, **fields}
-    return Request(task, fields)
+    return task, fields
 
 
 def asks_to_stream(fields: Json) -> bool:

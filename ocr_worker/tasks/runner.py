@@ -48,26 +48,26 @@ async def run_job(services: Services, order: Order, delivery: Delivery) -> Any:
 
 
 async def _run(services: Services, job: Job, order: Order, delivery: Delivery) -> Result:
-    request = route(order.input, locates=services.profile.locates_by_default, use_sdk=services.settings.use_glmocr_sdk)
-    job.task = request.task
-    if request.task == "status":
+    locates, use_sdk = services.profile.locates_by_default, services.settings.use_glmocr_sdk
+    job.task, fields = route(order.input, locates=locates, use_sdk=use_sdk)
+    if job.task == "status":
         return await status(services)
     if services.failure:
         raise EngineDown(*services.failure.args)
     if order.s3_config:
         job.bucket = Bucket.from_job(order.s3_config)
-    if request.task == "parse":
-        return await parse(services, job, ParseFields.read(request.fields), delivery)
-    if request.task == "extract":
-        return await extract(services, job, ExtractFields.read(request.fields))
+    if job.task == "parse":
+        return await parse(services, job, ParseFields.read(fields), delivery)
+    if job.task == "extract":
+        return await extract(services, job, ExtractFields.read(fields))
     async with _until_deadline(job):
-        if request.task == "locate":
-            return await locate(services, job, LocateFields.read(request.fields))
-        if request.task == "models":
+        if job.task == "locate":
+            return await locate(services, job, LocateFields.read(fields))
+        if job.task == "models":
             return await services.client.models()
-        if not (delivery.streams and asks_to_stream(request.fields)):
-            return await chat(services, job, request.fields)
-        await stream_chat(services, job, request.fields, delivery)
+        if not (delivery.streams and asks_to_stream(fields)):
+            return await chat(services, job, fields)
+        await stream_chat(services, job, fields, delivery)
         return {}
 
 

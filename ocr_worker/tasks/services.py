@@ -74,8 +74,8 @@ class Services:
             # The part that still works would only hold the GPU.
             await self.engine.stop(error)
             return
-        shown = " ".join(f"{name}={seconds:.1f}s" for name, seconds in self.startup_seconds().items())
-        log.info("Ready with %s in %.1f s: %s", self.model.name, time.monotonic() - began, shown)
+        stages_text = " ".join(f"{name}={seconds:.1f}s" for name, seconds in self.startup_seconds().items())
+        log.info("Ready with %s in %.1f s: %s", self.model.name, time.monotonic() - began, stages_text)
 
     def startup_seconds(self) -> dict[str, float]:
         stages = self.engine.seconds | (self.layout.seconds if self.layout else {})

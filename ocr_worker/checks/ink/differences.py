@@ -49,8 +49,8 @@ def unpaired_stretches(pairs: Sequence[Pair], token_count: int, run_count: int) 
     stretches = []
     for before, after in pairwise(ends):
         if before.token_end < after.token:
-            beside = (by_start.get(before.run_end), by_end.get(after.run))
-            runs = next((each for each in beside if each in free), None) or (before.run_end, before.run_end)
+            neighbours = (by_start.get(before.run_end), by_end.get(after.run))
+            runs = next((each for each in neighbours if each in free), None) or (before.run_end, before.run_end)
             free.discard(runs)
             stretches.append(Stretch(range(before.token_end, after.token), range(*runs)))
     return stretches + [Stretch(range(0), range(*runs)) for runs in sorted(free)]

@@ -97,9 +97,9 @@ def _warning(found: Difference, text: Text, words: Sequence[Word], ink: RegionIn
         return JobWarning("ink_without_words", message, box=box_around(boxes))
     first, end = text.tokens[tokens[0]].first, text.tokens[tokens[-1]].end
     # With no ink of their own, they are marked at the word before them, or else the one after.
-    beside = [word.box for word in (*reversed(words[:first]), *words[end:]) if word.box][:1]
+    neighbour = [word.box for word in (*reversed(words[:first]), *words[end:]) if word.box][:1]
     message = f"{'Some of these' if boxes else 'These'} words are not in the print: {_quote(text, tokens)}"
-    return JobWarning("words_without_ink", message, box=box_around(boxes or beside or [FULL_BOX]))
+    return JobWarning("words_without_ink", message, box=box_around(boxes or neighbour or [FULL_BOX]))
 
 
 def _quote(text: Text, tokens: range) -> str:

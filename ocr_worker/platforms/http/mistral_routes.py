@@ -118,9 +118,9 @@ def _own_file(request: Request, file_id: str) -> Json:
 
 
 def _file_json(facts: Json) -> Json:
-    shown = {key: facts[key] for key in ("id", "bytes", "created_at", "expires_at", "filename")}
+    public = {key: facts[key] for key in ("id", "bytes", "created_at", "expires_at", "filename")}
     mimetype = mimetypes.types_map.get("." + facts["filename"].rpartition(".")[2].lower())
-    return shown | {
+    return public | {
         "object": "file",
         "purpose": "ocr",
         "sample_type": "ocr_input",

@@ -5,25 +5,13 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.wire import Json
 
 _PREFIX = "uploads/"
-
-
-class Store(Protocol):
-    def put(self, name: str, path: Path, facts: Json) -> None: ...
-
-    def facts(self, name: str) -> Json | None: ...
-
-    def copy(self, name: str, target: Path) -> None: ...
-
-    def delete(self, name: str) -> None: ...
-
-    def sizes(self) -> dict[str, int]: ...
 
 
 class DiskStore:
@@ -85,6 +73,9 @@ class BucketStore:
 
     def _place(self, name: str) -> dict[str, Any]:
         return dict(zip(("Bucket", "Key"), self._bucket.location(_PREFIX + name), strict=True))
+
+
+Store = DiskStore | BucketStore
 
 
 @contextlib.contextmanager
