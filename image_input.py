@@ -53,13 +53,14 @@ def _without_network(source: str, target: Path, policy: Policy) -> Path:
 
 def file_source(path: Path) -> str:
     """The path as a source. One that ends in a space or is not UTF-8 would not survive as text, so it becomes a URL."""
-    text = str(path.absolute())
+    text = path.absolute().as_posix()
     return text if text.isprintable() and text == text.strip() else path.absolute().as_uri()
 
 
 def path_of_file_url(url: str) -> str:
     escaped = re.sub(r"(?i)^file:(//(localhost)?(?=/)|//)?", "", url)
-    return os.fsdecode(unquote_to_bytes(escaped.encode(errors="replace")))
+    path = os.fsdecode(unquote_to_bytes(escaped.encode(errors="replace")))
+    return re.sub(r"^/(?=[A-Za-z]:)", "", path) if os.name == "nt" else path
 
 
 def decode_data_url(url: str) -> bytes:

@@ -18,7 +18,7 @@ _OUR_FILE = re.compile(r"(.+)\.(?:figures|tables|tables\.xlsx|searchable\.pdf)",
 
 @dataclass(frozen=True)
 class Input:
-    # A URL or an absolute path. A member's goes on from its container's, as if that were a folder.
+    # A URL, or an absolute path with / between its steps. A member's goes on from its container's.
     address: str
     # Its place in the output folder, with its own ending kept: a.pdf and a.png do not clash.
     name: str
@@ -66,7 +66,7 @@ def find_inputs(arguments: Sequence[str], output: Path | None, exclude: Sequence
         elif os.path.isdir(path):
             _Tree(found, path, path if len(arguments) == 1 else path.parent, output).add_files()
         elif reason := found.why_excluded(argument):
-            found.passed_over.append(PassedOver(str(path), reason))
+            found.passed_over.append(PassedOver(path.as_posix(), reason))
         else:
             found.inputs.append(_named_file(argument, path))
     inputs = {(each.address, each.only): each for each in reversed(found.inputs)}
@@ -87,10 +87,12 @@ def find_inputs(arguments: Sequence[str], output: Path | None, exclude: Sequence
 
 def _named_file(argument: str, path: Path) -> Input:
     if os.path.exists(path):
-        return Input(str(path), path.name, (os.path.isfile(path) and kind_of(path.name, path)) or "document", True)
+        return Input(
+            path.as_posix(), path.name, (os.path.isfile(path) and kind_of(path.name, path)) or "document", True
+        )
     if container := next(filter(os.path.isfile, path.parents), None):
         kind = kind_of(container.name, container) or "document"
-        return Input(str(container), container.name, kind, only=str(path))
+        return Input(container.as_posix(), container.name, kind, only=path.as_posix())
     raise InvalidInput(f"there is no file or folder {argument!r}.")
 
 
@@ -108,21 +110,21 @@ class _Tree:
                 if not self._takes(path, is_folder=False):
                     continue
                 if kind := kind_of(path.name, path):
-                    self._found.inputs.append(Input(str(path), self._name(path), kind))
+                    self._found.inputs.append(Input(path.as_posix(), self._name(path), kind))
                 else:
-                    self._found.passed_over.append(PassedOver(str(path), why_not(path.name)))
+                    self._found.passed_over.append(PassedOver(path.as_posix(), why_not(path.name)))
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._names_from).as_posix()
 
     def _add_unreadable(self, error: OSError) -> None:
-        folder = Input(error.filename, self._name(Path(error.filename)))
+        folder = Input(Path(error.filename).as_posix(), self._name(Path(error.filename)))
         self._found.unreadable.append((folder, f"source_unreachable: cannot read this folder: {error.strerror}."))
 
     def _takes(self, path: Path, *, is_folder: bool) -> bool:
         reason = why_not_by_name(path.name) or self._found.why_excluded(self._name(path)) or _why_ours(path)
         if reason := reason or (self._why_not_folder(path) if is_folder else _why_not_file(path)):
-            self._found.passed_over.append(PassedOver(str(path), reason))
+            self._found.passed_over.append(PassedOver(path.as_posix(), reason))
         return not reason
 
     def _why_not_folder(self, path: Path) -> str | None:
@@ -144,6 +146,6 @@ def _why_not_file(path: Path) -> str | None:
 
 
 def _why_ours(path: Path) -> str | None:
-    match = _OUR_FILE.fullmatch(str(path))
+    match = _OUR_FILE.fullmatch(path.as_posix())
     has_result = match and all(os.path.isfile(match[1] + ending) for ending in (".md", ".json"))
     return "an earlier run wrote it" if has_result else None

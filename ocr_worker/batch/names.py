@@ -12,6 +12,7 @@ from ocr_worker.errors import redact_url
 # A disk takes 255 bytes, and we add up to ".searchable.pdf".
 _LONGEST_BYTES, _SHORTENED_BYTES = 240, 200
 _LONGEST_MEMBER_BYTES = 1000
+_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*]' if os.name == "nt" else r"[\x00-\x1f]")
 # With our endings, these would be the folder's own report.json and index.html.
 RESERVED = ("report", "index")
 
@@ -48,7 +49,7 @@ def url_name(url: str) -> str:
 
 def member_name(name: str) -> str:
     """A path from an archive or an email, made into one that stays below its folder."""
-    cleaned = re.sub(r"[\x00-\x1f]", "_", re.sub(r"^[A-Za-z]:", "", name))
+    cleaned = _NOT_IN_A_NAME.sub("_", re.sub(r"^[A-Za-z]:", "", name))
     steps = [on_disk(step) for step in re.split(r"[/\\]", cleaned) if step.strip(". ")] or ["unnamed"]
     return "/".join(steps if len(os.fsencode("/".join(steps))) <= _LONGEST_MEMBER_BYTES else steps[-1:])
 

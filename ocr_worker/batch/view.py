@@ -147,11 +147,8 @@ class _Drawing:
 
 def _input(address: str, container: str | None) -> Input:
     def plain(source: str) -> str:
-        return (
-            source
-            if is_url(source)
-            else os.path.abspath(path_of_file_url(source) if source.startswith("file:") else source)
-        )
+        path = path_of_file_url(source) if source.startswith("file:") else source
+        return source if is_url(source) else Path(os.path.abspath(path)).as_posix()
 
     outermost = plain(container or address)
     kind = kind_by_name(outermost) if is_url(outermost) else kind_of(outermost, Path(outermost))

@@ -113,17 +113,15 @@ def _show(placed: Sequence[_Placed], font: InvisibleFont, font_name: str) -> Ite
             # A PDF holds characters from left to right, and its readers turn them round.
             line = sorted(line, key=lambda word: word[1][0])
         for (text, (left, top, right, bottom)), following in zip(line, [*line[1:], None], strict=True):
-            in_visual_order = (
-                "".join(reversed(_LEFT_TO_RIGHT_OR_ONE.findall(text))) if _is_right_to_left(text) else text
-            )
+            drawn = "".join(reversed(_LEFT_TO_RIGHT_OR_ONE.findall(text))) if _is_right_to_left(text) else text
             goes_on = has_no_spaces(text[-1]) and (following is None or has_no_spaces(following[0][0]))
             # A reader would take a gap for a space.
             right = following[1][0] if goes_on and following and following[1][0] > left else right
             baseline = round(1000 - (top + bottom) / 2 - size * (0.5 - DESCENT / 1000), 1)
-            stretch = 100 * max(0.2, right - left) / (size * len(in_visual_order) * WIDTH / 1000)
+            stretch = 100 * max(0.2, right - left) / (size * len(drawn) * WIDTH / 1000)
             step = f"{round(left - x, 1):g} {round(baseline - y, 1):g} Td"
             x, y = x + round(left - x, 1), baseline
-            yield f"{stretch:.{0 if stretch > 20 else 2}f} Tz {step}<{font.encode(in_visual_order + ' ' * (not goes_on))}>Tj"
+            yield f"{stretch:.{0 if stretch > 20 else 2}f} Tz {step}<{font.encode(drawn + ' ' * (not goes_on))}>Tj"
 
 
 def _is_right_to_left(text: str) -> bool:
