@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-# Three files at once, because many tests wait for a child process.
-PYTEST := $(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+# More files at once than there are cores, because many tests wait for a child process.
+PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
 
 export RUNPOD_SKIP_AUTO_SYSTEM_CHECKS := true
 export RUNPOD_SKIP_GPU_CHECK := true
@@ -16,15 +16,15 @@ run: engine
 	@$(BIN)/python handler.py $(ARGS)
 
 test: lint engine-for-tests
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) --numprocesses=3 -m "not slow" $(ARGS)
 
 # The tests that take minutes each: a real model on the public documents, a restart of vLLM, and an install with pip.
 test-slow: engine-for-tests
 	$(BIN)/pytest -m slow $(ARGS)
 
-# The tests that need no model and no vLLM.
+# The tests that need no model and no vLLM, without the soak and the fuzzing of the HTTP server.
 test-quick: lint
-	$(PYTEST) -m "not model" $(ARGS)
+	$(PYTEST) --numprocesses=4 -m "not model and not long" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

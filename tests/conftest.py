@@ -34,8 +34,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    # The files with a real vLLM take longest, so they start first.
-    items.sort(key=lambda item: not item.path.name.startswith("test_real_"))
+    # The files that take longest start first, so that none is left running alone at the end.
+    names = ("test_real_", ("test_runpod", "test_supervision", "test_golden", "test_soak", "test_cli", "test_http"))
+    items.sort(key=lambda item: [not item.path.name.startswith(each) for each in names])
 
 
 @pytest.hookimpl(wrapper=True)

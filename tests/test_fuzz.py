@@ -1,5 +1,6 @@
 """The parsers that we wrote take anything, and fail only with our own errors. `make fuzz` runs these for longer."""
 
+import asyncio
 import base64
 import contextlib
 import math
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from image_input import Policy, Transfer, decode_data_url, fetch
+from image_input import Policy, decode_data_url, fetch_source
 from ocr_worker.documents.formats import identify
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Answer
@@ -56,7 +57,8 @@ def test_sources(tmp_path_factory, source):
     folder = tmp_path_factory.getbasetemp() / "fuzz"
     folder.mkdir(exist_ok=True)
     with contextlib.suppress(WorkerError):
-        assert fetch(source, folder / "target", Transfer(Policy(folders=(str(folder),)))) == folder / "target"
+        fetching = fetch_source(source, folder / "target", Policy(folders=(str(folder),)), None)
+        assert asyncio.run(fetching) == folder / "target"
 
 
 @given(st.binary(), st.sampled_from([base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes]), st.booleans())

@@ -200,7 +200,7 @@ def test_the_ocr_call_works_through_runpods_openai_route(rig, platform):
     assert client.ocr.process(model=MODEL, document=document(), pages=[1]).pages[0].markdown == "code 2"
     with pytest.raises(errors.MistralError, match="pages_missing"):
         client.ocr.process(model=MODEL, document=document(damage_page(BOOK, 2)))
-    rig.answers(Reply("word " * 150_000))
+    rig.answers(Reply("word" * 190_000))
     with pytest.raises(errors.MistralError, match="1 MB"):
         client.ocr.process(model=MODEL, document=document(), pages=[1])
 

@@ -107,14 +107,14 @@ def test_an_unknown_format_is_refused_before_any_reading(rig):
 
 
 def test_a_large_file_is_streamed_in_pieces(rig):
-    rig.answers(text := "Long words. " * 100_000)
-    chunks = rig.stream({"url": data_url(coded_pdf([1])), "formats": ["text"], "stream": True, "check_ink": False})
+    rig.answers(text := "word" * 300_000)
+    chunks = rig.stream({"url": data_url(coded_pdf([1])), "formats": ["text"], "stream": True})
     pieces = [chunk for chunk in chunks if chunk["type"] == "file"]
     assert [(each["name"], each["part"], each["parts"]) for each in pieces] == [
         ("document.txt", 1, 2),
         ("document.txt", 2, 2),
     ]
-    assert decode_data_url("".join(each["file"] for each in pieces)).decode() == text.strip() + "\n"
+    assert decode_data_url("".join(each["file"] for each in pieces)).decode() == text + "\n"
 
 
 def test_plain_text_has_no_markup_and_every_sign():

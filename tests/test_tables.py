@@ -196,13 +196,13 @@ def test_public_tables_come_out_as_one(shared, name, pages):
 
 def test_a_table_too_large_for_a_stream_chunk_comes_in_pieces(rig):
     rig.engine.answer = lambda question: html(
-        HEAD, *(f"{read_bars(question)} {'x' * 300}|{row}|1" for row in range(900))
+        HEAD, *(f"{read_bars(question)} {'x' * 3000}|{row}|1" for row in range(90))
     )
     chunks = rig.stream({"url": data_url(coded_pdf(range(5))), "layout": False, "tables": True, "stream": True})
     pieces = [each for each in chunks if each["type"] == "tables"]
     assert max(len(json.dumps(each)) for each in chunks) <= CHUNK_BYTES
     assert len(pieces) == pieces[0]["parts"] > 1
-    assert len(json.loads("".join(each["json"] for each in pieces))["rows"]) == 4500
+    assert len(json.loads("".join(each["json"] for each in pieces))["rows"]) == 450
 
 
 def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):
