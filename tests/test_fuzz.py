@@ -92,8 +92,8 @@ def test_page_ranges(value):
 )
 def test_job_input(job_input):
     with contextlib.suppress(WorkerError):
-        request = route(job_input, locates=False, use_sdk=True)
-        assert all(isinstance(source, str) for source in ParseFields.read(request.fields).sources())
+        _, fields = route(job_input, locates=False, use_sdk=True)
+        assert all(isinstance(source, str) for source in ParseFields.read(fields).sources())
 
 
 @given(
