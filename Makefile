@@ -22,7 +22,7 @@ test: lint engine-for-tests
 test-slow: engine-for-tests
 	$(BIN)/pytest -m slow $(ARGS)
 
-# The tests that need no model and no vLLM, without the soak and the fuzzing of the HTTP server.
+# The tests that need no model and no vLLM, without the long ones.
 test-quick: lint
 	$(PYTEST) --numprocesses=4 -m "not model and not long" $(ARGS)
 

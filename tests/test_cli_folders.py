@@ -98,6 +98,7 @@ def test_results_may_be_written_among_their_sources(engine):
     assert (markdown_files("in"), len(engine.questions)) == ({"a.zip.contents/a.png.md": "code 1"}, 1)
 
 
+@pytest.mark.long
 def test_office_files_are_converted_once_and_fetch_nothing(engine, program, files):
     program("soffice")
     workbook = openpyxl.Workbook()

@@ -18,6 +18,7 @@ from stand_ins.scripted_vllm import ScriptedVllm, is_running
 from stand_ins.servers import eventually, free_port
 from tests.rig import coded_text, codes
 
+pytestmark = pytest.mark.long
 IMAGE = data_url(coded_image(1))
 OUT_OF_MEMORY = {"log": "torch.OutOfMemoryError: CUDA out of memory.", "exit": 0}
 

@@ -16,6 +16,8 @@ from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, text_i
 from stand_ins.servers import eventually
 from tests.rig import Rig, coded_text
 
+pytestmark = pytest.mark.long
+
 
 def tiff(numbers, mode="1", **options):
     first, *others = (coded_image(number).convert(mode) for number in numbers)

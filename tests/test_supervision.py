@@ -24,6 +24,7 @@ from stand_ins.scripted_vllm import ScriptedVllm
 from stand_ins.servers import eventually, free_port
 from tests.rig import WHOLE, Rig, coded_text, codes, column_of_codes
 
+pytestmark = pytest.mark.long
 IMAGE = data_url(coded_image(1))
 
 
