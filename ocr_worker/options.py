@@ -196,7 +196,9 @@ class ParseFields(DocumentFields):
         BeforeValidator(_chunk_fields, json_schema_input_type=bool | ChunkFields),
         Option(Changes.OUTPUT, "also write chunks for a search index, as JSON Lines"),
     ] = None
-    formats: Annotated[list[str], BeforeValidator(_names), Option(Changes.OUTPUT, "also write these: text")] = []
+    formats: Annotated[
+        list[str], BeforeValidator(_names), Option(Changes.OUTPUT, "also write these, such as text")
+    ] = []
     words: Annotated[Flag, Option(Changes.OUTPUT, "give each word its box, in the JSON")] = False
     check_ink: Annotated[Flag | None, Option(Changes.READING, "catch invented and dropped text (on)", "CHECK_INK")] = (
         None

@@ -22,6 +22,8 @@ from tests.texts import LABELS, TEXTS, markdown
         "Costs $5 and $10 today",
         "Costs $ 5 and $ 10 today",
         "5 $ or 10 $ each",
+        "Pay 5$ for item_a and 6$ for the rest",
+        "Part $ no_7 $12",
         "-5 degrees",
         "\\theta = 1",
         "Name: ________",

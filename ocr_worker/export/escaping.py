@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from ocr_worker.markup.inline import FORMULA, Run
+from ocr_worker.markup.inline import DOLLAR_FORMULA, Run
 
 _SPECIAL = re.compile(r"[\\`*_~<&\[$]")
 _PUNCTUATION = frozenset("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
@@ -27,7 +27,7 @@ def runs_markdown(runs: Sequence[Run], *, joined: bool = False) -> str:
     active = _paired_marks(line, markup, joined)
     active |= {match.start() for match in _SPECIAL.finditer(line) if _is_active(line, match.start(), joined)}
     # Only a PDF's own text has what looks like a formula and is none.
-    if runs[0].kind == "literal" and ("$$" in line or re.search(FORMULA, line)):
+    if runs[0].kind == "literal" and ("$$" in line or re.search(DOLLAR_FORMULA, line)):
         active |= {index for index, each in enumerate(line) if each == "$"}
     active -= markup
     return "".join(f"\\{each}" if index in active else each for index, each in enumerate(line))

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 _DELIMITERS = (("$$", "$$"), ("\\[", "\\]"), ("\\(", "\\)"), ("$", "$"))
 # Patterns, for use inside others. A dollar sign beside a digit belongs to a price, as in "$5 and $10".
 DISPLAY_FORMULA = r"(?s:\$\$(?:(?!\$\$).)++\$\$|\\\[(?:\\\\\[|(?!\\[\[\]]).)++\\\])"
-FORMULA = rf"{DISPLAY_FORMULA}|\\\((?:(?!\\\()[^\n])+?\\\)|(?<![\\$\d])\$(?=[^\s$])[^$\n]*?(?<=[^\s\\])\$(?![\d$])"
+DOLLAR_FORMULA = r"(?<![\\$\d])\$(?=[^\s$])[^$\n]*?(?<=[^\s\\])\$(?![\d$])"
+FORMULA = rf"{DISPLAY_FORMULA}|\\\((?:(?!\\\()[^\n])+?\\\)|{DOLLAR_FORMULA}"
 _STYLES = {"***": "bold italic", "**": "bold", "b": "bold", "strong": "bold", "*": "italic", "i": "italic"}
 _STYLES |= {"em": "italic", "u": "underlined", "sup": "raised", "sub": "lowered"}
 _STYLES |= dict.fromkeys(("~~", "s", "del"), "struck")
@@ -86,6 +87,7 @@ def _filled(match: re.Match[str]) -> str:
     has_latex = re.search(r"[\\^_]", inner)
     has_words = re.search(r"(?<![\\{a-zA-Z])[a-zA-Z]{3}|[^\x00-\x7f]", inner)
     beside_amount = re.search(r"\d ?$", before) or re.match(r" ?\d", after)
-    if not inner or inner.endswith("\\") or (not has_latex and (has_words or beside_amount)):
+    touches_a_digit = before[-1:].isdigit() or after[:1].isdigit()
+    if not inner or inner.endswith("\\") or touches_a_digit or (not has_latex and (has_words or beside_amount)):
         return match[0]
     return f"${'x' * len(match[1])}$"

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import importlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ocr_worker.runtime.child import Arguments, CallFailed, Child, R
@@ -29,8 +29,9 @@ _ENVIRONMENT = {
 }
 
 
-def _preload(module: str) -> None:
-    importlib.import_module(module)
+def _preload(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 class Pool:
@@ -41,10 +42,10 @@ class Pool:
         self._idle: list[Child] = []
         self._calls: set[asyncio.Task[Any]] = set()
 
-    async def warm_up(self, module: str) -> None:
+    async def warm_up(self, modules: Sequence[str]) -> None:
         # Whatever is wrong will be reported by the first job that meets it.
         with contextlib.suppress(CallFailed):
-            await gather_all(self.run(index, _preload, module) for index in range(self.size))
+            await gather_all(self.run(index, _preload, modules) for index in range(self.size))
 
     async def run(
         self,

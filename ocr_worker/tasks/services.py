@@ -23,6 +23,8 @@ from ocr_worker.settings import Settings
 from ocr_worker.sources.bucket import Bucket
 
 log = logging.getLogger(__name__)
+# What a decoder would otherwise import while the first job waits.
+_FOR_A_PAGE = ("ocr_worker.documents.inspection", "ocr_worker.reading.cropping", "ocr_worker.checks.ink.regions")
 
 
 class Services:
@@ -69,7 +71,7 @@ class Services:
         self.engine.start()
         loading = [self.layout.ready()] if self.layout and self._needs_layout else []
         try:
-            await gather_all([self.engine.ready(), *loading, self.decoders.pool.warm_up("ocr_worker.reading.cropping")])
+            await gather_all([self.engine.ready(), *loading, self.decoders.pool.warm_up(_FOR_A_PAGE)])
         except EngineDown as error:
             # The part that still works would only hold the GPU.
             await self.engine.stop(error)
