@@ -27,9 +27,9 @@ def exit_with_parent(parent: int) -> None:
 
 
 def kill_with_children(pid: int) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
+    with contextlib.suppress(psutil.Error):
         for process in (parent := psutil.Process(pid), *parent.children(recursive=True)):
-            with contextlib.suppress(psutil.NoSuchProcess):
+            with contextlib.suppress(psutil.Error):
                 process.kill()
 
 

@@ -24,17 +24,18 @@ async def retry(
     *,
     tries: float = math.inf,
     seconds: float = math.inf,
+    first_pause_s: float = 0.1,
     longest_pause_s: float = 10,
     on_retry: Callable[[TryAgain], object] = lambda _: None,
 ) -> T:
     """Each pause is about twice the last. Raises the last TryAgain when the tries or the seconds are used up."""
-    deadline, pause = time.monotonic() + seconds, 0.1
+    deadline, pause = time.monotonic() + seconds, first_pause_s
     while True:
         try:
             return await attempt()
         except TryAgain as failure:
             tries, left = tries - failure.counts_as, deadline - time.monotonic()
-            if tries <= 0 or left <= failure.wait_s:
+            if tries <= 0 or left <= 0:
                 raise
             on_retry(failure)
             await asyncio.sleep(min(left, max(failure.wait_s, pause * random.uniform(0.7, 1.3))))

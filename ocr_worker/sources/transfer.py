@@ -8,6 +8,7 @@ import os
 import socket
 import string
 import threading
+import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin
@@ -50,9 +51,15 @@ class Transfer(HTTPAdapter):
         """Downloads to `target`, or uploads `data`. Cancelling it closes the connection."""
         address, seconds = redact_url(url)[:200], self.policy.timeout_s
         attempt = functools.partial(asyncio.to_thread, self._attempt, "GET" if target else "PUT", url, data, target)
+        deadline = time.monotonic() + seconds
+
+        def give_up_if_too_late(failure: TryAgain) -> None:
+            if time.monotonic() + failure.wait_s > deadline:
+                raise failure
+
         try:
             async with asyncio.timeout(seconds):
-                await retry(attempt, tries=_ATTEMPTS, seconds=seconds)
+                await retry(attempt, tries=_ATTEMPTS, first_pause_s=0.2, on_retry=give_up_if_too_late)
         except TimeoutError:
             raise SourceUnreachable(
                 f"{address} took over {seconds:g} s. Try again, or raise DOWNLOAD_TIMEOUT_S."

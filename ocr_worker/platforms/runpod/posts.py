@@ -66,6 +66,6 @@ async def _post(session: Any, url: str, body: str, patience_s: float) -> str | N
         return None if response.status < 300 else f"HTTP {response.status}"
 
     try:
-        return await retry(attempt, seconds=patience_s)
+        return await retry(attempt, seconds=patience_s, first_pause_s=0.2)
     except TryAgain as failure:
         return str(failure)
