@@ -74,11 +74,15 @@ class Batch:
             finally:
                 await cancel(reporting)
                 self.is_reported = bool(run.report) and self._write("report.json", self._report)
+        if run.csv or run.xlsx:
+            self._write_tables()
+
+    def _write_tables(self) -> None:
         rows = [
             (printable(each.document.name), each.result, each.error or ("" if each.result else "not tried"))
             for each in self.outcomes()
         ]
-        for path, content in ((run.csv, extracts_csv), (run.xlsx, extracts_workbook)):
+        for path, content in ((self._run.csv, extracts_csv), (self._run.xlsx, extracts_workbook)):
             if path:
                 self._write(printable(path), functools.partial(write_atomically, path, content(rows)))
 
@@ -177,7 +181,7 @@ class Batch:
         def on_part(part: Reading) -> None:
             self._count(outcome, len(part.pages))
             if entry:
-                entry.add_part(plan.recipe, ParseFields.read(split.options), part)
+                entry.add_part(plan.recipe, part_options, part)
 
         total = len(document.source.frames)
         wanted = await asyncio.to_thread(self._run.pages_to_read, entry, plan, total)
@@ -187,7 +191,7 @@ class Batch:
         for part in await asyncio.to_thread(entry.parts, plan.recipe) if entry and wanted else ():
             split.add(part)
         self._expect(len(missing := split.missing(wanted)))
-        split.on_part = on_part
+        part_options, split.on_part = ParseFields.read(split.options), on_part
         await split.read(missing, self._session.jobs)
         reading, failure = split.reading(wanted)
         if entry and plan.stored:

@@ -20,23 +20,23 @@ _LEAST_SHARED = 0.6
 
 
 async def _run(read: list[Prepared], checking: Checking) -> list[Prepared]:
-    options = checking.options
     try:
-        fits = await _fit([(each.region, each.ink) for each in read], checking)
-        second_tries = await gather_all(
-            _read_again(*each, checking) for each in zip(read, fits, strict=True) if each[1].warnings
-        )
+        return await _compare(read, checking)
     except CallFailed as error:
         # Each region still gets its words, though without their boxes.
         checking.warnings.append(JobWarning("internal", f"The text is unchecked: {error.as_internal()}"))
-        return [
-            _with_fit(each, Fit("unchecked", unplaced_words(printed_words(each.region.text))), options) for each in read
-        ]
-    better = iter(second_tries)
-    return [
-        (next(better) if fit.warnings else None) or _with_fit(each, fit, options)
-        for each, fit in zip(read, fits, strict=True)
-    ]
+        unchecked = (Fit("unchecked", unplaced_words(printed_words(each.region.text))) for each in read)
+        return [_with_fit(each, fit, checking.options) for each, fit in zip(read, unchecked, strict=True)]
+
+
+async def _compare(read: list[Prepared], checking: Checking) -> list[Prepared]:
+    fits = await _fit([(each.region, each.ink) for each in read], checking)
+    checked = [_with_fit(each, fit, checking.options) for each, fit in zip(read, fits, strict=True)]
+    doubtful = [index for index, fit in enumerate(fits) if fit.warnings]
+    second_tries = await gather_all(_read_again(read[index], fits[index], checking) for index in doubtful)
+    for index, better in zip(doubtful, second_tries, strict=True):
+        checked[index] = better or checked[index]
+    return checked
 
 
 async def _read_again(first: Prepared, first_fit: Fit, checking: Checking) -> Prepared | None:

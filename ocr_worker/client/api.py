@@ -124,10 +124,7 @@ class AsyncClient(_BaseClient):
         return await self._wait(_folder_work("parse", source, out, options))
 
     async def extract_folder(self, source: _Paths, out: _Path, schema: Any, **options: Any) -> Json:
-        return cast(
-            Json,
-            await self._wait(_folder_work("extract", source, out, options | {"schema": schema})),
-        )
+        return await self._wait(_folder_work("extract", source, out, options | {"schema": schema}))
 
     async def _wait(self, work: _Work[T]) -> T:
         return await asyncio.wrap_future(self._submit(work))

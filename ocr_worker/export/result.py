@@ -37,9 +37,10 @@ class Outputs:
             **pdf_json(self._reading.pdf),
         }
 
-    def summary(self) -> Json:
+    def summary(self, *, with_document: bool = True) -> Json:
+        """Without `with_document`, the pages are not put together for that step's warnings."""
         summary, pages = self._reading.summary, self._reading.pages
-        of_document = (self._joined if self.exports else self._as_asked).document.warnings
+        of_document = (self._joined if self.exports else self._as_asked).document.warnings if with_document else ()
         of_pages = (warning for page in pages for warning in page.all_warnings())
         counts = {"pages": len(pages), "total_pages": summary.total_pages}
         return counts | _summary_json(summary, self._reading.complete, [*of_pages, *of_document])

@@ -25,15 +25,15 @@ def _table_json(block: Block, table: Table) -> Json:
 
 def _files(written: Written) -> dict[str, bytes]:
     """Each sheet is named by its table's number and pages. Every cell is text, as it was printed."""
+    if not (tables := written.keys["tables"]):
+        return {}
     files, workbook = {}, Workbook()
-    tables = [(block, block.table) for block, _, _ in written.markdown.blocks if block.table]
-    for number, (block, table) in enumerate(tables, 1):
-        header, rows = spread(table.header, table.width), spread(table.body, table.width)
-        pages = [part.page for part in (*block.parts, *block.captions)]
+    for number, table in enumerate(tables, 1):
+        pages = [origin["page"] for origin in table["origins"]]
         first, last = min(pages), max(pages)
-        workbook.add_sheet(f"Table {number}, p. {first}" + f"-{last}" * (last > first), header, rows)
-        files[f".tables/table{number}.csv"] = csv_file([*header, *rows])
-    return files and files | {".tables.xlsx": workbook.as_bytes()}
+        workbook.add_sheet(f"Table {number}, p. {first}" + f"-{last}" * (last > first), table["header"], table["rows"])
+        files[f".tables/table{number}.csv"] = csv_file([*table["header"], *table["rows"]])
+    return files | {".tables.xlsx": workbook.as_bytes()}
 
 
 EXPORT = Export("tables", _keys, _files)

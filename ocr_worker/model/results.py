@@ -41,6 +41,10 @@ class Reading:
     def complete(self) -> bool:
         return self.summary.complete and all(page.complete for page in self.pages)
 
+    @property
+    def has_figures(self) -> bool:
+        return any(region.figure for page in self.pages for region in page.regions)
+
     def with_warnings(self, *warnings: JobWarning) -> "Reading":
         return replace(self, summary=replace(self.summary, warnings=(*self.summary.warnings, *warnings)))
 

@@ -70,7 +70,7 @@ class JsonResult(Delivery):
             except WorkerError as error:
                 message = f"The result did not reach the bucket: {redact(str(error))}"
                 reading = _warned(reading, "upload_failed", message)
-        return await off_loop(lambda: _measured(*self._shrink(job, reading, options))[0])
+        return (await off_loop(self._shrink, job, reading, options))[1]
 
     async def _through_bucket(self, job: Job, result: Json, small_keys: Collection[str]) -> Json:
         url = await self._upload(job, await off_loop(encode, result), "json")
@@ -87,21 +87,25 @@ class JsonResult(Delivery):
     def _fits(self, reading: Reading, options: ParseFields) -> bool:
         return self._limit == math.inf or _measured(reading, options)[1] <= self._limit
 
-    def _shrink(self, job: Job, reading: Reading, options: ParseFields) -> Parsed:
+    def _shrink(self, job: Job, reading: Reading, options: ParseFields) -> tuple[Reading, Json]:
         """Drop `raw`, then the PDF, then the figures, then pages from the end, until the result fits."""
         if options.include_raw:
             reading = _warned(reading, "raw_dropped", f'"raw" was left out {_REMEDY}')
             options = options.with_values(include_raw=False)
-        if isinstance(reading.pdf, bytes) and not self._fits(reading, options):
+        result, size = _measured(reading, options)
+        if size > self._limit and isinstance(reading.pdf, bytes):
             message = "The PDF was left out to fit MAX_RESULT_MB. A bucket, a stream or our client gets it whole."
             reading = _warned(replace(reading, pdf=None), "pdf_dropped", message)
-        if any(each.figure for page in reading.pages for each in page.regions) and not self._fits(reading, options):
+            result, size = _measured(reading, options)
+        if size > self._limit and reading.has_figures:
             reading = _warned(reading.without_figures(), "figures_dropped", f"The figures were left out {_REMEDY}")
-        if not self._fits(reading, options):
+            result, size = _measured(reading, options)
+        if size > self._limit:
             reading = self._first_pages(reading, options)
+            result, size = _measured(reading, options)
         if job.outcome == "ok" and not reading.complete:
             job.outcome = "incomplete"
-        return Parsed(reading, options)
+        return reading, result
 
     def _first_pages(self, reading: Reading, options: ParseFields) -> Reading:
         reading = _warned(reading, "pages_dropped", f"The pages from next_page on were left out {_REMEDY}")
@@ -130,9 +134,9 @@ class LimitedReading(JsonResult):
             raise reading.summary.error
         if await off_loop(self._fits, reading, options):
             return reading
-        if job.bucket or any(each.figure for page in reading.pages for each in page.regions):
+        if job.bucket or reading.has_figures:
             raise LimitExceeded("the answer is larger than MAX_RESULT_MB. Ask for fewer pages.")
-        return (await off_loop(self._shrink, job, reading, options)).reading
+        return (await off_loop(self._shrink, job, reading, options))[0]
 
 
 def with_warning(result: Json, code: Code, message: str) -> Json:

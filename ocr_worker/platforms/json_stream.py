@@ -36,7 +36,7 @@ class JsonStream(JsonResult):
             await self.chunks.put({"type": "progress", "pages_done": job.pages, "pages_total": total})
         if options.pdf or options.formats:
             return page
-        return _without_bulk(page, keep_text=bool(wanted_exports(options)) or options.table_format == "markdown")
+        return _without_bulk(page, keep_text=_needs_text(options))
 
     async def send_page(self, job: Job, page: Page, options: ParseFields) -> None:
         entry, self._ending = await off_loop(streamed_page_json, page, options, self._ending)
@@ -62,7 +62,12 @@ class JsonStream(JsonResult):
             await self.chunks.put({"type": "file", "name": name, "file": url})
         if pdf:
             await self.chunks.put({"type": "pdf", **pdf_json(pdf)})
-        return {"type": "done", **await off_loop(outputs.summary)}
+        return {"type": "done", **await off_loop(lambda: outputs.summary(with_document=_needs_text(result.options)))}
+
+
+def _needs_text(options: ParseFields) -> bool:
+    """Whether a stream's last chunks come from the pages put together."""
+    return bool(wanted_exports(options)) or options.table_format == "markdown"
 
 
 def _without_bulk(page: Page, *, keep_text: bool) -> Page:
