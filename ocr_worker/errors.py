@@ -83,6 +83,10 @@ class EngineDown(EngineUnavailable):
     """Not one request's failure: the engine or the layout model is gone for good."""
 
 
+class SecondReaderUnavailable(WorkerError):
+    code = "second_reader_unavailable"
+
+
 class UnusableAnswer(WorkerError):
     code = "unusable_answer"
 

@@ -83,6 +83,8 @@ class Option:
     setting: str = ""
     # For an option of the output: the values that change the reading too.
     reading_values: tuple[str, ...] = ()
+    # For a list: the name of a flag that is given once for each item.
+    flag: str = ""
 
 
 class Fields(BaseModel):
@@ -144,6 +146,9 @@ class DocumentFields(Fields):
     max_tokens: Annotated[_Count | None, Option(Changes.READING, "for each answer")] = None
     temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, Option(Changes.READING)] = None
     repetition_penalty: Annotated[Annotated[float, Field(gt=0)] | None, Option(Changes.READING)] = None
+    check_numbers: Annotated[
+        Flag | None, Option(Changes.EXTRAS, "read every number twice, to catch a wrong digit", "CHECK_NUMBERS")
+    ] = None
     deadline_s: Annotated[float, Field(gt=0)] | None = None
 
     def sources(self) -> list[str]:
@@ -230,6 +235,11 @@ class ParseFields(DocumentFields):
 class ExtractFields(DocumentFields):
     wanted: Any = Field(alias="schema")
     evidence: Annotated[Flag, Option(Changes.READING, "find each value in the parsed text (on)")] = True
+    checks: Annotated[
+        list[str],
+        BeforeValidator(_as_list),
+        Option(Changes.OUTPUT, 'a rule, such as "net + vat = total"', flag="check"),
+    ] = []
 
 
 class LocateFields(Fields):

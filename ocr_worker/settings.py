@@ -24,6 +24,7 @@ from ocr_worker.processes import allowed_cores
 from vllm_command import speculative_decoding_enabled
 
 DEFAULT_MODEL = "zai-org/GLM-OCR"
+DEFAULT_NUMBER_MODEL = "PaddlePaddle/PP-OCRv6_small_rec_onnx"
 MEGABYTE = 1_000_000
 # By default RunPod ends a job at 600 s, and with it the worker and all its other jobs.
 _RUNPOD_DEADLINE_S = 540.0
@@ -113,6 +114,13 @@ class Settings(BaseModel):
         True, "Find regions with the layout model, and route `messages` with images to parse."
     )
     check_ink: bool = _setting(True, "`check_ink` for a job that does not say.")
+    check_numbers: bool | None = _setting(
+        None, "`check_numbers` for a job that does not say.", "off; for extract, on if the second reader is on disk"
+    )
+    number_model: str = _setting(
+        DEFAULT_NUMBER_MODEL,
+        "The [second reader](numbers.md): a repository, or a folder with `inference.onnx` and `inference.yml`.",
+    )
     layout_model: str | None = _setting(None, "A folder or repository.", "the SDK's PP-DocLayoutV3")
     glmocr_layout_device: str | None = _setting(
         None, "`cpu`, `cuda` or `cuda:N`.", "the GPU if there is one", pattern=r"^(cpu|cuda(:\d+)?)$"
@@ -226,7 +234,9 @@ class Settings(BaseModel):
 
 def reading_settings(public: dict[str, Any], model: str | None) -> dict[str, Any]:
     """Of the settings as `public` gives them, those that change what is read."""
-    return {"MODEL_NAME": model} | {name: public[name] for name in _CHANGE_THE_READING if name in public}
+    chosen = {name: public[name] for name in _CHANGE_THE_READING if name in public}
+    # Only when it is on, because a folder names its unfinished work by these, and earlier releases did not have it.
+    return {"MODEL_NAME": model} | chosen | ({"CHECK_NUMBERS": True} if public.get("CHECK_NUMBERS") else {})
 
 
 def variables() -> list[str]:

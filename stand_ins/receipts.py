@@ -1,20 +1,11 @@
 """The labelled receipts in ../shared/receipts, with their labels in place of a detector's boxes and a model's text."""
 
 import json
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 from ocr_worker.checks.ink.tokens import printed_words
-from ocr_worker.documents.inspection import inspect
-from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import box_around
-from ocr_worker.profiles.choice import all_profiles
-from ocr_worker.reading.cropping import crop_regions
-from ocr_worker.rendering.pages import render_page
-from ocr_worker.rendering.values import CropRequest
-from ocr_worker.settings import Settings
-from stand_ins import boxes
+from stand_ins.known_pages import regions_by_crop
 
 # Model-labelled, from the pictures: where handwriting, a stamp or Chinese print stands that the labels leave out.
 _UNLABELLED_WRITING = {
@@ -57,20 +48,9 @@ class ReceiptReader:
     """Makes a scripted engine answer each region's crop with its true text, and any other crop with nothing."""
 
     def __init__(self, path, engine, boxes_file):
-        self.path, self.regions, self.extra_requests = path, [], 0
-        self._by_crop, self._left_out, by_size = {}, None, {}
-        labels, settings = json.loads(path.with_name("truth.json").read_text())[path.stem]["regions"], Settings()
-        options = RenderOptions(settings.pdf_dpi, settings.max_image_side, settings.max_megapixels)
-        with tempfile.TemporaryDirectory() as scratch:
-            source = inspect(path, None, settings.max_megapixels, Path(scratch, "copy"))
-            for strip in render_page(source, 0, options, Path(scratch, "page")).strips:
-                regions = list(_regions_on(strip, labels))
-                requests, rules = [CropRequest(each.box) for each in regions], all_profiles()["glm-ocr"].crop_rules
-                crops = (each.crop.data_url for each, _ in crop_regions(strip, requests, rules, None)[0])
-                self._by_crop |= dict(zip(crops, regions, strict=True))
-                by_size[f"{strip.shape[1]}x{strip.shape[0]}"] = [boxes.region(each.box) for each in regions]
-                self.regions += regions
-        boxes.record(boxes_file, **by_size)
+        self.path, self.extra_requests, self._left_out = path, 0, None
+        self._by_crop = receipt_regions(path, boxes_file)
+        self.regions = list(self._by_crop.values())
         engine.answer = self._answer
 
     def leave_out(self, line):
@@ -82,6 +62,11 @@ class ReceiptReader:
         region = self._by_crop.get(question.urls[0])
         self.extra_requests += region is None
         return region.text(self._left_out) if region else ""
+
+
+def receipt_regions(path, boxes_file):
+    labels = json.loads(path.with_name("truth.json").read_text())[path.stem]["regions"]
+    return regions_by_crop(path, lambda strip: _regions_on(strip, labels), boxes_file)
 
 
 def receipt_halves(folder):

@@ -49,8 +49,7 @@ class Plan:
             self._base = Recipe(output_options(wanted.options) | base.reading_options(), base.settings)
             self.recipe = Recipe(self._base.options, wanted.settings)
         elif self.is_reusable:
-            extras = {"confidence": True} if base.options.get("confidence") else {}
-            self.recipe = self._base = Recipe(wanted.options | extras, wanted.settings or base.settings)
+            self.recipe = self._base = Recipe(wanted.options | base.kept_extras(), wanted.settings or base.settings)
 
     @property
     def options(self) -> Json:

@@ -33,7 +33,7 @@ from ocr_worker.runtime.files import write_atomically
 from ocr_worker.wire import Json, made_valid
 
 # After one of these, every other document would fail the same way, and only slowly.
-_STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable"})
+_STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable", "second_reader_unavailable"})
 _REPORT_EVERY_S = 10
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 

@@ -20,7 +20,7 @@ class Recipe:
     settings: Json | None
 
     def can_be_reused_for(self, wanted: "Recipe") -> bool:
-        if any(wanted.options.get(name) and not self.options.get(name) for name in _EXTRAS):
+        if any(wanted.has_extra(name) and not self.has_extra(name) for name in _EXTRAS):
             return False
         own, other = self.settings or wanted.settings or {}, wanted.settings or self.settings or {}
         shared = own.keys() & other.keys() - _FROM_SETTINGS.values()
@@ -29,6 +29,13 @@ class Recipe:
         return _reading(self.options | same_model, own) == _reading(wanted.options | same_model, other) and all(
             own[name] == other[name] for name in shared
         )
+
+    def has_extra(self, name: str) -> bool:
+        return bool(self.options.get(name, (self.settings or {}).get(OPTIONS[name].setting)))
+
+    def kept_extras(self) -> Json:
+        """Those that stay in its pages when a later run does not ask for them."""
+        return {name: True for name in _EXTRAS if OPTIONS[name].changes == Changes.EXTRAS and self.has_extra(name)}
 
     def reading_options(self) -> Json:
         return {name: value for name, value in self.options.items() if _is_for_reading(name, value) or name in _EXTRAS}
@@ -55,5 +62,6 @@ def _is_for_reading(name: str, value: Any) -> bool:
 
 def _reading(options: Json, settings: Json) -> Json:
     defaults = {name: _FIELDS[name].default for name, each in OPTIONS.items() if each.changes == Changes.READING}
-    defaults |= {"rotate": "0"} | {name: settings.get(setting, True) for name, setting in _FROM_SETTINGS.items()}
+    defaults |= {name: settings.get(setting, True) for name, setting in _FROM_SETTINGS.items() if name in defaults}
+    defaults |= {"rotate": "0"}
     return defaults | {name: value for name, value in options.items() if _is_for_reading(name, value)}

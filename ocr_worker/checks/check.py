@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from ocr_worker import checks
 from ocr_worker.checks.ink.lines import RegionInk
 from ocr_worker.checks.ink.stray_print import StrayPrint
+from ocr_worker.checks.numbers.second_reader import SecondReader
 from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.model.boxes import Box, box_on_page, y_on_page
-from ocr_worker.model.region import Region, Word
+from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.rendering.values import Crop, Strip
@@ -44,7 +45,8 @@ class Prepared:
             return box_on_page(box, top, bottom)
 
         words = region.words and tuple(
-            Word(word.text, word.box and moved(word.box), tuple(map(moved, word.more_boxes))) for word in region.words
+            word._replace(box=word.box and moved(word.box), more_boxes=tuple(map(moved, word.more_boxes)))
+            for word in region.words
         )
         return replace(
             region,
@@ -62,6 +64,7 @@ class Checking:
     job: Job
     options: ParseFields
     decoders: Decoders
+    second_reader: SecondReader
     # Shows the model a region's crop in another way. None unless the model finishes an answer.
     read_again: Callable[[Region, Crop], Awaitable[Region | None]]
     # The page's, which a check may add to.

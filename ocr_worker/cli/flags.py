@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ocr_worker import __version__
-from ocr_worker.options import DocumentFields, ExtractFields, ParseFields
+from ocr_worker.options import OPTIONS, DocumentFields, ExtractFields, ParseFields
 from ocr_worker.wire import Json
 
 
@@ -19,7 +19,11 @@ def _flags_of(fields: type[DocumentFields]) -> dict[str, dict[str, Any]]:
         return {"type": int if "integer" in types else float if "number" in types else str}
 
     types, options = fields.json_types(), fields.options().items()
-    return {name: details(types[name]) | {"help": each.help} for name, each in options if each.help is not None}
+    return {
+        name: ({"action": "append", "metavar": "RULE"} if each.flag else details(types[name])) | {"help": each.help}
+        for name, each in options
+        if each.help is not None
+    }
 
 
 JOB_FLAGS = {"parse": _flags_of(ParseFields), "extract": _flags_of(ExtractFields)}
@@ -82,7 +86,11 @@ def _add_reading_command(commands: Any, task: str, about: str) -> None:
     else:
         add("--chunk-chars", type=int, metavar="N", help="the longest chunk (2000); implies --chunks")
     for name, details in JOB_FLAGS[task].items():
-        add(f"--{name.replace('_', '-')}", **details)
+        add(flag_of(name), dest=name, **details)
+
+
+def flag_of(field: str) -> str:
+    return f"--{(field in OPTIONS and OPTIONS[field].flag) or field.replace('_', '-')}"
 
 
 def _amount(text: str) -> float:

@@ -12,7 +12,7 @@ from ocr_worker.batch.inputs import PassedOver
 from ocr_worker.batch.kinds import NO_DOCUMENT
 from ocr_worker.batch.names import printable
 from ocr_worker.batch.run import Listener
-from ocr_worker.cli.flags import JOB_FLAGS
+from ocr_worker.cli.flags import JOB_FLAGS, flag_of
 
 _NAMES = "|".join(sorted({"schema", *JOB_FLAGS["parse"], *JOB_FLAGS["extract"]}))
 _FIELD = re.compile(rf'"({_NAMES})"(?:: (true|false|"\w+"))?')
@@ -27,7 +27,7 @@ def say(line: str) -> None:
 
 def with_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
-        name, value = match[1].replace("_", "-"), match[2]
+        name, value = flag_of(match[1]).removeprefix("--"), match[2]
         if value == "false":
             return f"--no-{name}"
         return f"--{name}" if value in (None, "true") else f"--{name} {value[1:-1]}"

@@ -37,8 +37,9 @@ def rebuild(result: Json) -> Reading:
 
 
 def rebuild_warning(entry: Json) -> JobWarning:
-    box = tuple(entry["bbox_2d"]) if entry.get("bbox_2d") else None
-    return JobWarning(entry["code"], entry["message"], entry.get("page"), entry.get("region"), box)
+    plain = {name: entry.get(name) for name in ("page", "region", "text", "second_reading", "pointer")}
+    box, pointers = (tuple(entry[name]) if entry.get(name) else None for name in ("bbox_2d", "pointers"))
+    return JobWarning(entry["code"], entry["message"], box=box, pointers=pointers, **plain)
 
 
 def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _Warnings) -> Page:
@@ -73,6 +74,7 @@ def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) 
         source=entry["source"],
         likelihood=Likelihood.of_confidence(entry.get("confidence")),
         ink=entry.get("ink"),
+        numbers=entry.get("numbers"),
         words=tuple(map(_word, entry["words"])) if "words" in entry else None,
         figure=images.get(entry.get("image_path", "")),
         warnings=tuple(warnings),
@@ -81,4 +83,4 @@ def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) 
 
 def _word(entry: Json) -> Word:
     box = entry["bbox_2d"] and tuple(entry["bbox_2d"])
-    return Word(entry["text"], box, tuple(map(tuple, entry.get("more_boxes", ()))))
+    return Word(entry["text"], box, tuple(map(tuple, entry.get("more_boxes", ()))), entry.get("number"))

@@ -133,8 +133,11 @@ def _images(pages: Sequence[Page], markdown: Markdown) -> dict[str, str]:
 
 def warnings_json(warnings: Iterable[JobWarning]) -> list[Json]:
     return [
-        {key: value for key, value in vars(warning).items() if value is not None and key != "box"}
-        | ({"bbox_2d": list(warning.box)} if warning.box else {})
+        {
+            "bbox_2d" if key == "box" else key: list(value) if isinstance(value, tuple) else value
+            for key, value in vars(warning).items()
+            if value is not None
+        }
         for warning in warnings
     ]
 
@@ -170,6 +173,8 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
     }
     if region.ink:
         entry["ink"] = region.ink
+    if region.numbers:
+        entry["numbers"] = region.numbers
     if options.words and region.words is not None:
         entry["words"] = list(map(_word_json, region.words))
     if options.confidence:
@@ -185,5 +190,7 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
 
 
 def _word_json(word: Word) -> Json:
-    entry = {"text": word.text, "bbox_2d": word.box and list(word.box)}
+    entry = {"text": word.text, "bbox_2d": word.box and list(word.box)} | (
+        {"number": word.number} if word.number else {}
+    )
     return entry | {"more_boxes": list(map(list, word.more_boxes))} if word.more_boxes else entry

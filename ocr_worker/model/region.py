@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from ocr_worker.model.warnings import JobWarning
 
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 InkVerdict = Literal["matched", "mismatched", "unchecked"]
+NumberVerdict = Literal["confirmed", "doubted", "unchecked"]
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
 
 
@@ -25,6 +27,13 @@ class Word(NamedTuple):
     box: Box | None
     # For a word that goes on in the next line.
     more_boxes: tuple[Box, ...] = ()
+    # The second reader's verdict, for a word with a digit.
+    number: NumberVerdict | None = None
+
+
+def worst_number(words: Sequence[Word]) -> NumberVerdict | None:
+    worst_first: tuple[NumberVerdict, ...] = ("doubted", "unchecked", "confirmed")
+    return next((each for each in worst_first if any(word.number == each for word in words)), None)
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,8 @@ class Region:
     # Whether its text fits its ink, and its words with their boxes. Each is None unless it was asked for.
     ink: InkVerdict | None = None
     words: tuple[Word, ...] | None = None
+    # The second reader's verdict on its worst number. None unless it has digits, and that was asked for.
+    numbers: NumberVerdict | None = None
     # Its picture, as a data URL.
     figure: str | None = None
     error: WorkerError | None = None

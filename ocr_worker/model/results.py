@@ -92,5 +92,7 @@ class Status:
     profile: str
     device: str
     layout_device: str | None
+    # "ready", "not downloaded yet", or why it does not work.
+    second_reader: str
     settings: dict[str, Any]
     engine: EngineStatus

@@ -29,6 +29,11 @@ Code = Literal[
     "region_failed",
     "text_layer_unused",
     "number_mismatch",
+    "number_doubted",
+    "number_missing",
+    "number_corrected",
+    "numbers_unchecked",
+    "check_failed",
     "deadline",
     "upload_failed",
     "raw_dropped",
@@ -62,3 +67,9 @@ class JobWarning:
     page: int | None = None
     region: int | None = None
     box: Box | None = None
+    # For a number: the word as the model wrote it, and as the second reader has it.
+    text: str | None = None
+    second_reading: str | None = None
+    # In an extraction: the value that it is about, or the values of a rule.
+    pointer: str | None = None
+    pointers: tuple[str, ...] | None = None

@@ -11,6 +11,7 @@ from ocr_worker.checks.check import Checking, Prepared, wanted_checks
 from ocr_worker.checks.ink.model_boxes import with_ink_nearby
 from ocr_worker.checks.ink.regions import arrangement_of
 from ocr_worker.checks.ink.stray_print import StrayPrint
+from ocr_worker.checks.numbers.second_reader import SecondReader
 from ocr_worker.checks.stray_check import MOST_BLOCKS, can_be_checked, stray_region
 from ocr_worker.checks.text_layer import LayerText, read_layer
 from ocr_worker.documents.source import SourceFile
@@ -46,12 +47,12 @@ _WHOLE_STRIP = Strip(Path(), ())
 class PageReader:
     """Reads pages for one job."""
 
-    def __init__(self, recognizer: Recognizer, layout: Layout | None) -> None:
+    def __init__(self, recognizer: Recognizer, layout: Layout | None, second_reader: SecondReader) -> None:
         self._job, self._options, self._rules = recognizer.job, recognizer.options, recognizer.crop_rules
         self._decoders, self._request_gate = recognizer.decoders, recognizer.request_gate
         self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
         self._render = replace(self._decoders.options(self._options.rotate), erase_undrawn_lines=True)
-        self._checks = wanted_checks(self._options)
+        self._checks, self._second_reader = wanted_checks(self._options), second_reader
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
         with contextlib.ExitStack() as pixel_files:
@@ -284,7 +285,9 @@ class PageReader:
 
     async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
         """The text has been paid for, so a check that fails costs only a warning."""
-        checking = Checking(self._job, self._options, self._decoders, self._regions.read_again, warnings)
+        checking = Checking(
+            self._job, self._options, self._decoders, self._second_reader, self._regions.read_again, warnings
+        )
         for check in self._checks:
             try:
                 read = await check.run(read, checking)

@@ -17,6 +17,8 @@ from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules
 # GLM's processor refuses sides beyond 200 to 1.
 _MOST_ASPECT_RATIO = 100
 _LEAST_HEIGHT_TO_SPLIT = 84
+# Three times a line of 10-point print at 200 dpi, and too low to be split.
+_ENLARGED_HEIGHT = 80
 _HIGHEST_TO_WIDEN = 400
 _MARGIN = 28
 _TRIMMED_MARGIN = 6
@@ -36,6 +38,12 @@ def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
         framed = cv2.copyMakeBorder(region, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT, value=paper)
         crops.append(_for_model(_widened(cast(Pixels, framed), rules), rules, part.top, part.bottom))
     return crops
+
+
+def enlarged_line(line: Pixels) -> Crop:
+    """For `with_margin`, which gives it the model's size and format."""
+    width = round(line.shape[1] * _ENLARGED_HEIGHT / len(line))
+    return Crop(pixels.encode(pixels.resize(line, width, _ENLARGED_HEIGHT), "PNG"))
 
 
 def is_blank_outside(strip: Strip, boxes: Sequence[Box]) -> bool:

@@ -38,10 +38,12 @@ class Parse:
         recognizer = Recognizer(
             job, self._options, services.requests, services.client, services.request_gate, services.decoders
         )
-        self._reader = PageReader(recognizer, services.layout)
+        self._reader = PageReader(recognizer, services.layout, services.second_reader)
 
     async def pages(self) -> AsyncGenerator[Page]:
         selection, numbers = self._selection, self._selection.numbers
+        if self._options.check_numbers:
+            await self._services.second_reader.ready()
         files = selection.sources.files if self._options.include_page_data else ()
         bookmarks = await self._services.decoders.bookmarks(self._job, files, selection.first_page)
 
@@ -87,7 +89,7 @@ class Parse:
         return fields.with_values(
             layout=layout,
             prompt=None if layout else prompt,
-            words=needs_words(fields),
+            words=needs_words(fields) or bool(fields.check_numbers),
             include_page_data=fields.include_page_data or bool(wanted_exports(fields)),
         )
 

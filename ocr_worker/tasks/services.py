@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from dataclasses import replace
 from typing import Any
 
+from ocr_worker.checks.numbers.second_reader import SecondReader
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.engine.client import EngineClient
 from ocr_worker.engine.hardware import visible_gpus
@@ -52,6 +53,7 @@ class Services:
         if self.profile.uses_layout_model:
             self.layout = Layout(settings, sdk.layout, self.profile.labels, device, self.engine)
         self.decoders = Decoders(settings)
+        self.second_reader = SecondReader(settings, self.decoders.pool)
 
         # A few more than the engine runs, so that a freed place is filled without waiting for us.
         self.request_gate = Gate(launch.sequences + max(2, launch.sequences // 4))
@@ -71,13 +73,17 @@ class Services:
         self.engine.start()
         loading = [self.layout.ready()] if self.layout and self._needs_layout else []
         try:
-            await gather_all([self.engine.ready(), *loading, self.decoders.pool.warm_up(_FOR_A_PAGE)])
+            await gather_all([self.engine.ready(), *loading, self._start_decoders()])
         except EngineDown as error:
             # The part that still works would only hold the GPU.
             await self.engine.stop(error)
             return
         stages_text = " ".join(f"{name}={seconds:.1f}s" for name, seconds in self.startup_seconds().items())
         log.info("Ready with %s in %.1f s: %s", self.model.name, time.monotonic() - began, stages_text)
+
+    async def _start_decoders(self) -> None:
+        await self.decoders.pool.warm_up(_FOR_A_PAGE)
+        await self.second_reader.start()
 
     def startup_seconds(self) -> dict[str, float]:
         stages = self.engine.seconds | (self.layout.seconds if self.layout else {})

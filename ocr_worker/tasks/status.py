@@ -22,6 +22,7 @@ async def status(services: Services) -> Status:
         profile=services.model.profile.name,
         device=", ".join(gpu.name for gpu in services.gpus) or "cpu",
         layout_device=layout.device if layout else None,
+        second_reader=services.second_reader.state,
         settings=services.settings.public(),
         engine=EngineStatus(
             health=await engine.health(),

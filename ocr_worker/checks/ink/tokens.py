@@ -1,6 +1,7 @@
 """A region's text as its printed words, and as the tokens that should each be one run of ink."""
 
 import html
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -73,6 +74,21 @@ class _Word(NamedTuple):
 
 def printed_words(text: str) -> list[str]:
     return [word.text for word in _words(text)]
+
+
+def with_word_replaced(text: str, index: int, new: str) -> str | None:
+    """The text with that one of its printed words changed, and all its markup kept. None if markup cuts the word."""
+    words = printed_words(text)
+    wanted = [*words[:index], *printed_words(new), *words[index + 1 :]]
+    spellings = {words[index]: new, html.escape(words[index], quote=False): html.escape(new, quote=False)}
+    earlier = sum(each.count(words[index]) for each in words[:index])
+    for old, spelled in spellings.items():
+        # It is found once for each earlier word that holds it, and perhaps in a tag, as the 2 of colspan="2".
+        for match in itertools.islice(re.finditer(re.escape(old), text), earlier, None):
+            for each in dict.fromkeys((html.escape(new, quote=False), spelled) if "<td" in text else (spelled,)):
+                if printed_words(changed := text[: match.start()] + each + text[match.end() :]) == wanted:
+                    return changed
+    return None
 
 
 def unplaced_words(words: Sequence[str]) -> tuple[Word, ...]:

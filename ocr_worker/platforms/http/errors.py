@@ -18,6 +18,7 @@ STATUSES = {
     "password_required": 422,
     "unusable_answer": 422,
     "pages_missing": 422,
+    "second_reader_unavailable": 424,
     "busy": 429,
     "internal": 500,
     "engine_unavailable": 503,
