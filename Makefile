@@ -9,7 +9,7 @@ export RUNPOD_SKIP_GPU_CHECK := true
 export VLLM_NO_USAGE_STATS := 1
 export DO_NOT_TRACK := 1
 
-.PHONY: run test test-slow test-quick lint engine engine-for-tests bench soak fuzz score verify-gpu check-flags check-image record-base requirements docs
+.PHONY: run test test-slow test-quick lint engine engine-for-tests bench soak fuzz score score-numbers verify-gpu check-flags check-image record-base requirements docs
 
 # Read test_input.json, and print its Markdown. ARGS=-v also shows vLLM's log.
 run: engine
@@ -52,6 +52,10 @@ fuzz: $(READY)
 # ARGS is a folder in olmOCR-bench's format.
 score: engine
 	$(BIN)/python -m bench.olmocr_checks $(ARGS)
+
+# The second reader against the model's own errors, on the receipts in ../shared.
+score-numbers: engine
+	$(BIN)/python -m bench.real_numbers $(ARGS)
 
 verify-gpu: engine
 	$(BIN)/python -m bench.verify $(ARGS)

@@ -27,7 +27,7 @@ _SLOPES = np.linspace(-0.125, 0.125, 63)
 
 
 # In heights of a letter. A longer stroke is a rule, and those that touch it are rules from the other two lengths on.
-_RULE, _RULE_ACROSS, _RULE_DOWN = 5, 2, 1.45
+_RULE, _RULE_ACROSS, _RULE_DOWN = 5, 2, 1.6
 # In the same heights. A lower mark is a dot or a dash, and a higher one a picture.
 _LOWEST, _HIGHEST = 0.45, 9
 
@@ -125,13 +125,6 @@ def _levelling(page: Pixels, slope: float) -> tuple[NDArray[np.float64], tuple[i
 
 def _rules(mask: Mask, letter: float) -> tuple[Mask, Mask]:
     """Those across the page, and those down it. The recogniser would read them as "-" and "1"."""
-
-    def strokes(of: Mask, length: float, *, is_upright: bool) -> Mask:
-        long, thick = np.ones((1, int(length * letter) | 1), np.uint8), np.ones((3, 1), np.uint8)
-        long, thick = (long.T, thick.T) if is_upright else (long, thick)
-        # A scanned rule wanders between rows.
-        return cast(Mask, cv2.morphologyEx(cv2.dilate(of, thick), cv2.MORPH_OPEN, long, borderValue=(0,)))
-
     labels, marks = _marks(mask)
     is_ruled = np.append(False, (marks[:, 3] > 1.6 * letter) & (marks[:, 3] > 11 * marks[:, 2]))
     thin = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones((int(0.5 * letter) + 2,) * 2, np.uint8))
@@ -144,4 +137,7 @@ def _rules(mask: Mask, letter: float) -> tuple[Mask, Mask]:
     bare = cv2.morphologyEx(ruled, cv2.MORPH_OPEN, np.ones((1, int(_RULE_ACROSS * letter) | 1), np.uint8))
     # The letters that stand on an underline are left as they are.
     across = cast(Mask, cv2.dilate(bare, np.ones((3, 5), np.uint8)))
-    return across, strokes(ruled & ~across, _RULE_DOWN, is_upright=True)
+    # A scanned rule wanders between columns.
+    widened, tall = cv2.dilate(ruled, np.ones((1, 3), np.uint8)), np.ones((int(_RULE_DOWN * letter) | 1, 1), np.uint8)
+    down = cv2.morphologyEx(widened, cv2.MORPH_OPEN, tall, borderValue=(0,))
+    return across, cast(Mask, down)
