@@ -7,6 +7,8 @@ After adding one, run `make docs`.
 import difflib
 import enum
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -58,6 +60,7 @@ _Text = Annotated[str, BeforeValidator(_as_text)]
 _Count = Annotated[int, Field(ge=1)]
 _Pages = Annotated[Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int])]
 _CHUNK_CHARACTERS = 2000
+_SPLIT_FORMS = 'send "page", "blank", "barcode", {"on": "invoice_number"} or {"pages": ["1-2", "3"]}'
 # Routing reads these, or OpenAI clients send them along with `messages`.
 _ROUTING_FIELDS = frozenset({"task", "model"})
 
@@ -149,6 +152,7 @@ class DocumentFields(Fields):
     check_numbers: Annotated[
         Flag | None, Option(Changes.EXTRAS, "read every number twice, to catch a wrong digit", "CHECK_NUMBERS")
     ] = None
+    barcodes: Annotated[Flag, Option(Changes.EXTRAS, "read bar and QR codes")] = False
     deadline_s: Annotated[float, Field(gt=0)] | None = None
 
     def sources(self) -> list[str]:
@@ -232,6 +236,40 @@ class ParseFields(DocumentFields):
         return bool(self.check_ink) or self.words
 
 
+class Split(BaseModel):
+    """Where one file is cut into documents. Exactly one of its ways is set."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    page: Flag = False
+    blank: Flag = False
+    # True for any barcode, or the text that a separator's begins with.
+    barcode: bool | Annotated[_Text, Field(min_length=1)] = False
+    on: Annotated[str, Field(min_length=1)] | None = None
+    pages: Annotated[list[_Pages], BeforeValidator(_as_list), Field(min_length=1)] | None = None
+    # With "blank". None leaves it to the places of the blank pages.
+    two_sided: Flag | None = None
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if sum(map(bool, (self.page, self.blank, self.barcode, self.on, self.pages))) != 1:
+            raise ValueError(_SPLIT_FORMS)
+        if self.two_sided is not None and not self.blank:
+            raise ValueError('"two_sided" is for a split at blank sheets')
+        ranges = sorted((first, last or math.inf) for document in self.pages or () for first, last in document)
+        if twice := next((two[0] for one, two in itertools.pairwise(ranges) if two[0] <= one[1]), None):
+            raise ValueError(f"page {twice} is named twice")
+        return self
+
+
+def _split(value: Any) -> Any:
+    if isinstance(value, str) and _word(value) in ("page", "blank", "barcode"):
+        return {_word(value): True}
+    if isinstance(value, dict | Split):
+        return value
+    raise ValueError(_SPLIT_FORMS)
+
+
 class ExtractFields(DocumentFields):
     wanted: Any = Field(alias="schema")
     evidence: Annotated[Flag, Option(Changes.READING, "find each value in the parsed text (on)")] = True
@@ -240,6 +278,17 @@ class ExtractFields(DocumentFields):
         BeforeValidator(_as_list),
         Option(Changes.OUTPUT, 'a rule, such as "net + vat = total"', flag="check"),
     ] = []
+    split: Annotated[
+        Split | None,
+        BeforeValidator(_split, json_schema_input_type=str | Split),
+        Option(Changes.READING, 'cut each file into documents: at each "page", "blank" or "barcode", or as "1-2,3,4-"'),
+    ] = None
+    # The result is then that of a parse, with each page's answers. The client joins the pages of several jobs.
+    include_page_data: Flag = False
+
+    @property
+    def reads_barcodes(self) -> bool:
+        return self.barcodes or bool(self.split and self.split.barcode)
 
 
 class LocateFields(Fields):

@@ -14,11 +14,21 @@ from typing import Literal, TypedDict
 class ChunkOptions(TypedDict, total=False):
     max_chars: int
     max_tokens: int
-    count_tokens: Callable[[str], int]'''
-NAMES = {"boolean": "bool", "integer": "int", "number": "float", "string": "str", "object": "ChunkOptions"}
+    count_tokens: Callable[[str], int]
 
 
-def python_type(kind: str, schema: Json) -> str:
+class SplitOptions(TypedDict, total=False):
+    on: str
+    pages: Sequence[str]
+    barcode: str
+    blank: bool
+    two_sided: bool'''
+NAMES = {"boolean": "bool", "integer": "int", "number": "float", "string": "str"}
+
+
+def python_type(option: str, kind: str, schema: Json) -> str:
+    if kind == "object":
+        return {"chunks": "ChunkOptions", "split": "SplitOptions"}[option]
     if kind == "enum":
         return f"Literal{json.dumps(schema['enum'])}"
     return f"Sequence[{NAMES[schema['items']['type']]}]" if kind == "array" else NAMES[kind]
@@ -30,5 +40,5 @@ if __name__ == "__main__":
         is_base = fields is DocumentFields
         print(f"\n\nclass {name}Options({'TypedDict' if is_base else 'DocumentOptions'}, total=False):")
         for option in (each for each in fields.options() if is_base or each not in DocumentFields.options()):
-            types = (python_type(*each) for each in fields.json_types()[option].items() if each[0] != "null")
+            types = (python_type(option, *each) for each in fields.json_types()[option].items() if each[0] != "null")
             print(f"    {option}: {' | '.join(types)}")

@@ -62,7 +62,9 @@ class Estimate:
     async def _count(self, entry: Entry | None, plan: Plan, document: OpenDocument) -> None:
         total = len(document.source.frames)
         left = wanted = set(choose_pages(DocumentFields.read(self._run.options).pages, 1, total)[0])
-        if self._run.task == "parse":
+        if self._run.task == "extract" and self._run.has_its_values(plan):
+            left = set()
+        elif self._run.task == "parse":
             parts = await asyncio.to_thread(entry.parts, plan.recipe) if entry else []
             read = {page.number for part in parts for page in part.pages if page.fully_read}
             left = set(self._run.pages_to_read(entry, plan, total)) - read

@@ -47,6 +47,18 @@ class Folder:
             more = f" with {len(others)} more" if others else ""
             self._say(f"replaced: {printable(first)}: {reason}, so a copy{more} is kept in {printable(self._copies)}.")
 
+    def keep_copy_of(self, path: Path, reason: str) -> None:
+        """For a file that may lie outside the folder."""
+        self._copies.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, self._copies / path.name)
+        self._say(f"replaced: {printable(path)}: {reason}, so a copy is kept in {printable(self._copies)}.")
+
+
+def folder_above(path: Path) -> Path | None:
+    """The output folder that a result or a folder lies in, or is."""
+    path = Path(os.path.abspath(path))
+    return next((each for each in (path, *path.parents) if os.path.isdir(each / STATE)), None)
+
 
 def check_can_write(folder: Path, flag: str) -> None:
     """Leaves nothing behind. The folder need not be there yet."""

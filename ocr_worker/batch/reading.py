@@ -6,31 +6,34 @@ import errno
 import functools
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ocr_worker.batch.folder import STATE
 from ocr_worker.batch.inputs import Input
 from ocr_worker.batch.names import printable, stored_address
 from ocr_worker.batch.office import office_for
+from ocr_worker.batch.older_formats import result_name
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.report import Outcome
-from ocr_worker.batch.result_files import files_of, stored_reading
 from ocr_worker.batch.run import Run
+from ocr_worker.batch.saving import about_of, reading_as_read, save_extraction, save_reading
+from ocr_worker.batch.spreadsheet_files import remember_table
 from ocr_worker.batch.store import Entry
 from ocr_worker.batch.walk import Walk, Work
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
+from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.errors import JobFailed
-from ocr_worker.export.result import result_json
+from ocr_worker.export.extract_workbook import extracts_workbook
 from ocr_worker.export.spreadsheets import extracts_csv
-from ocr_worker.export.workbooks import extracts_workbook
 from ocr_worker.model.page import Page
 from ocr_worker.model.page_ranges import choose_pages, format_ranges
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.options import DocumentFields, ParseFields
 from ocr_worker.runtime.concurrency import cancel
 from ocr_worker.runtime.files import write_atomically
-from ocr_worker.wire import Json, made_valid
+from ocr_worker.wire import Json
 
 # After one of these, every other document would fail the same way, and only slowly.
 _STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable", "second_reader_unavailable"})
@@ -85,6 +88,11 @@ class Batch:
         for path, content in ((self._run.csv, extracts_csv), (self._run.xlsx, extracts_workbook)):
             if path:
                 self._write(printable(path), functools.partial(write_atomically, path, content(rows)))
+                if self._run.folder:
+                    files = [
+                        result_name(each.document.name, "extract") if each.result else None for each in self.outcomes()
+                    ]
+                    self._write(STATE, functools.partial(remember_table, self._run.folder, path, rows, files))
 
     def _report(self) -> None:
         if self._run.report:
@@ -174,28 +182,30 @@ class Batch:
 
     def _finish(self, outcome: Outcome, result: Json) -> None:
         outcome.state = "failed" if outcome.error else "complete" if result["complete"] else "incomplete"
-        kept = ("complete", "warnings", "pages", "usage", "data", "evidence")
+        kept = (
+            "complete",
+            "warnings",
+            "pages",
+            "usage",
+            "data",
+            "evidence",
+            "checks",
+            "documents",
+            "separators",
+            "next_page",
+        )
         outcome.result = result if self._keeps_pages else {key: result[key] for key in kept if key in result}
 
     async def _parse(self, outcome: Outcome, entry: Entry | None, plan: Plan, document: OpenDocument) -> Json:
-        def on_part(part: Reading) -> None:
-            self._count(outcome, len(part.pages))
-            if entry:
-                entry.add_part(plan.recipe, part_options, part)
-
         total = len(document.source.frames)
         wanted = await asyncio.to_thread(self._run.pages_to_read, entry, plan, total)
         options = {name: value for name, value in plan.recipe.options.items() if name != "model"}
         options |= {name: value for name, value in self._run.options.items() if name == "password"}
         split = self._session.split(document, options)
-        for part in await asyncio.to_thread(entry.parts, plan.recipe) if entry and wanted else ():
-            split.add(part)
-        self._expect(len(missing := split.missing(wanted)))
-        part_options, split.on_part = ParseFields.read(split.options), on_part
-        await split.read(missing, self._session.jobs)
+        await self._read_in_parts(outcome, entry, plan, split, wanted)
         reading, failure = split.reading(wanted)
         if entry and plan.stored:
-            stored = await asyncio.to_thread(stored_reading, plan.stored, entry.path.parent)
+            stored = await asyncio.to_thread(reading_as_read, entry)
             pages, worse = plan.join(stored.pages, reading.pages)
             replaces_all = len(wanted) == len(pages) and not worse
             reading = Reading(tuple(pages), reading.summary if replaces_all else _added(stored.summary, reading))
@@ -205,29 +215,61 @@ class Batch:
         else:
             plan.join((), reading.pages)
         past_end = choose_pages(DocumentFields.read(options).pages, 1, total)[1]
-        output = ParseFields.read(plan.options)
-        reading = await self._session.with_outputs(document, reading.with_warnings(*past_end), output)
         if not entry:
-            return made_valid(result_json(reading, output))[0]
-        has_confidence = output.confidence or any(page.confidence is not None for page in reading.pages)
-        output = output.with_values(confidence=has_confidence)
-        result, files = await asyncio.to_thread(files_of, entry.name, reading, output)
-        await asyncio.to_thread(entry.save, _about(outcome, plan), result, files)
-        return result
+            return await self._session.result_of(
+                document, reading.with_warnings(*past_end), ParseFields.read(plan.options)
+            )
+        return await save_reading(
+            self._session, entry, _about(outcome, plan), reading.with_warnings(*past_end), document
+        )
+
+    async def _read_in_parts(
+        self, outcome: Outcome, entry: Entry | None, plan: Plan, split: SplitParse, wanted: Sequence[int]
+    ) -> None:
+        """Each job's pages are kept as they arrive, so that an interrupted run goes on from them."""
+
+        def on_part(part: Reading) -> None:
+            self._count(outcome, len(part.pages))
+            if entry:
+                entry.add_part(plan.recipe, part_options, part)
+
+        for part in await asyncio.to_thread(entry.parts, plan.recipe) if entry and wanted else ():
+            split.add(part)
+        self._expect(len(missing := split.missing(wanted)))
+        part_options, split.on_part = ParseFields.read(split.options | {"include_raw": False}), on_part
+        part_options = part_options.with_values(words=part_options.words or self._run.task == "extract")
+        await split.read(missing, self._session.jobs)
 
     async def _extract(self, outcome: Outcome, entry: Entry | None, plan: Plan, document: OpenDocument) -> Json:
-        count = len(choose_pages(DocumentFields.read(self._run.options).pages, 1, len(document.source.frames))[0])
-        self._expect(count)
-        result = await self._session.extract_opened(document, self._run.options)
-        self._count(outcome, count)
+        options = self._run.options
+        if entry and self._run.has_its_values(plan):
+            # Only its rules or its corrections have changed.
+            self._expect(0)
+            outcome.from_earlier_run, about = True, about_of(plan.stored)
+            about["options"] = {name: value for name, value in about["options"].items() if name != "checks"}
+            about["options"] |= {name: value for name, value in options.items() if name == "checks"}
+            return await asyncio.to_thread(lambda: save_extraction(entry, about, entry.as_read()))
+        wanted = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))[0]
+        if options.get("split"):
+            await self._read_in_parts(outcome, entry, plan, stack := self._session.stack_of(document, options), wanted)
+            result = await self._session.cut_stack(document, options, stack)
+        else:
+            self._expect(len(wanted))
+            result = await self._session.extract_opened(document, options)
+            self._count(outcome, len(wanted))
         if not entry:
             return result
         # The data of two jobs cannot be joined, so a whole result is not given up lightly.
-        has_less = "pages" in self._run.options or not result["complete"]
+        has_less = "pages" in options or not result["complete"]
         reason = "the new result has less of the document" if has_less and plan.stored.get("complete") else ""
         about = _about(outcome, plan.for_whole_result())
-        await asyncio.to_thread(entry.save, about, result := result | {"pages": count}, {}, keep_copy_because=reason)
-        return result
+        return await asyncio.to_thread(
+            save_extraction,
+            entry,
+            about,
+            result | {"pages": len(wanted), "total_pages": len(document.source.frames)},
+            reason,
+        )
 
     def _expect(self, pages: int) -> None:
         self._opened, self._pages_found = self._opened + 1, self._pages_found + pages

@@ -43,7 +43,7 @@ class Recipe:
 
 def as_stored(options: Json, fields: DocumentFields) -> Json:
     """`fields` were read from `options`. Each value gets one spelling, so that runs can compare them."""
-    spelled = fields.model_dump(include=options.keys() - {"pages", "chunks"})
+    spelled = fields.model_dump(include=options.keys() - {"pages", "chunks", "split"})
     if not isinstance(pages := options.get("pages", ""), str):
         spelled["pages"] = ",".join(map(str, pages)) if isinstance(pages, Iterable) else str(pages)
     return options | spelled | ({"rotate": str(fields.rotate).removesuffix(".0")} if "rotate" in options else {})
@@ -52,7 +52,7 @@ def as_stored(options: Json, fields: DocumentFields) -> Json:
 def output_options(options: Json) -> Json:
     """Those that are not at their defaults."""
     names = (name for name, each in OPTIONS.items() if Changes.OUTPUT in each.changes)
-    return {name: options[name] for name in names if options.get(name) not in (None, False, _FIELDS[name].default)}
+    return {name: options[name] for name in names if options.get(name) not in (None, False, [], _FIELDS[name].default)}
 
 
 def _is_for_reading(name: str, value: Any) -> bool:

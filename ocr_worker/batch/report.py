@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from ocr_worker.wire import Json, encode
 
 NAME = "report.json"
 State = Literal["complete", "incomplete", "failed", "interrupted", "not_tried"]
+_COUNTED = {"doubted_numbers": "number_doubted", "missing_numbers": "number_missing", "failed_checks": "check_failed"}
 # A rate from fewer pages does not replace one from more.
 _ENOUGH_PAGES = 200
 
@@ -73,10 +74,7 @@ class Report:
         if self._is_foreign:
             self._folder.keep_copies({NAME: "it is not a report of ours"})
             self._is_foreign = False
-        # A line for each document, so that grep and diff work on it.
-        lists = (_as_lines(name, items) for name, items in (("documents", rows.values()), ("passed_over", skipped)))
-        text = json.dumps(head, indent=1).removesuffix("\n}").encode() + b"".join(lists) + b"\n}\n"
-        write_atomically(self._folder.path / NAME, text)
+        _write(self._folder.path, self.content)
 
     def _covers(self, entry: Json) -> bool:
         return f"{entry['source']}/".startswith(self._roots)
@@ -91,7 +89,7 @@ class Report:
             "task": self._task,
             "state": outcome.state,
             "pages": result.get("pages", 0),
-            "warnings": result.get("warnings", []),
+            **_warnings_and_counts(result.get("warnings", [])),
             "tokens": earlier.get("tokens", stored_tokens) + attempts.tokens,
             "seconds": round(earlier.get("seconds", 0) + attempts.seconds, 3),
             "error": outcome.error or None,
@@ -113,6 +111,30 @@ def read_report(folder: Path) -> Json:
     rows = report.get("documents")
     is_ours = isinstance(rows, list) and all(isinstance(row, dict) and keys <= row.keys() for row in rows)
     return report if is_ours and "format_version" in report else {}
+
+
+def update_report(folder: Path, results: Mapping[tuple[str, str], Json]) -> None:
+    """After corrections. `results` are by their task and their document's name."""
+    if report := read_report(folder):
+        by_link = {(task, as_link(name)): result for (task, name), result in results.items()}
+        for row in report["documents"]:
+            if result := by_link.get((row["task"], row["file"])):
+                for key in _COUNTED:
+                    row.pop(key, None)
+                row |= _warnings_and_counts(result["warnings"])
+        _write(folder, report)
+
+
+def _warnings_and_counts(warnings: list[Json]) -> Json:
+    counts = {key: sum(each["code"] == code for each in warnings) for key, code in _COUNTED.items()}
+    return {key: count for key, count in counts.items() if count} | {"warnings": warnings}
+
+
+def _write(folder: Path, report: Json) -> None:
+    """With a line for each document, so that grep and diff work on it."""
+    lists = {name: report.get(name, ()) for name in ("documents", "passed_over")}
+    head = json.dumps({key: value for key, value in report.items() if key not in lists}, indent=1).removesuffix("\n}")
+    write_atomically(folder / NAME, head.encode() + b"".join(_as_lines(*each) for each in lists.items()) + b"\n}\n")
 
 
 def _as_lines(name: str, items: Iterable[Json]) -> bytes:

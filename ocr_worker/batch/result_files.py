@@ -13,7 +13,7 @@ from ocr_worker.options import ParseFields
 from ocr_worker.wire import Json, data_url
 
 # Writing the outputs gives these anew.
-_FROM_OUTPUTS = ("table_malformed", "pdf_failed", "pages_past_end")
+_FROM_OUTPUTS = ("table_malformed", "pdf_failed", "pages_past_end", "correction_unplaced")
 
 
 def files_of(name: str, reading: Reading, options: ParseFields) -> tuple[Json, dict[str, bytes]]:
@@ -38,7 +38,7 @@ def markdown_file(result: Json) -> bytes:
 
 def stored_reading(result: Json, folder: Path) -> Reading:
     """`folder` holds the result's own file."""
-    images = {
+    images = result.get("images") or {
         link: data_url(path.read_bytes(), "image/jpeg") for _, link, path in _figures(result, folder) if path.is_file()
     }
     warnings = [each for each in result["warnings"] if each["code"] not in _FROM_OUTPUTS]

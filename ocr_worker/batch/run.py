@@ -22,7 +22,7 @@ from ocr_worker.errors import InvalidInput
 from ocr_worker.export.exports import wanted_exports
 from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.settings import DEFAULT_MODEL
-from ocr_worker.tasks.extract.schemas import read_schema
+from ocr_worker.tasks.extract.records import read_wanted
 from ocr_worker.wire import Json
 
 log = logging.getLogger(__name__)
@@ -70,13 +70,14 @@ class Run:
         self._names = Counter(each.name.casefold() for each in self.found.inputs)
 
     def _checked_options(self) -> Json:
-        options, kind = self.options, ParseFields if self.task == "parse" else ExtractFields
+        options = self.options
+        kind: type[ParseFields | ExtractFields] = ParseFields if self.task == "parse" else ExtractFields
         flags = (name for name, each in kind.options().items() if each.help is not None)
         if unknown := options.keys() - {*flags, *(["schema"] if self.task == "extract" else [])}:
             raise InvalidInput(f"{self.task} has no option {min(unknown)!r} for a folder.")
         options = as_stored(options, fields := kind.read(options))
         if not isinstance(fields, ParseFields):
-            read_schema(options["schema"])
+            read_wanted(fields)
             return options
         if fields.chunks and fields.chunks.count_tokens:
             raise InvalidInput('a folder cannot store the function in "count_tokens". Give "max_chars".')
@@ -122,13 +123,17 @@ class Run:
 
     def is_done(self, entry: Entry | None, plan: Plan) -> bool:
         """Whether there is nothing to read or to write."""
-        if not entry or not plan.stored.get("complete") or not entry.has_all_files:
+        if not entry or not plan.stored.get("complete") or not entry.has_all_files or not entry.shows_its_corrections:
             return False
         if self.task == "extract":
-            return plan.is_reusable and (
-                plan.keeps_document or plan.stored["options"].get("pages") == self.options.get("pages")
-            )
+            has_same_rules = plan.stored["options"].get("checks", []) == self.options.get("checks", [])
+            return has_same_rules and self.has_its_values(plan)
         return plan.has_same_outputs and not plan.pages_to_read(plan.stored["total_pages"])
+
+    def has_its_values(self, plan: Plan) -> bool:
+        """Whether a stored extraction need not be read again."""
+        is_whole = bool(plan.stored.get("complete")) and plan.is_reusable
+        return is_whole and (plan.keeps_document or plan.stored["options"].get("pages") == self.options.get("pages"))
 
 
 def _beside_its_container(folder: Path, name: str) -> str:

@@ -5,9 +5,10 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ocr_worker.batch.corrections.log import Correction, CorrectionLog
 from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.older_formats import (
     FORMAT_VERSION,
@@ -24,6 +25,8 @@ from ocr_worker.options import ParseFields
 from ocr_worker.runtime.files import write_atomically
 from ocr_worker.wire import Json, encode
 
+_AS_READ = "as-read.json"
+
 
 class Entry:
     def __init__(self, folder: Folder, name: str, task: str, source: str, digest: str) -> None:
@@ -32,6 +35,26 @@ class Entry:
         self.path = folder.path / self._result_name
         self._state = folder.path / STATE / _sha256(os.fsencode(self._result_name))[:24]
         self._record, self._result = read_stored(self._state / "record.json"), read_stored(self.path)
+        self._log = CorrectionLog(folder.path, task, digest)
+        self.corrections = self._log.read(self._result if self._result.get("sha256") == digest else {})
+
+    def set_corrections(self, corrections: Sequence[Correction]) -> None:
+        """They are on disk when this returns. The result follows when it is next saved."""
+        self._log.write(corrections)
+        self.corrections = list(corrections)
+
+    @property
+    def corrected_at(self) -> float:
+        return self._log.changed_at
+
+    @property
+    def shows_its_corrections(self) -> bool:
+        return bool(self._result.get("corrections", []) == [each.as_json() for each in self.corrections])
+
+    def as_read(self) -> Json:
+        """The stored result before its corrections. One that was edited by hand is taken as it is."""
+        has_original = "corrections" in self._result and not self._why_kept(self._result_name, self.path.read_bytes())
+        return (read_stored(self._state / _AS_READ) if has_original else {}) or self._result
 
     def stored(self) -> Json | None:
         """The result, if it is for this content, and no edit has spoilt it."""
@@ -60,25 +83,43 @@ class Entry:
         path = self._state / self._key(_identity(recipe)) / f"{uuid.uuid4().hex}.json"
         write_atomically(path, encode(result_json(part, options) | {"format_version": FORMAT_VERSION}))
 
-    def save(self, about: Json, result: Json, other_files: Mapping[str, bytes], *, keep_copy_because: str = "") -> None:
-        """`about` says how the result was read."""
+    def save(
+        self,
+        about: Json,
+        result: Json,
+        other_files: Mapping[str, bytes],
+        as_read: Json | None,
+        *,
+        keep_copy_because: str = "",
+        outdated: Sequence[str] = (),
+    ) -> None:
+        """`about` says how the result was read, and `as_read` is the result before its corrections, if it has any.
+
+        `outdated` are files that could not be made this time. They stay, and the document counts as not done.
+        """
         head = {"format_version": FORMAT_VERSION, "source": self._source, "sha256": self._digest}
-        files = {**other_files, self._result_name: encode(head | about | result)}
+        corrections = {"corrections": [each.as_json() for each in self.corrections]} if self.corrections else {}
+        files = {**other_files, self._result_name: encode(head | about | result | corrections)}
         digests = {name: _sha256(data) for name, data in files.items()}
         if self._result.get("source", self._source) != self._source and self._result.get("sha256") != self._digest:
             keep_copy_because = "it came from another file of the same name"
         # A file that would be written as it was last time is left alone, with any edit that it has had since.
         changed = [name for name in files if not self._is_as_before(name, digests[name]) or keep_copy_because]
-        stale = [name for name in self._record.get("files", ()) if name not in files and self._is_own(name)]
+        stale = [
+            name for name in self._record.get("files", ()) if name not in (*files, *outdated) and self._is_own(name)
+        ]
         self._keep_copies([*changed, *stale], files, keep_copy_because)
 
         # With no key, a document that is half rewritten counts as not done. Its old and new files are both ours.
         self._write_record("", [*files, *stale], self._record.get("digests"), [digests[name] for name in changed])
+        if as_read:
+            write_atomically(self._state / _AS_READ, encode(as_read | {"format_version": FORMAT_VERSION}))
         for name in changed:
             write_atomically(self._folder.path / name, files[name])
         for name in stale:
             (self._folder.path / name).unlink(missing_ok=True)
-        self._write_record(self._key(about["options"]), files, digests, ())
+        digests |= {name: digest for name, digest in self._record.get("digests", {}).items() if name in outdated}
+        self._write_record("" if outdated else self._key(about["options"]), [*files, *outdated], digests, ())
         for parts in filter(Path.is_dir, self._state.iterdir()):
             shutil.rmtree(parts)
 

@@ -100,7 +100,9 @@ def _with_findings(region: Region, index: int, found: Pass, looks: Mapping[int, 
             continue
         other = in_the_width_of(word.text, number.second_reading)
         message = f"The text has {word.text}, and the second reader finds {other}."
-        warning = JobWarning("number_doubted", message, box=word.box, text=word.text, second_reading=other)
+        warning = JobWarning(
+            "number_doubted", message, box=word.box, word=position, text=word.text, second_reading=other
+        )
         if _model_now_agrees(word.text, number, found, looks) and (
             text := with_word_replaced(region.text, position, other)
         ):

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,24 @@ def make_parser() -> argparse.ArgumentParser:
     view.add_argument("--password", help="for a locked PDF")
     view.add_argument("-o", "--output", type=Path, help="the HTML file, for one result; by default, beside it")
 
+    fix = commands.add_parser("fix", help="correct a word or a value, in every output and for every later run")
+    fix.set_defaults(command="fix")
+    fix.add_argument("result", type=Path, metavar="RESULT.json")
+    fix.add_argument("old", metavar="OLD", help="whole words, or a whole value, as the result has them")
+    fix.add_argument("new", metavar="NEW")
+    fix.add_argument("--page", type=int, metavar="N", help="by default, OLD is looked for on every page")
+    fix.add_argument("--at", type=int, metavar="N", help="which place is meant, if OLD stands in several")
+    fix.add_argument("--source", help="the document, if it has moved; only a searchable PDF needs it")
+    fix.add_argument("--password", help="for a locked PDF")
+    # Otherwise an amount such as -1,250.00 would be taken for a flag.
+    fix._negative_number_matcher = re.compile(r"-[^\w-]?\d")
+
+    review = commands.add_parser("review", help="go through a folder's doubts one by one, in a browser")
+    review.set_defaults(command="review")
+    review.add_argument("folder", type=Path, metavar="OUT")
+    review.add_argument("--port", type=int, default=0, help="by default, a free one")
+    review.add_argument("--password", help="for locked PDFs")
+
     status = commands.add_parser("status", help="show an endpoint's state, or what a run on this machine would use")
     status.set_defaults(command="status")
     status.add_argument("--endpoint", help="a RunPod endpoint's id, which starts a worker; or a server's URL")
@@ -82,6 +101,9 @@ def _add_reading_command(commands: Any, task: str, about: str) -> None:
     if task == "extract":
         add("--xlsx", type=Path, help="also write a workbook: the documents, and a sheet for each list")
         add("--schema", type=Path, required=True, help="a file with a JSON Schema or a template")
+        add("--split-on", metavar="FIELD", help="start a new document where this field changes")
+        add("--split-barcode", metavar="TEXT", help="cut at the sheets whose barcode begins with this")
+        add("--two-sided", action=argparse.BooleanOptionalAction, help="for --split blank, if its guess is wrong")
         add("--csv", type=Path, help="also write one row for each document to this file")
     else:
         add("--chunk-chars", type=int, metavar="N", help="the longest chunk (2000); implies --chunks")

@@ -19,6 +19,7 @@ def main() -> None:
         # A result is UTF-8 in any locale, as it is in a file.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     commands = {"read": _read, "view": _view, "status": _status, "api": _api, "serve": _serve, "install": _install}
+    commands |= {"fix": _fix, "review": _review}
     try:
         exit_code = commands[flags.command](flags)
         sys.stdout.flush()
@@ -60,6 +61,25 @@ def _view(flags: argparse.Namespace) -> int:
     for path in written:
         print(printable(path))
     return int(not view.is_whole)
+
+
+def _fix(flags: argparse.Namespace) -> int:
+    from ocr_worker.batch.fixing import Fix
+    from ocr_worker.cli.messages import Printer
+
+    fix = Fix(flags.result, flags.page, flags.old, flags.new, flags.at)
+    try:
+        return int(not asyncio.run(fix.apply(Printer("document"), flags.source, flags.password)))
+    except OSError as error:
+        raise WorkerError(f"cannot write {error.filename2 or error.filename}: {error.strerror}.") from None
+
+
+def _review(flags: argparse.Namespace) -> int:
+    from ocr_worker.cli.messages import Printer
+    from ocr_worker.review.server import serve_review
+
+    asyncio.run(serve_review(flags.folder, flags.port, flags.password, Printer("document")))
+    return 0
 
 
 def _api(flags: argparse.Namespace) -> int:

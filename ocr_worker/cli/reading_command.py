@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import logging
+import re
 import signal
 
 from ocr_worker.batch.estimate import Estimate
@@ -47,7 +48,23 @@ def _options(flags: argparse.Namespace) -> Json:
     for flag in ("tables", "pdf", "formats"):
         if options.get(flag) and not flags.output:
             raise InvalidInput(f"--{flag} writes files. Name a folder for them with -o.")
-    return options | ({"schema": read_json(flags.schema)} if flags.task == "extract" else {})
+    return options | (_split(flags) | {"schema": read_json(flags.schema)} if flags.task == "extract" else {})
+
+
+def _split(flags: argparse.Namespace) -> Json:
+    ways = [
+        {name: value} for name, value in (("on", flags.split_on), ("barcode", flags.split_barcode)) if value is not None
+    ]
+    if flags.split is not None:
+        name = flags.split.strip().lower()
+        if name not in ("page", "blank", "barcode") and not name[:1].isdigit():
+            raise InvalidInput('--split takes page, blank, barcode, or the pages of each document, as "1-2,3,4-".')
+        ways.append({"pages": re.split("[,;]", name.strip(",;"))} if name[0].isdigit() else {name: True})
+    if len(ways) > 1:
+        raise InvalidInput("give only one of --split, --split-on and --split-barcode.")
+    if flags.two_sided is not None and ways != [{"blank": True}]:
+        raise InvalidInput("--two-sided is for --split blank.")
+    return {"split": ways[0] | ({} if flags.two_sided is None else {"two_sided": flags.two_sided})} if ways else {}
 
 
 async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints_its_result: bool) -> int:

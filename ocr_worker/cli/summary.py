@@ -1,6 +1,7 @@
 """The last lines of a run: what was asked for, what fell short, and what it cost."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ocr_worker.viewer.index import doubts, severity
 from ocr_worker.wire import Json, json_lines
 
 _MOST_WARNINGS, _MOST_NAMED = 20, 5
+_ALWAYS_LISTED = {*MAKE_INCOMPLETE, "correction_unplaced"}
 
 
 def print_result(result: Json) -> None:
@@ -28,7 +30,7 @@ def list_trouble(outcomes: Sequence[Outcome], why_stopped: str) -> None:
         if outcome.error:
             say(f"failed: {name}: {outcome.error}")
         warnings = outcome.result["warnings"] if outcome.result else []
-        for warning in [each for each in warnings if each["code"] in MAKE_INCOMPLETE or len(outcomes) == 1][
+        for warning in [each for each in warnings if each["code"] in _ALWAYS_LISTED or len(outcomes) == 1][
             :_MOST_WARNINGS
         ]:
             kind = "incomplete" if warning["code"] in MAKE_INCOMPLETE else "warning"
@@ -58,6 +60,13 @@ def sum_up(outcomes: Sequence[Outcome], totals: Json, output: Path | None) -> No
         (pair for pair in warnings if pair[0].state in ("failed", "incomplete") or pair[1]),
         key=lambda pair: severity(pair[0].state, pair[1]),
     )
+    codes = Counter(each["code"] for _, own in warnings for each in own)
+    nouns = {"number_doubted": "doubted number", "number_missing": "missing number", "check_failed": "failed check"}
+    if counts := [counted(codes[code], noun) for code, noun in nouns.items() if codes[code]]:
+        say(
+            f"Found {', '.join(counts)}."
+            + (f" To settle them, run: ocr-worker review {printable(output)}" if output else "")
+        )
     if doubtful:
         names = ", ".join(printable(each.document.name) for each, _ in doubtful[:_MOST_NAMED])
         more = f" and {len(doubtful) - _MOST_NAMED:,} more" if len(doubtful) > _MOST_NAMED else ""

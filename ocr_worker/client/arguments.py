@@ -10,6 +10,14 @@ class ChunkOptions(TypedDict, total=False):
     count_tokens: Callable[[str], int]
 
 
+class SplitOptions(TypedDict, total=False):
+    on: str
+    pages: Sequence[str]
+    barcode: str
+    blank: bool
+    two_sided: bool
+
+
 class DocumentOptions(TypedDict, total=False):
     pages: str | Sequence[int]
     password: str
@@ -17,10 +25,14 @@ class DocumentOptions(TypedDict, total=False):
     max_tokens: int
     temperature: float
     repetition_penalty: float
+    check_numbers: bool
+    barcodes: bool
 
 
 class ExtractOptions(DocumentOptions, total=False):
     evidence: bool
+    checks: Sequence[str]
+    split: str | SplitOptions
 
 
 class ParseOptions(DocumentOptions, total=False):

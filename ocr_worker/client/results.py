@@ -26,6 +26,7 @@ class ParseResult(_Result):
     left_out: NotRequired[list[Json]]
     files: NotRequired[dict[str, str]]
     pdf: NotRequired[str]
+    barcodes: NotRequired[list[Json]]
     images: NotRequired[dict[str, str]]
     raw: NotRequired[Json]
 
@@ -34,4 +35,8 @@ class ExtractResult(_Result):
     data: Any
     evidence: dict[str, Json | None]
     page_info: NotRequired[list[Json]]
+    checks: NotRequired[list[Json]]
+    documents: NotRequired[list[Json]]
+    separators: NotRequired[list[int]]
+    barcodes: NotRequired[list[Json]]
     next_page: NotRequired[int]

@@ -126,6 +126,8 @@ def _is_our_result(job_input: Any, result: Json) -> bool:
         return True
     if job_input.get("task") == "status":
         return isinstance(result.get("engine"), dict)
-    if "schema" in job_input:
+    if "schema" in job_input and job_input.get("include_page_data") and "data" in result:
+        raise JobFailed("endpoint_refused", 'the endpoint runs a release that has no "split". Upgrade it.')
+    if "schema" in job_input and not job_input.get("include_page_data"):
         return {"data", "complete", "warnings"} <= result.keys()
     return not job_input.get("include_page_data") or {"pages", "page_info", "layout_json"} <= result.keys()

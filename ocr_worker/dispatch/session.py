@@ -12,16 +12,16 @@ from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.errors import InvalidInput, JobFailed, WorkerError
 from ocr_worker.export.exports import needs_words
-from ocr_worker.export.result import result_json, warnings_json
+from ocr_worker.export.result import extraction_json, result_json, warnings_json
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.model.results import Reading
 from ocr_worker.model.warnings import LEFT_UNREAD, MAKE_INCOMPLETE
-from ocr_worker.options import DocumentFields, ParseFields
+from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.runtime.scratch import remove_abandoned_folders
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
-from ocr_worker.tasks.extract.schemas import read_schema
+from ocr_worker.tasks.extract.records import Recorder, read_wanted
 from ocr_worker.tasks.searchable import with_pdf, with_words
 from ocr_worker.wire import Json, made_valid
 
@@ -78,8 +78,7 @@ class Session:
             reading, failure = split.reading(wanted)
             if failure:
                 raise failure
-            reading = await self.with_outputs(document, reading.with_warnings(*warnings), fields)
-            return await asyncio.to_thread(lambda: made_valid(result_json(reading, fields))[0])
+            return await self.result_of(document, reading.with_warnings(*warnings), fields)
 
     async def extract(self, source: Source, options: Json) -> Json:
         async with self.open(source, options) as document:
@@ -100,23 +99,32 @@ class Session:
     def split(self, document: OpenDocument, options: Json) -> SplitParse:
         return SplitParse(document, options, self.target.read, self._slots, self.notify)
 
-    async def with_outputs(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Reading:
-        """Adds what the client makes itself: bookmarks, the words' places and the searchable PDF."""
+    async def with_page_details(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Reading:
+        """Adds what the client finds itself: bookmarks, and the words' places."""
         # A job that carries only some pages of a PDF does not carry its bookmarks.
         bookmarks = await self.decoders.bookmarks(document.job, [document.source])
         pages = tuple(replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
         if needs_words(output):
             pages = await with_words(self.decoders, document.job, document.source, pages)
-        reading = replace(reading, pages=pages)
+        return replace(reading, pages=pages)
+
+    async def with_pdf(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Reading:
         if not output.pdf:
             return reading
         return await with_pdf(self.decoders, document.job, [document.source], 1, reading, bookmarks=output.structure)
 
+    async def result_of(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Json:
+        reading = await self.with_pdf(document, await self.with_page_details(document, reading, output), output)
+        return await asyncio.to_thread(lambda: made_valid(result_json(reading, output))[0])
+
     async def extract_opened(self, document: OpenDocument, options: Json) -> Json:
-        await off_loop(read_schema, options["schema"])
-        wanted, warnings = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))
+        fields = (await off_loop(read_wanted, ExtractFields.read(options))).fields
+        numbers, warnings = choose_pages(fields.pages, 1, len(document.source.frames))
+        if fields.split:
+            await (stack := self.stack_of(document, options)).read(numbers, self.jobs)
+            return await self.cut_stack(document, options, stack)
         with document.source.unchanged():
-            result = await self.run(options | await document.fields(wanted, divisible=False), document)
+            result = await self.run(options | await document.fields(numbers, divisible=False), document)
         if document.attachments_are_read:
             result = _without_attachment_warning(result)
         added = [
@@ -124,6 +132,24 @@ class Session:
         ]
         complete = result["complete"] and not any(each["code"] in LEFT_UNREAD for each in added)
         return result | {"complete": complete, "warnings": [*result["warnings"], *added]}
+
+    def stack_of(self, document: OpenDocument, options: Json) -> SplitParse:
+        """The workers give each page's answers, and the client cuts the stack. A document may then span two jobs."""
+        barcodes = {"barcodes": True} if ExtractFields.read(options).reads_barcodes else {}
+        split = self.split(document, {name: value for name, value in options.items() if name != "split"} | barcodes)
+        del split.options["include_raw"]
+        return split
+
+    async def cut_stack(self, document: OpenDocument, options: Json, stack: SplitParse) -> Json:
+        """The result, once the stack's pages have been read."""
+        wanted = await off_loop(read_wanted, ExtractFields.read(options))
+        numbers, warnings = choose_pages(wanted.fields.pages, 1, len(document.source.frames))
+        reading, failure = stack.reading(numbers)
+        if failure:
+            raise failure
+        summary, parsed = reading.with_warnings(*warnings).summary, len(numbers) * wanted.fields.evidence
+        extraction = await Recorder(self.decoders.pool, document.job, wanted).extraction(reading.pages, summary, parsed)
+        return await asyncio.to_thread(lambda: made_valid(extraction_json(extraction))[0])
 
 
 def _without_attachment_warning(result: Json) -> Json:

@@ -1,14 +1,14 @@
-"""A parse result back to its pages. The result may be from any release, with page data or without."""
+"""A result back to its typed values. The result may be from any release, with page data or without."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Likelihood
-from ocr_worker.model.page import Bookmark, Page
+from ocr_worker.model.page import Barcode, Bookmark, Page
 from ocr_worker.model.region import PrintStyle, Region, Word
-from ocr_worker.model.results import Reading, Summary
+from ocr_worker.model.results import Extraction, Reading, Record, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.profiles.choice import role_of_any_label
 from ocr_worker.wire import Json
@@ -21,23 +21,63 @@ def rebuild(result: Json) -> Reading:
     warnings: _Warnings = defaultdict(list)
     for each in map(rebuild_warning, result.get("warnings", ())):
         warnings[each.page, each.region].append(replace(each, page=None, region=None))
+    barcodes = defaultdict(list)
+    for code in _barcodes(result):
+        barcodes[code.page].append(code)
     pages = (
-        _page(info, layout, result.get("images", {}), warnings)
+        replace(_page(info, layout, result.get("images", {}), warnings), barcodes=tuple(barcodes[info["page"]]))
         for info, layout in zip(result["page_info"], result["layout_json"], strict=True)
     )
-    summary = Summary(
+    return Reading(tuple(pages), _summary(result, warnings[None, None]))
+
+
+def rebuild_extraction(result: Json) -> Extraction:
+    """Its pages have only their sizes."""
+    warnings = defaultdict(list)
+    for each in map(rebuild_warning, result.get("warnings", ())):
+        warnings[each.document if "documents" in result else 0].append(replace(each, document=None))
+    pages = tuple(
+        Page(each["page"], each["width"], each["height"], each["rotation"]) for each in result.get("page_info", ())
+    )
+    documents: list[Json] = result.get("documents") or [result | {"pages": [page.number for page in pages]}]
+    records = (
+        Record(
+            tuple(each["pages"]),
+            each["data"],
+            each["evidence"],
+            tuple(warnings[index]),
+            bool(each.get("complete")),
+            tuple(each.get("checks", ())),
+        )
+        for index, each in enumerate(documents)
+    )
+    separators = tuple(result["separators"]) if "documents" in result else None
+    barcodes = _barcodes(result) if "barcodes" in result else None
+    return Extraction(tuple(records), pages, _summary(result, warnings[None]), separators, barcodes)
+
+
+def _summary(result: Json, warnings: Sequence[JobWarning]) -> Summary:
+    return Summary(
         total_pages=result.get("total_pages", 0),
         model=result.get("model", ""),
         usage=result.get("usage", {}),
         timings=result.get("timings", {}),
-        warnings=tuple(warnings[None, None]),
+        warnings=tuple(warnings),
         next_page=result.get("next_page"),
     )
-    return Reading(tuple(pages), summary)
+
+
+def _barcodes(result: Json) -> tuple[Barcode, ...]:
+    return tuple(
+        Barcode(each["page"], each["format"], each["text"], tuple(each["bbox_2d"]))
+        for each in result.get("barcodes", ())
+    )
 
 
 def rebuild_warning(entry: Json) -> JobWarning:
-    plain = {name: entry.get(name) for name in ("page", "region", "text", "second_reading", "pointer")}
+    plain = {
+        name: entry.get(name) for name in ("page", "region", "word", "text", "second_reading", "pointer", "document")
+    }
     box, pointers = (tuple(entry[name]) if entry.get(name) else None for name in ("bbox_2d", "pointers"))
     return JobWarning(entry["code"], entry["message"], box=box, pointers=pointers, **plain)
 
@@ -54,6 +94,7 @@ def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _
         warnings=tuple(warnings[number, None]),
         confidence=info.get("confidence"),
         bookmarks=tuple(Bookmark(each["depth"], each["title"]) for each in info.get("bookmarks", ())),
+        answers=tuple(info["answers"]) if "answers" in info else None,
         error=WorkerError("the page failed.") if info["status"] == "failed" else None,
     )
 

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ocr_worker.export.exports import Written, wanted_exports
 from ocr_worker.export.markdown import FIGURES, START, Ending, Markdown, figure_path, write_markdown
-from ocr_worker.model.page import Page
+from ocr_worker.model.page import Barcode, Page
 from ocr_worker.model.region import Region, Word
-from ocr_worker.model.results import Extraction, Reading, Summary
+from ocr_worker.model.results import Extraction, Reading, Record, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
@@ -29,6 +29,11 @@ class Outputs:
             "markdown": markdown.text,
             "layout_json": layout,
             "page_info": [_page_info(page, markdown, options) for page in pages],
+            **(
+                {"barcodes": _barcodes_json(code for page in pages for code in page.barcodes)}
+                if options.barcodes
+                else {}
+            ),
             **self.summary(),
             **self.keys(),
             **({"files": self.data_urls()} if options.formats and with_files else {}),
@@ -82,9 +87,42 @@ def result_json(reading: Reading, options: ParseFields) -> Json:
 
 
 def extraction_json(extraction: Extraction) -> Json:
-    sizes = [_page_size(page) for page in extraction.pages]
-    values = {"data": extraction.data, "evidence": extraction.evidence} | ({"page_info": sizes} if sizes else {})
-    return values | _summary_json(extraction.summary, extraction.complete, ())
+    records, sizes = extraction.records, [_page_size(page) for page in extraction.pages]
+    values, warnings = _record_json(records[0]), list(records[0].warnings)
+    if extraction.separators is not None:
+        numbered = list(enumerate(records))
+        warnings = [replace(each, document=index) for index, record in numbered for each in record.warnings]
+        values = {
+            "data": [each.data for each in records],
+            "evidence": {
+                f"/{index}{pointer}": place for index, each in numbered for pointer, place in each.evidence.items()
+            },
+            "documents": [
+                {
+                    "pages": list(each.pages),
+                    **_record_json(each),
+                    "checks": list(each.checks),
+                    "complete": each.complete,
+                }
+                for each in records
+            ],
+            "separators": list(extraction.separators),
+        }
+    values |= {"page_info": sizes} if sizes else {}
+    values |= {} if extraction.barcodes is None else {"barcodes": _barcodes_json(extraction.barcodes)}
+    return values | _summary_json(extraction.summary, extraction.complete, warnings)
+
+
+def _record_json(record: Record) -> Json:
+    return {"data": record.data, "evidence": record.evidence} | (
+        {"checks": list(record.checks)} if record.checks else {}
+    )
+
+
+def _barcodes_json(barcodes: Iterable[Barcode]) -> list[Json]:
+    return [
+        {"page": each.page, "format": each.format, "text": each.text, "bbox_2d": list(each.box)} for each in barcodes
+    ]
 
 
 def pdf_json(pdf: bytes | str | None) -> Json:
@@ -114,6 +152,7 @@ def streamed_page_json(page: Page, options: ParseFields, after: Ending) -> tuple
         "layout": _layout_json(page, markdown, options),
         "images": _images([page], markdown),
         "warnings": warnings_json([*page.all_warnings(), *document.warnings]),
+        **({"barcodes": _barcodes_json(page.barcodes)} if options.barcodes else {}),
     }
     return _page_info(page, markdown, options) | content, markdown.ending
 
@@ -152,6 +191,7 @@ def _page_info(page: Page, markdown: Markdown, options: ParseFields) -> Json:
         "status": page.status,
         **({"confidence": page.confidence} if options.confidence else {}),
         "span": list(markdown.page_spans[page.number]),
+        **({} if page.answers is None else {"answers": list(page.answers)}),
         **({"bookmarks": list(map(asdict, page.bookmarks))} if options.include_page_data and page.bookmarks else {}),
     }
 

@@ -7,21 +7,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ocr_worker.model.pointers import unsupported_values
-from ocr_worker.wire import Json
+from ocr_worker.export.extract_rows import Extracted, document_rows
 
-OWN_COLUMNS = ("_document", "_complete", "_unsupported", "_error")
 # A signed number, or a dash for "none", is no formula.
 _SIGNED_NUMBER = re.compile(r"-\d[\d.,]*%?|-")
 
 
-def extracts_csv(rows: Sequence[tuple[str, Json | None, str]]) -> bytes:
-    """Each row is a document's name, its result if it has one, and its error."""
-    records = []
-    for name, result, error in rows:
-        unsupported = unsupported_values(result["data"], result["evidence"]) if result else []
-        own = (name, bool(result and result["complete"]), " ".join(unsupported), error)
-        records.append(dict(zip(OWN_COLUMNS, own, strict=True)) | dict(_cells(result["data"], "") if result else ()))
+def extracts_csv(files: Sequence[Extracted]) -> bytes:
+    records = [row.own | dict(_cells(row.record.data, "") if row.record else ()) for row in document_rows(files)]
     columns = list(dict.fromkeys(column for record in records for column in record))
     return csv_file([columns, *([record.get(column) for column in columns] for record in records)])
 

@@ -1,5 +1,6 @@
 """The export of a document's tables: as grids in a result, and as CSV files and a workbook in a folder."""
 
+from ocr_worker.checks.ink.tokens import printed_words
 from ocr_worker.export.exports import Export, Written
 from ocr_worker.export.spreadsheets import csv_file
 from ocr_worker.export.structure import caption_of, origins_json
@@ -28,12 +29,34 @@ def _files(written: Written) -> dict[str, bytes]:
     if not (tables := written.keys["tables"]):
         return {}
     files, workbook = {}, Workbook()
-    for number, table in enumerate(tables, 1):
+    blocks = (block for block, _, _ in written.markdown.blocks if block.table)
+    for number, (table, block) in enumerate(zip(tables, blocks, strict=True), 1):
         pages = [origin["page"] for origin in table["origins"]]
         first, last = min(pages), max(pages)
-        workbook.add_sheet(f"Table {number}, p. {first}" + f"-{last}" * (last > first), table["header"], table["rows"])
+        title = f"Table {number}, p. {first}" + f"-{last}" * (last > first)
+        workbook.add_sheet(title, table["header"], table["rows"], _doubted_cells(block, table["rows"]))
         files[f".tables/table{number}.csv"] = csv_file([*table["header"], *table["rows"]])
     return files | {".tables.xlsx": workbook.as_bytes()}
+
+
+def _doubted_cells(block: Block, rows: list[list[str]]) -> dict[tuple[int, int], str]:
+    """By row and column. Of several cells with the same word, all are marked unless their count tells which it is."""
+    marks, body = dict[tuple[int, int], str](), block.table.body if block.table else ()
+    for part in block.parts:
+        for doubt in (each for each in part.region.warnings if each.code == "number_doubted"):
+            cells = [
+                (number, column)
+                for number, row in enumerate(body)
+                if any(origin[:2] == (part.page, part.index) for origin in row.origins)
+                for column, text in enumerate(rows[number])
+                if doubt.text and doubt.text in text
+                for word in printed_words(text)
+                if word == doubt.text
+            ]
+            equals = [index for index, word in enumerate(printed_words(part.region.text)) if word == doubt.text]
+            is_known = len(equals) == len(cells) and doubt.word in equals
+            marks |= dict.fromkeys([cells[equals.index(doubt.word or 0)]] if is_known else cells, doubt.message)
+    return marks
 
 
 EXPORT = Export("tables", _keys, _files)

@@ -1,9 +1,10 @@
 """A page that was read. It holds all that later stages need, and none of it is formatted."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ocr_worker.errors import WorkerError, redact
+from ocr_worker.model.boxes import Box
 from ocr_worker.model.region import Region
 from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
@@ -15,6 +16,15 @@ class Bookmark:
     # 0 at the top of the PDF's outline.
     depth: int
     title: str
+
+
+@dataclass(frozen=True)
+class Barcode:
+    page: int
+    # Such as "QRCode" or "Code128".
+    format: str
+    text: str
+    box: Box
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,9 @@ class Page:
     confidence: float | None = None
     # Those that point to this page.
     bookmarks: tuple[Bookmark, ...] = ()
+    barcodes: tuple[Barcode, ...] = ()
+    # In an extract job: what the model gave for the schema, for each of the page's strips.
+    answers: tuple[Any, ...] | None = None
     # Why the page as a whole could not be read.
     error: WorkerError | None = None
 

@@ -62,7 +62,7 @@ class Region:
     text: str = ""
     # True for a region that was rebuilt from a result with no page data: its text is finished Markdown.
     formatted: bool = False
-    source: Literal["model", "text_layer"] | None = None
+    source: Literal["model", "text_layer", "correction"] | None = None
     likelihood: Likelihood = field(default_factory=Likelihood)
     # Whether its text fits its ink, and its words with their boxes. Each is None unless it was asked for.
     ink: InkVerdict | None = None
@@ -81,7 +81,10 @@ class Region:
     @functools.cached_property
     def content(self) -> tuple[Line | Stretch, ...]:
         """Its text with the markup parsed. Every output is written from this."""
-        text, literal = self.text.strip().replace("\r\n", "\n").replace("\r", "\n"), self.source == "text_layer"
+        text, literal = (
+            self.text.strip().replace("\r\n", "\n").replace("\r", "\n"),
+            self.source in ("text_layer", "correction"),
+        )
         if not text:
             return ()
         if self.kind == "formula":

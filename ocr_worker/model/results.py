@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ocr_worker.errors import WorkerError
-from ocr_worker.model.page import Page
+from ocr_worker.model.page import Barcode, Page
 from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
 
 
@@ -56,15 +56,35 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Extraction:
+class Record:
+    """What was extracted from one document."""
+
+    pages: tuple[int, ...]
     # In the shape of the user's schema.
     data: Any
     # By each value's JSON pointer: where it is printed.
     evidence: Mapping[str, Any]
+    # About its values and its pages.
+    warnings: tuple[JobWarning, ...]
+    complete: bool
+    # Each rule, and whether it passed.
+    checks: tuple[Mapping[str, Any], ...] = ()
+
+
+@dataclass(frozen=True)
+class Extraction:
+    # One, unless the file was split.
+    records: tuple[Record, ...]
     # Those that were parsed for the evidence.
     pages: tuple[Page, ...]
     summary: Summary
-    complete: bool
+    # For a file that was split: the pages that are in no document.
+    separators: tuple[int, ...] | None = None
+    barcodes: tuple[Barcode, ...] | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.summary.complete and all(each.complete for each in self.records)
 
 
 @dataclass(frozen=True)

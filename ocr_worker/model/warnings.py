@@ -34,6 +34,9 @@ Code = Literal[
     "number_corrected",
     "numbers_unchecked",
     "check_failed",
+    "schema_unmet",
+    "pages_unassigned",
+    "correction_unplaced",
     "deadline",
     "upload_failed",
     "raw_dropped",
@@ -53,10 +56,14 @@ Code = Literal[
 ]
 # Something was left unread or undelivered, though every page may have been read.
 LEFT_UNREAD: frozenset[Code] = frozenset(
-    {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped"}
+    {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped", "schema_unmet"}
 )
 MAKE_INCOMPLETE: frozenset[Code] = LEFT_UNREAD | frozenset[Code](
     {"page_failed", "region_failed", "region_truncated", "glyphs_missing", "deadline", "pages_dropped"}
+)
+# These tell of the request, or of a fault that was mended. They cast no doubt on the text.
+HARMLESS: frozenset[Code] = frozenset(
+    {"unknown_field", "prompt_unused", "pages_past_end", "text_layer_unused", "read_again", "number_corrected"}
 )
 
 
@@ -67,9 +74,12 @@ class JobWarning:
     page: int | None = None
     region: int | None = None
     box: Box | None = None
-    # For a number: the word as the model wrote it, and as the second reader has it.
+    # For a number: its index among its region's words, the word as the model wrote it, and as the second reader has it.
+    word: int | None = None
     text: str | None = None
     second_reading: str | None = None
     # In an extraction: the value that it is about, or the values of a rule.
     pointer: str | None = None
     pointers: tuple[str, ...] | None = None
+    # In an extraction that is split: the index of its document.
+    document: int | None = None

@@ -34,7 +34,7 @@ _SMALL_PARSE_KEYS = (
     *("pages", "total_pages", "complete", "next_page", "warnings"),
     *("model", "usage", "timings", "error", "code", "pdf_url"),
 )
-_OTHER_LARGE_KEYS = ("choices", "prompt_logprobs", "data", "evidence")
+_OTHER_LARGE_KEYS = ("choices", "prompt_logprobs", "data", "evidence", "documents", "barcodes")
 
 
 class JsonResult(Delivery):

@@ -92,12 +92,14 @@ async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, 
     extract = document | {"schema": schema, "evidence": False, "password": request.password}
     both = await gather_all([pages(), worker.result_of(replace(order, input=extract))])
     response, annotation = cast(tuple[Json, Extraction], both)
-    warnings = [each for each in warnings_json(annotation.summary.warnings) if each not in response["warnings"]]
-    lost = next((each for each in annotation.summary.warnings if each.code in ("page_failed", "deadline")), None)
+    (record,) = annotation.records
+    all_warnings = (*annotation.summary.warnings, *record.warnings)
+    warnings = [each for each in warnings_json(all_warnings) if each not in response["warnings"]]
+    lost = next((each for each in all_warnings if each.code in ("page_failed", "deadline")), None)
     if lost and not request.allow_missing_pages:
         raise PagesMissing(f'the annotation lacks a page: {lost.message} Or send "allow_missing_pages": true.')
     return response | {
-        "document_annotation": json.dumps(annotation.data, ensure_ascii=False),
+        "document_annotation": json.dumps(record.data, ensure_ascii=False),
         "complete": response["complete"] and annotation.complete,
         "warnings": response["warnings"] + warnings,
     }

@@ -28,6 +28,7 @@ from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.order import with_inserted
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
+from ocr_worker.rendering.barcodes import read_barcodes
 from ocr_worker.rendering.crops import is_blank_outside, strip_as_crop
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.values import Crop, CropRequest, CropResult, Strip
@@ -69,6 +70,9 @@ class PageReader:
             strips, prepared, warnings = rendered.strips, [], list(rendered.warnings)
             for strip in strips:
                 pixel_files.callback(strip.path.unlink, missing_ok=True)
+            barcodes = (
+                await self._decoders.decode(self._job, read_barcodes, number, strips) if self._options.barcodes else ()
+            )
             for strip, found in zip(strips, await self._find_regions(strips, page_slot, warnings), strict=True):
                 layers = await self._layers(source, frame, rendered.rotation, strip, found, warnings)
                 prepared += await self._prepare(strip, found, layers)
@@ -97,6 +101,7 @@ class PageReader:
             blank=not strips and not regions,
             regions=tuple(regions),
             warnings=tuple(warnings),
+            barcodes=barcodes,
             confidence=sum((region.likelihood for region in regions), Likelihood()).confidence,
         )
 

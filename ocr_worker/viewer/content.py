@@ -9,6 +9,8 @@ from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from ocr_worker.markup.inline import FORMULA, bare_latex
+
 _TABLE_TAGS = {"table", "thead", "tbody", "tfoot", "tr", "td", "th", "caption", "br", "sup", "sub", "b", "i"}
 _TEXT_TAGS = set("p h1 h2 h3 h4 h5 h6 ul ol li pre code em strong blockquote hr div span".split())  # noqa: SIM905
 _MATH_TAGS = set(
@@ -32,20 +34,49 @@ _CLEANER = nh3.Cleaner(
     attributes={"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "ol": {"start"}}
     | dict.fromkeys(_MATH_TAGS, _MATH_ATTRIBUTES),
 )
-# A "<" that opens no table tag is text, and the cleaner would drop it with all that it seems to enclose.
-_NOT_A_TABLE_TAG = re.compile(rf"<(?!/?(?:{'|'.join(_TABLE_TAGS)})(?:\s[^<>]*)?/?>)", re.IGNORECASE)
+# Any other "<" is text, and the cleaner would drop it with all that it seems to enclose.
+_TABLE_TAG = re.compile(rf"(</?(?:{'|'.join(_TABLE_TAGS)})(?:\s[^<>]*)?/?>)", re.IGNORECASE)
+_NOT_A_MATH_TAG = re.compile(rf"<(?!/?(?:{'|'.join(_MATH_TAGS)})[\s/>])")
+_FORMULA = re.compile(f"({FORMULA})")
 
 
 def _formula(latex: str, options: dict[str, Any]) -> str:
     spelled = re.sub(r"\\tag\{([^{}]*)\}", r"\\qquad(\1)", latex)
+    # The converter knows few environments. In the others it would show each "&", and run the rows together.
+    spelled = re.sub(
+        r"(?<=\\begin\{|..\\end\{)(?:aligned|alignat\*?|alignedat|eqnarray\*?|gathered|gather\*?)\}(?:\{\d\})?",
+        "align*}",
+        f"  {spelled}",
+    ).strip()
+    # It passes the content of \text{...} through unescaped.
+    spelled = re.sub(
+        r"\\(?:text\w*|mbox|hbox|operatorname)\s*\{[^{}]*\}|<",
+        lambda each: each[0].replace("<", "\uff1c" if each[0] != "<" else " < "),
+        spelled,
+    )
     try:
-        # The converter passes \text{...} through unescaped.
-        if not re.search(r"<[A-Za-z/!]", spelled):
-            return str(convert(spelled, display="block" if options["display_mode"] else "inline"))
+        mathml = str(convert(spelled, display="block" if options["display_mode"] else "inline"))
+        if not _NOT_A_MATH_TAG.search(mathml):
+            return mathml.replace("\uff1c", "&lt;")
     except Exception:
         # It raises many types for LaTeX that it does not know. The source is then the best there is to show.
         pass
     return f"<code>{html.escape(latex)}</code>"
+
+
+def _table(markup: str) -> str:
+    """The odd pieces are its tags. Each formula between them is drawn."""
+    pieces = _TABLE_TAG.split(markup)
+    pieces[::2] = (
+        "".join(
+            _formula(html.unescape(bare_latex(part) or part), {"display_mode": False})
+            if index % 2
+            else part.replace("<", "&lt;")
+            for index, part in enumerate(_FORMULA.split(text))
+        )
+        for text in pieces[::2]
+    )
+    return "".join(pieces)
 
 
 _MARKDOWN = (
@@ -59,8 +90,5 @@ _MARKDOWN = (
 def content_html(content: str) -> str:
     # The odd pieces are HTML tables.
     pieces = [content] if content.startswith("```") else re.split(r"(<table\b.*?</table>)", content, flags=re.DOTALL)
-    marked_up = (
-        _NOT_A_TABLE_TAG.sub("&lt;", piece) if index % 2 else _MARKDOWN.render(piece)
-        for index, piece in enumerate(pieces)
-    )
+    marked_up = (_table(piece) if index % 2 else _MARKDOWN.render(piece) for index, piece in enumerate(pieces))
     return "".join(map(_CLEANER.clean, marked_up))

@@ -4,12 +4,12 @@ const more = document.getElementById("more");
 const step = Number(body.dataset.step);
 const rows = [...body.rows].map((row) => ({
   row,
-  text: [...row.cells].map((cell) => cell.textContent).join(" ").normalize().toLowerCase(),
+  text: folded([...row.cells].map((cell) => cell.textContent).join(" ")),
 }));
 let most = step;
 
 function show() {
-  const words = field.value.normalize().toLowerCase().split(/\s+/);
+  const words = folded(field.value).split(/\s+/);
   let found = 0;
   for (const { row, text } of rows) {
     const hidden = !words.every((word) => text.includes(word)) || ++found > most;
@@ -28,3 +28,5 @@ more.addEventListener("click", () => {
   show();
 });
 show();
+// After Back, the browser fills the field in again, but sends no event for it.
+addEventListener("pageshow", () => setTimeout(show));

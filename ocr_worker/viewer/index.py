@@ -1,18 +1,17 @@
 """The page that lists a folder's documents, worst first."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from ocr_worker.model.warnings import MAKE_INCOMPLETE
-from ocr_worker.viewer.document import SEARCH, counted, html_document
+from ocr_worker.model.warnings import HARMLESS, MAKE_INCOMPLETE
+from ocr_worker.viewer.document import SEARCH, counted, html_document, part_read
 from ocr_worker.viewer.page import LOW_CONFIDENCE
 from ocr_worker.wire import Json
 
 _STATES = ("failed", "interrupted", "not_tried", "incomplete", "complete")
-# These tell of the request, or of a fault that was mended. They cast no doubt on the text.
-_HARMLESS = frozenset({"unknown_field", "prompt_unused", "pages_past_end", "text_layer_unused", "read_again"})
 # The script shows this many more at a time.
 _SHOWN_AT_FIRST = 500
 
@@ -27,14 +26,23 @@ class Listed:
     # Warnings, of which only the code and the page matter.
     doubts: Sequence[Json] = ()
     error: str = ""
+    # Such as "1 of 10 pages read".
+    part_read: str = ""
 
 
-def doubts(warnings: Iterable[Json], page_info: Iterable[Json] = ()) -> list[Json]:
-    unsure = (info for info in page_info if (info.get("confidence") or 1) < LOW_CONFIDENCE)
-    return [
-        *({"code": each["code"], "page": each.get("page")} for each in warnings if each["code"] not in _HARMLESS),
-        *({"code": "low confidence", "page": info["page"]} for info in unsure),
+def listed_result(name: str, link: str, result: Json) -> Listed:
+    pages = list(zip(result.get("page_info", ()), result.get("layout_json") or itertools.repeat(()), strict=False))
+    unsure = [
+        {"code": "low confidence", "page": info["page"]}
+        for info, regions in pages
+        if any(each.get("confidence") is not None and each["confidence"] < LOW_CONFIDENCE for each in (info, *regions))
     ]
+    state, count = "complete" if result.get("complete") else "incomplete", result.get("pages") or len(pages)
+    return Listed(name, state, link, count, [*doubts(result.get("warnings", ())), *unsure], part_read=part_read(result))
+
+
+def doubts(warnings: Iterable[Json]) -> list[Json]:
+    return [{"code": each["code"], "page": each.get("page")} for each in warnings if each["code"] not in HARMLESS]
 
 
 def severity(state: str, found: Sequence[Json]) -> tuple[int, int, int]:
@@ -43,7 +51,7 @@ def severity(state: str, found: Sequence[Json]) -> tuple[int, int, int]:
 
 
 def index_html(title: str, documents: Sequence[Listed], passed_over: int) -> str:
-    ordered = sorted(documents, key=lambda each: (severity(each.state, each.doubts), each.name))
+    ordered = sorted(documents, key=lambda each: (severity(each.state, each.doubts), not each.part_read, each.name))
     counts = Counter(map(_state, ordered))
     facts = [counted(len(ordered), "document"), *(f"{count:,} {state}" for state, count in counts.items())]
     facts += [f'<a href="report.json">{counted(passed_over, "file")} passed over</a>'] if passed_over else []
@@ -54,11 +62,13 @@ def index_html(title: str, documents: Sequence[Listed], passed_over: int) -> str
         f'</thead><tbody data-step="{_SHOWN_AT_FIRST}">{rows}</tbody></table>'
         '<p><button id="more">Show more</button></p>'
     )
-    return html_document(title, body, ("index.js",))
+    return html_document(title, body, ("words.js", "index.js"))
 
 
 def _state(document: Listed) -> str:
-    return "doubtful" if document.state == "complete" and document.doubts else document.state.replace("_", " ")
+    if document.state != "complete":
+        return document.state.replace("_", " ")
+    return "partly read" if document.part_read else "doubtful" if document.doubts else "complete"
 
 
 def _row(document: Listed, *, is_hidden: bool) -> str:
@@ -69,7 +79,9 @@ def _row(document: Listed, *, is_hidden: bool) -> str:
         name = f'<a href="{escape(target)}">{name}</a>'
     codes = Counter(each["code"] for each in document.doubts)
     listed = ", ".join(f"{code} ×{count}" if count > 1 else code for code, count in codes.items())
-    why = " ".join(filter(None, [document.error, listed, f"(from page {page})" if page else ""]))
-    tone = {"complete": "fine", "doubtful": "unsure"}.get(state := _state(document), "bad")
-    cells = f'<td dir="auto">{name}<td class="{tone}">{state}<td>{int(document.pages) or ""}<td>{escape(why)}'
+    why = " ".join(filter(None, [document.error, document.part_read, listed, f"(from page {page})" if page else ""]))
+    tone = {"complete": "fine", "doubtful": "unsure", "partly read": "unsure"}.get(state := _state(document), "bad")
+    cells = (
+        f'<td dir="auto">{name}<td class="{tone}">{state}<td class="pages">{int(document.pages) or ""}<td>{escape(why)}'
+    )
     return f"<tr{' hidden' * is_hidden}>{cells}</tr>"

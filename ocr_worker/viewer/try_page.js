@@ -1,11 +1,20 @@
 const byId = (id) => document.getElementById(id);
-const pages = document.querySelector("main");
+const main = document.querySelector("main");
+const element = (name, properties) => Object.assign(document.createElement(name), properties);
 let reading = new AbortController();
-// The last file that was refused for want of a key or a password.
-let refused = null;
+// One for each file of the last choice: {file, article, downloads, pages, results, pdf, wants}.
+let documents = [];
+// The server words its errors for programs.
+const IN_OUR_WORDS = {
+  unauthorized: "The key is missing or wrong. Type it in the field Key.",
+  password_required: "This PDF is locked. Type its password in the field PDF password.",
+  busy: "The server is busy. Try again in a moment.",
+};
 
-function say(text, isBad = false) {
-  Object.assign(byId("state"), { textContent: text, className: isBad ? "warning" : "" });
+function say(own, text, isBad = false) {
+  const line = { textContent: `${own.file.name}: ${text}`, className: isBad ? "warning" : "" };
+  Object.assign(byId("state"), line);
+  if (documents.length > 1) Object.assign(own.article.firstChild, line);
 }
 
 async function* eventsOf(response) {
@@ -22,77 +31,115 @@ async function* eventsOf(response) {
   }
 }
 
-async function offerDownloads(name, { result, pdf }) {
+// Without a result, the pages that were finished are offered as they came.
+function offerDownloads(own) {
+  const result = own.results?.[byId("structure").checked ? "joined" : "by_page"];
+  const markdown = result?.markdown ?? own.pages.map((page) => page.markdown).filter(Boolean).join("\n\n");
   const files = [
-    ["Markdown", ".md", new Blob([result.markdown + "\n"])],
-    ["JSON", ".json", new Blob([JSON.stringify(result)])],
-    ["Searchable PDF", ".searchable.pdf", pdf.startsWith("data:") ? await (await fetch(pdf)).blob() : pdf],
+    ["Markdown", ".md", [markdown + "\n"]],
+    ["JSON", ".json", [JSON.stringify(result ?? { complete: false, pages: own.pages })]],
+    ["Searchable PDF", ".searchable.pdf", own.results ? own.pdf : []],
   ];
-  for (const [label, ending, content] of files.filter((file) => file[2])) {
-    const href = content instanceof Blob ? URL.createObjectURL(content) : content;
-    const link = { href, download: name + ending, textContent: label, className: "button" };
-    byId("downloads").append(Object.assign(document.createElement("a"), link));
+  for (const link of own.downloads.children) URL.revokeObjectURL(link.href);
+  const links = files
+    .filter(([, , parts]) => parts.length && (result || own.pages.length))
+    .map(([textContent, ending, parts]) => {
+      const href = URL.createObjectURL(new Blob(parts));
+      return element("a", { href, download: own.file.name + ending, textContent, className: "button" });
+    });
+  own.downloads.replaceChildren(...links);
+}
+
+function fail(own, { error, code }) {
+  const kept = own.pages.length ? ` The pages up to page ${own.pages.at(-1).page} were read, and can be downloaded.` : "";
+  // An error begins with its code, and may end in advice that names a job's field.
+  const plain = error.replace(`${code}: `, "").replace(/(?<=\. )[^.]*"[a-z_]+"[^.]*\.$/, "");
+  say(own, (IN_OUR_WORDS[code] ?? plain) + kept, true);
+  own.wants = { unauthorized: "key", password_required: "password" }[code];
+  if (own.wants) byId(own.wants).focus();
+  offerDownloads(own);
+}
+
+function finish(own, event) {
+  own.results = { joined: event.joined, by_page: event.by_page };
+  const { pages: count, complete, warnings } = event.by_page;
+  const facts = [`${count} page${count === 1 ? "" : "s"}`, complete ? "complete" : `incomplete (${event.lacking})`];
+  offerDownloads(own);
+  search(searchField.value);
+  say(own, [...facts, `${warnings.length} warning${warnings.length === 1 ? "" : "s"}`].join(", "), !complete);
+}
+
+async function show(own, signal) {
+  Object.assign(own, { pages: [], pdf: [], results: null, wants: null });
+  own.downloads = element("p", { className: "downloads" });
+  own.article.replaceChildren(element("h2"), own.downloads);
+  say(own, "reading…");
+  const key = byId("key").value.trim();
+  if (/[^ -~]/.test(key)) {
+    const error = `The key has the character “${key.match(/[^ -~]/u)[0]}”, which no key has. Copy it again, as plain text.`;
+    fail(own, { error });
+    own.wants = "key";
+    return byId("key").focus();
   }
-}
-
-function fail(file, { error, code }) {
-  say(error, true);
-  const field = { unauthorized: "key", password_required: "password" }[code];
-  if (field) byId(field).focus();
-  refused = field ? file : null;
-}
-
-async function show(file, signal) {
   const body = new FormData();
-  body.append("password", byId("password").value);
-  body.append("structure", byId("structure").checked);
-  body.append("file", file);
-  const headers = byId("key").value ? { Authorization: `Bearer ${byId("key").value.trim()}` } : {};
-  const response = await fetch("view", { method: "POST", body, headers, signal });
-  if (!response.ok) return fail(file, await response.json().catch(() => ({ error: `HTTP ${response.status}` })));
+  for (const id of ["password", "rotate"]) body.append(id, byId(id).value);
+  body.append("file", own.file);
+  const response = await fetch("view", { method: "POST", body, headers: key ? { Authorization: `Bearer ${key}` } : {}, signal });
+  if (!response.ok) return fail(own, await response.json().catch(() => ({ error: `The server answered HTTP ${response.status}.` })));
   for await (const event of eventsOf(response)) {
-    if (event.error) return fail(file, event);
-    if (event.pages_total) say(`${file.name}: ${event.pages_done} of ${event.pages_total} pages`);
+    if (event.error) return fail(own, event);
+    if (event.pages_total) say(own, `${event.pages_done} of ${event.pages_total} pages`);
+    if (event.page) own.pages.push(event.page);
+    if (event.pdf) own.pdf.push(new Blob([Uint8Array.from(atob(event.pdf), (character) => character.charCodeAt(0))]));
     if (event.html) {
-      const part = Object.assign(document.createElement("div"), { innerHTML: event.html });
-      event.result ? pages.prepend(part) : pages.append(part);
-      markInvented(part);
+      const part = element("div", { innerHTML: event.html });
+      event.page ? own.article.append(part) : own.downloads.after(part);
+      markWarnedWords(part);
+      offerSteps();
     }
-    if (event.result) {
-      const { pages: count, complete, warnings } = event.result;
-      const facts = [`${count} page${count === 1 ? "" : "s"}`, complete ? "complete" : "incomplete"];
-      facts.push(`${warnings.length} warning${warnings.length === 1 ? "" : "s"}`);
-      await offerDownloads(file.name, event);
-      search(searchField.value);
-      return say(`${file.name}: ${facts.join(", ")}`, !complete);
-    }
+    if (event.joined) return finish(own, event);
   }
-  say("The connection broke off before the last page. Try again.", true);
+  fail(own, { error: "The connection broke off before the last page. Try again." });
 }
 
-function read(file) {
-  if (!file) return;
+async function read(chosen) {
   reading.abort();
-  reading = new AbortController();
-  refused = null;
-  for (const link of byId("downloads").children) URL.revokeObjectURL(link.href);
-  byId("downloads").replaceChildren();
-  pages.replaceChildren();
-  invented.clear();
+  const { signal } = (reading = new AbortController());
   search("");
-  say(`Reading ${file.name}…`);
-  const { signal } = reading;
-  show(file, signal).catch((error) => signal.aborted || say(`The request failed: ${error.message}`, true));
+  for (const own of chosen) {
+    const error = "The server cannot be reached, or the file cannot be opened. Check both, and try again.";
+    await show(own, signal).catch(() => signal.aborted || fail(own, { error }));
+    if (signal.aborted || own.wants === "key") return;
+  }
+}
+
+function choose(files) {
+  if (!files.length) return;
+  for (const link of main.querySelectorAll("a")) URL.revokeObjectURL(link.href);
+  documents = [...files].map((file) => ({ file, article: element("article") }));
+  for (const own of documents.slice(1)) own.article.append(element("h2", { textContent: `${own.file.name}: waiting` }));
+  main.replaceChildren(...documents.map((own) => own.article));
+  invented.clear();
+  doubted.clear();
+  read(documents);
 }
 
 byId("file").addEventListener("change", ({ target }) => {
-  read(target.files[0]);
+  choose(target.files);
   target.value = "";
 });
-for (const id of ["key", "password"]) byId(id).addEventListener("change", () => read(refused));
+for (const id of ["key", "password"]) {
+  byId(id).addEventListener("change", () => {
+    if (documents.some((own) => own.wants)) read(documents.filter((own) => !own.results));
+  });
+}
+byId("rotate").addEventListener("change", () => read(documents));
+byId("structure").addEventListener("change", () => documents.filter((own) => own.results).forEach(offerDownloads));
 byId("drop").addEventListener("submit", (event) => event.preventDefault());
+// The browser offers a picture that is dragged within the page as a file too.
+document.addEventListener("dragstart", (event) => event.preventDefault());
 document.addEventListener("dragover", (event) => event.preventDefault());
 document.addEventListener("drop", (event) => {
   event.preventDefault();
-  read(event.dataTransfer.files[0]);
+  choose(event.dataTransfer.files);
 });

@@ -1,112 +1,88 @@
-function light(event) {
-  const target = event.target.closest("[data-region]");
+// Lights the two sides of a region or a warning together, and steps from warning to warning.
+const headerHeight = () => document.querySelector("header").getBoundingClientRect().bottom;
+
+// Only the text column moves. Scrolling the window would pull a box from under the pointer.
+function showInColumn(element) {
+  const column = element.closest(".texts");
+  if (!column) return;
+  const [own, view] = [element.getBoundingClientRect(), column.getBoundingClientRect()];
+  const [top, bottom] = [Math.max(view.top, headerHeight()), Math.min(view.bottom, innerHeight)];
+  if (own.top < top || own.bottom > bottom) column.scrollTop += own.top - top - Math.max(0, bottom - top - own.height) / 3;
+}
+
+// A warning with no box of its own is shown at its region's.
+function placeOf(element) {
+  const [section, region] = [element.closest("section"), element.closest(".region")];
+  const flag = element.dataset.flag && section?.querySelector(`.flag[data-flag="${element.dataset.flag}"]`);
+  return flag || (region && section.querySelector(`.box[data-region="${region.dataset.region}"]`));
+}
+
+function light(target) {
   for (const lit of document.querySelectorAll(".lit")) lit.classList.remove("lit");
-  if (!target) return;
-  for (const twin of document.querySelectorAll(`[data-region="${target.dataset.region}"]`)) {
-    twin.classList.add("lit");
-    if (twin === target || !twin.classList.contains("region")) continue;
-    // Only the text column moves. Scrolling the window would pull the box from under the pointer.
-    const column = twin.parentElement;
-    const { top, bottom } = twin.getBoundingClientRect();
-    const view = column.getBoundingClientRect();
-    if (top < Math.max(view.top, 0) || bottom > Math.min(view.bottom, innerHeight)) {
-      column.scrollTop += top - Math.max(view.top, 0) - 40;
-    }
-  }
+  const own = target.closest("[data-flag], [data-region]");
+  const section = own?.closest("section");
+  if (!section) return;
+  const twins = (name, value) => (value ? [...section.querySelectorAll(`[data-${name}="${value}"]`)] : []);
+  const flagged = twins("flag", own.dataset.flag);
+  const region = [own, ...flagged].map((each) => each.closest("[data-region]")).find(Boolean);
+  const all = [...flagged, ...twins("region", region?.dataset.region)];
+  for (const each of all) each.classList.add("lit");
+  const text = all.find((each) => each.matches(".region"));
+  if (text && own.closest(".sheet")) showInColumn(text);
 }
-document.addEventListener("mouseover", light);
-document.addEventListener("focusin", light);
+document.addEventListener("mousemove", (event) => light(event.target));
+document.addEventListener("focusin", (event) => light(event.target));
 
-// Searching and marking compare only letters and digits, because the shown text and the words differ in all else.
-function letters(text) {
-  return text.normalize("NFKD").toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
-}
-
-// A region's letters as they are shown and as its words have them, with the source of each.
-const indexes = new WeakMap();
-function indexOf(region) {
-  if (indexes.has(region)) return indexes.get(region);
-  const index = { shown: "", places: [], printed: "", words: [] };
-  const nodes = document.createTreeWalker(region.querySelector("[dir]"), NodeFilter.SHOW_TEXT);
-  for (let node; (node = nodes.nextNode()); ) {
-    let offset = 0;
-    for (const character of node.data) {
-      const own = letters(character);
-      index.shown += own;
-      for (let count = 0; count < own.length; count++) index.places.push([node, offset, offset + character.length]);
-      offset += character.length;
-    }
-  }
-  for (const word of JSON.parse(region.dataset.words ?? "[]")) {
-    const own = letters(word[0]);
-    index.printed += own;
-    for (let count = 0; count < own.length; count++) index.words.push(word);
-  }
-  indexes.set(region, index);
-  return index;
+// A section that is far away has no layout yet, so it is brought near first.
+function reveal(place, text) {
+  const section = (place ?? text).closest("section");
+  if (section) section.style.contentVisibility = "visible";
+  if (!place) showInColumn(text);
+  (place ?? text).scrollIntoView({ block: "center", inline: "nearest" });
+  if (place) showInColumn(text);
 }
 
-function* startsOf(wanted, text) {
-  for (let start = text.indexOf(wanted); start >= 0; start = text.indexOf(wanted, start + wanted.length)) yield start;
+const notes = () => [...document.querySelectorAll(".warning[data-flag]")];
+let currentNote = null;
+
+function goToWarning(note) {
+  const place = placeOf(note);
+  for (const old of document.querySelectorAll(".current")) old.classList.remove("current");
+  for (const each of [note, place]) each?.classList.add("current");
+  currentNote = note;
+  const all = notes();
+  document.getElementById("step").textContent = `${all.indexOf(note) + 1} of ${all.length}: ${note.textContent}`;
+  note.focus({ preventScroll: true });
+  reveal(place, note);
 }
 
-function rangeOf(index, start, length) {
-  const range = new Range();
-  const [first, last] = [index.places[start], index.places[start + length - 1]];
-  range.setStart(first[0], first[1]);
-  range.setEnd(last[0], last[2]);
-  return range;
+function stepWarnings(by) {
+  const all = notes();
+  const index = all.indexOf(currentNote);
+  if (all.length) goToWarning(all.at(index < 0 ? Math.min(by, 0) : (index + by) % all.length));
 }
 
-const [found, invented] = [new Highlight(), new Highlight()];
-CSS.highlights.set("found", found).set("invented", invented);
-
-function markInvented(root) {
-  for (const region of root.querySelectorAll("[data-invented]")) {
-    const index = indexOf(region);
-    const pattern = index.words.map((word) => (word.length > 1 ? "." : "x")).join("");
-    for (const run of pattern.matchAll(/x+/g)) {
-      const starts = [...startsOf(index.printed.substr(run.index, run[0].length), index.shown)];
-      starts.sort((first, second) => Math.abs(first - run.index) - Math.abs(second - run.index));
-      if (starts.length) invented.add(rangeOf(index, starts[0], run[0].length));
-    }
-  }
-}
-markInvented(document);
-
-const MOST_MATCHES = 2000;
-let current = -1;
-
-function search(text) {
-  const wanted = letters(text);
-  found.clear();
-  current = -1;
-  for (const old of document.querySelectorAll(".match")) old.remove();
-  for (const region of wanted ? document.querySelectorAll(".region") : []) {
-    const index = indexOf(region);
-    const starts = [...startsOf(wanted, index.shown)];
-    if (!starts.length || found.size > MOST_MATCHES) continue;
-    for (const start of starts) found.add(rangeOf(index, start, wanted.length));
-    const words = new Set([...startsOf(wanted, index.printed)].flatMap((at) => index.words.slice(at, at + wanted.length)));
-    const outline = document.querySelector(`.box[data-region="${region.dataset.region}"]`);
-    const styles = [...words]
-      .flatMap((word) => word.slice(1))
-      .map(([left, top, right, bottom]) => `inset:${top / 10}% ${100 - right / 10}% ${100 - bottom / 10}% ${left / 10}%`);
-    // Where the words have no boxes, the whole region lights up.
-    for (const style of outline ? (styles.length ? styles : [outline.style.cssText]) : []) {
-      const match = Object.assign(document.createElement("div"), { className: "match" });
-      match.style.cssText = style;
-      outline.parentElement.append(match);
-    }
-  }
-  const count = found.size > MOST_MATCHES ? `over ${MOST_MATCHES}` : found.size;
-  document.querySelector("header output").value = wanted ? `${count} found` : "";
+function offerSteps() {
+  document.querySelector("header nav").hidden = !notes().length;
 }
 
-const searchField = document.querySelector("header input[type=search]");
-searchField.addEventListener("input", () => search(searchField.value));
-searchField.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || !found.size) return;
-  current = (current + (event.shiftKey ? found.size - 1 : 1)) % found.size;
-  [...found][current].startContainer.parentElement.scrollIntoView({ block: "center" });
+document.getElementById("next").addEventListener("click", () => stepWarnings(1));
+document.getElementById("previous").addEventListener("click", () => stepWarnings(-1));
+document.addEventListener("click", ({ target }) => {
+  const name = target.closest(".flag")?.dataset.flag;
+  const within = target.closest("article") ?? document;
+  const note = name ? within.querySelector(`.warning[data-flag="${name}"]`) : target.closest(".warning[data-flag]");
+  if (note && getSelection().isCollapsed) goToWarning(note);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "n" || event.key === "p") stepWarnings(event.key === "n" ? 1 : -1);
+  if (event.key === "Enter" && event.target.matches(".warning[data-flag]")) goToWarning(event.target);
+});
+offerSteps();
+
+// The index links to the first page that needs a look.
+addEventListener("load", () => {
+  const note = document.getElementById(location.hash.slice(1))?.querySelector(".warning[data-flag]");
+  if (note) goToWarning(note);
 });

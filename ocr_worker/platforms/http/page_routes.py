@@ -1,6 +1,8 @@
 """The page at /, on which a person tries a file, and the stream that fills it."""
 
+import base64
 import contextlib
+import re
 import sys
 from dataclasses import replace
 from typing import cast
@@ -10,8 +12,11 @@ from starlette.responses import HTMLResponse
 
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.result import result_json
+from ocr_worker.export.result import result_json, streamed_page_json
 from ocr_worker.model.page import Page, Rotation
+from ocr_worker.model.page_ranges import format_ranges
+from ocr_worker.model.results import Reading
+from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.http.calls import Call, CallResponse
@@ -23,7 +28,7 @@ from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.delivery import Parsed, Result
 from ocr_worker.tasks.services import Services
-from ocr_worker.viewer.document import warning_notes
+from ocr_worker.viewer.document import warning_notes, without_places
 from ocr_worker.viewer.page import page_html
 from ocr_worker.viewer.try_page import try_page_html
 from ocr_worker.wire import Json
@@ -31,6 +36,7 @@ from ocr_worker.wire import Json
 router = APIRouter(include_in_schema=False)
 
 _FIELDS = {"task": "parse", "stream": True, "progress": True, "words": True, "pdf": True, "include_page_data": True}
+_PDF_SLICE = 300_000
 
 
 @router.get("/")
@@ -51,7 +57,7 @@ async def view() -> Response:
 
 
 class _View(JsonStream):
-    """Sends each page as HTML, and last the files to download."""
+    """Sends each page as HTML and as JSON, and last the files to download."""
 
     def __init__(self, services: Services, chunks: Collector) -> None:
         super().__init__(services.settings, chunks, limited=False)
@@ -66,11 +72,44 @@ class _View(JsonStream):
             picture = await decoders.decode(
                 job, render_preview, source, frame, decoders.options(cast(Rotation, page.rotation))
             )
-        await self.chunks.put({"html": await off_loop(page_html, page, picture)})
+        entry, self._ending = await off_loop(streamed_page_json, page, options, self._ending)
+        await self.chunks.put({"html": await off_loop(page_html, _reworded(page), picture), "page": entry})
 
     async def finish(self, job: Job, result: Result) -> Json:
         assert isinstance(result, Parsed)
-        if (summary := result.reading.summary).error:
-            raise summary.error
-        content = await off_loop(result_json, result.reading, result.options.with_values(include_raw=False))
-        return {"html": warning_notes(summary.warnings), "pdf": content.pop("pdf", ""), "result": content}
+        reading, options = result
+        if reading.summary.error:
+            raise reading.summary.error
+        # In slices, because a browser stalls on one event of many megabytes.
+        for start in range(0, len(pdf := reading.pdf if isinstance(reading.pdf, bytes) else b""), _PDF_SLICE):
+            await self.chunks.put({"pdf": base64.b64encode(pdf[start : start + _PDF_SLICE]).decode()})
+        results = {
+            name: await off_loop(
+                result_json, replace(reading, pdf=None), options.with_values(include_raw=False, structure=is_joined)
+            )
+            for name, is_joined in (("joined", True), ("by_page", False))
+        }
+        notes = warning_notes(without_places(map(_in_plain_words, reading.summary.warnings)))
+        return {"html": notes, "lacking": _what_is_lacking(reading), **results}
+
+
+def _what_is_lacking(reading: Reading) -> str:
+    short = [page.number for page in reading.pages if not page.complete]
+    parts = [f"page {format_ranges(short)} could not be read in full"] * bool(short)
+    parts += [f"the pages from {reading.summary.next_page} on were not read"] * bool(reading.summary.next_page)
+    return "; ".join(parts) or "see the warnings"
+
+
+def _reworded(page: Page) -> Page:
+    return replace(page, warnings=tuple(map(_in_plain_words, page.warnings)))
+
+
+def _in_plain_words(warning: JobWarning) -> JobWarning:
+    """The page has no job fields to send, so advice that names one is left out."""
+    sentences = [each for each in re.split(r"(?<=\.) ", warning.message) if not re.search(r'"[a-z_]+"|next_page', each)]
+    return replace(
+        warning,
+        message=" ".join(sentences)
+        or "The time for one file ran out." * (warning.code == "deadline")
+        or warning.message,
+    )

@@ -1,9 +1,10 @@
 """The pages' answers as one value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ocr_worker.errors import WorkerError, redact
+from ocr_worker.model.page import Page
 from ocr_worker.model.pointers import child_pointer, leaves
 from ocr_worker.model.warnings import JobWarning
 
@@ -18,7 +19,6 @@ class Merged:
     # The page that each value came from, by JSON pointer.
     origins: dict[str, int] = field(default_factory=dict)
     warnings: list[JobWarning] = field(default_factory=list)
-    failure: WorkerError | None = None
 
     def add(self, held: Any, new: Any, page: int, pointer: str = "") -> Any:
         if isinstance(new, dict) and isinstance(held, dict | None):
@@ -44,13 +44,9 @@ class Merged:
         return held
 
 
-def merge_answers(numbers: list[int], answers: list[list[Any] | WorkerError]) -> Merged:
+def merge_answers(pages: Sequence[Page]) -> Merged:
     merged = Merged()
-    for number, outcome in zip(numbers, answers, strict=False):
-        if isinstance(outcome, WorkerError):
-            merged.failure = merged.failure or outcome
-            merged.warnings.append(JobWarning("page_failed", redact(str(outcome)), number))
-            continue
-        for answer in outcome:
-            merged.data = merged.add(merged.data, answer, number)
+    for page in pages:
+        for answer in page.answers or ():
+            merged.data = merged.add(merged.data, answer, page.number)
     return merged

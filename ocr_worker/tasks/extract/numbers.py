@@ -59,3 +59,15 @@ def _readings(spelled: str) -> list[Decimal]:
     if spelled.isdecimal():
         return [Decimal(spelled)]
     return [Decimal(spelled.translate(to_plain)) for form, to_plain in _SPELLINGS if form.fullmatch(spelled)]
+
+
+def amount_of(text: str, *, decimal_comma: bool) -> Decimal | None:
+    """The one number in a value such as "(1.250,00 €)". `decimal_comma` decides only where it could be either."""
+    found = list(find_numbers(text))
+    widest = max((span for span, _ in found), key=lambda span: span[1] - span[0], default=None)
+    if widest is None or any(map(str.isdecimal, text[: widest[0]] + text[widest[1] :])):
+        return None
+    values = [value for span, value in found if span == widest]
+    size = abs(values[-1 if decimal_comma else 0])
+    # Alone in a value, brackets and a dash are a minus. Whether "CR" is one depends on the document.
+    return -size if min(values) < 0 and not re.search(r"[cd]r\b", text) else size

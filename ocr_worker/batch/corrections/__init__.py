@@ -1,0 +1,1 @@
+"""A person's corrections to a result, which outlast every later run."""

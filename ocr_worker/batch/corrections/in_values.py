@@ -1,0 +1,138 @@
+"""Finding values in an extraction, and applying corrections to them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from ocr_worker.batch.corrections.log import Correction
+from ocr_worker.errors import InvalidInput
+from ocr_worker.model.pointers import leaves, shown, with_value
+from ocr_worker.model.results import Extraction, Record
+from ocr_worker.tasks.extract.numbers import amount_of
+from ocr_worker.tasks.extract.records import Wanted
+from ocr_worker.tasks.extract.rules import with_checks
+from ocr_worker.tasks.extract.text_index import normalised
+
+
+def record_of_page(extraction: Extraction, page: int) -> Record | None:
+    is_whole = extraction.separators is None
+    return next((each for each in extraction.records if is_whole or page in each.pages), None)
+
+
+def find_values(record: Record, page: int, wanted: str) -> list[str]:
+    """The pointers of the values that are spelled so, and that stand on that page or nowhere."""
+    amounts = {amount_of(normalised(wanted), decimal_comma=each) for each in (False, True)}
+    return [
+        pointer
+        for pointer, value in leaves(record.data)
+        if (record.evidence.get(pointer) or {"page": page})["page"] == page
+        and (shown(value).split() == wanted.split() or (_is_number(value) and Decimal(str(value)) in amounts))
+    ]
+
+
+def correction_of(record: Record, page: int, pointer: str, typed: str | None, schema: Any) -> Correction:
+    """`typed` becomes a value of the field's type. None keeps the value."""
+    old, place = dict(leaves(record.data))[pointer], record.evidence.get(pointer)
+    new = old if typed is None else _as_value(typed.strip(), old, _types(schema, pointer), pointer)
+    return Correction(
+        place["page"] if place else page, old, new, tuple(place["bbox_2d"]) if place else None, pointer=pointer
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _types(schema: Any, pointer: str) -> set[str]:
+    """Those that the schema names for the value."""
+    if not isinstance(schema, dict):
+        return set()
+    others = {
+        each
+        for key in ("anyOf", "oneOf", "allOf")
+        for branch in schema.get(key, ())
+        for each in _types(branch, pointer)
+    }
+    if not pointer:
+        return others | set([own] if isinstance(own := schema.get("type", ()), str) else own)
+    step, slash, rest = pointer[1:].partition("/")
+    inner = schema.get("properties", {}).get(step.replace("~1", "/").replace("~0", "~"), schema.get("items"))
+    return others | _types(inner, slash + rest)
+
+
+def _as_value(typed: str, old: Any, types: set[str], pointer: str) -> Any:
+    if typed == "null" or (not typed and not isinstance(old, str)):
+        return None
+    if isinstance(old, bool) or (old is None and "boolean" in types):
+        if typed.lower() not in ("true", "false"):
+            raise InvalidInput(f"{pointer} is true or false.")
+        return typed.lower() == "true"
+    if not _is_number(old) and not (old is None and types & {"number", "integer"}):
+        return typed
+    amounts = {amount_of(normalised(typed), decimal_comma=each) for each in (False, True)}
+    # A plain decimal is as it stands in the JSON.
+    amounts = {Decimal(typed)} if re.fullmatch(r"-?\d+\.\d+", typed) else amounts
+    if len(amounts) > 1 or (amount := amounts.pop()) is None or re.search(r"[\d.,][^\W\d]|[^\W\d][.,\d]", typed):
+        raise InvalidInput(f"{pointer} is a number, and {typed[:40]!r} is not clearly one. Write it as 1250.50.")
+    if amount != int(amount) and "integer" in types and "number" not in types:
+        raise InvalidInput(f"{pointer} is a whole number.")
+    return int(amount) if amount == int(amount) and not isinstance(old, float) else float(amount)
+
+
+def corrected_extraction(extraction: Extraction, corrections: Sequence[Correction], wanted: Wanted) -> Extraction:
+    """With its rules worked out anew."""
+    records, unplaced = list(extraction.records), list[Correction]()
+    for each in corrections:
+        held = record_of_page(replace(extraction, records=tuple(records)), each.page)
+        if held and (changed := _corrected(held, each)):
+            records[records.index(held)] = changed
+            unplaced = [earlier for earlier in unplaced if (earlier.pointer, earlier.new) != (each.pointer, each.old)]
+        elif each.old != each.new:
+            unplaced.append(each)
+    warnings = [each for each in extraction.summary.warnings if each.code != "correction_unplaced"]
+    summary = replace(extraction.summary, warnings=(*warnings, *(each.unplaced() for each in unplaced)))
+    checked = (
+        with_checks(
+            replace(record, warnings=tuple(each for each in record.warnings if each.code != "correction_unplaced")),
+            wanted.rules,
+        )
+        for record in records
+    )
+    return replace(extraction, records=tuple(checked), summary=summary)
+
+
+def _corrected(record: Record, correction: Correction) -> Record | None:
+    if correction.pointer is None:
+        # It dismisses a number that is in no value.
+        return replace(
+            record,
+            warnings=tuple(
+                each
+                for each in record.warnings
+                if (each.code, each.page, each.box) != ("number_missing", correction.page, correction.box)
+            ),
+        )
+    values, pointer = dict(leaves(record.data)), correction.pointer
+    if pointer not in values or values[pointer] not in (correction.old, correction.new):
+        # A new reading may have more rows, or fewer.
+        moved = [
+            each for each, value in values.items() if _column(each) == _column(pointer) and value == correction.old
+        ]
+        if len(moved) != 1:
+            return None
+        (pointer,) = moved
+    # A person has seen it, so it no longer counts as having no evidence.
+    place = record.evidence.get(pointer) or (
+        correction.box and {"page": correction.page, "bbox_2d": list(correction.box)}
+    )
+    evidence = {
+        key: place if key == pointer else each for key, each in record.evidence.items() if key != pointer or place
+    }
+    warnings = tuple(each for each in record.warnings if each.pointer != pointer)
+    return replace(record, data=with_value(record.data, pointer, correction.new), evidence=evidence, warnings=warnings)
+
+
+def _column(pointer: str) -> str:
+    return re.sub(r"/\d+(?=/|$)", "/", pointer)

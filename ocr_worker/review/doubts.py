@@ -1,0 +1,168 @@
+"""The doubts in one stored result, and the correction that a person's decision makes of each."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ocr_worker.batch.corrections.in_text import LACKING, Place, corrected_page, corrected_reading, correction_at
+from ocr_worker.batch.corrections.in_values import correction_of, record_of_page
+from ocr_worker.batch.corrections.log import Correction
+from ocr_worker.batch.saving import extraction_now, reading_as_read
+from ocr_worker.batch.store import Entry
+from ocr_worker.batch.stored import task_of
+from ocr_worker.checks.ink.tokens import printed_words
+from ocr_worker.errors import InvalidInput
+from ocr_worker.export.rebuild import rebuild_extraction
+from ocr_worker.model.boxes import Box, overlap
+from ocr_worker.model.page import Page
+from ocr_worker.model.pointers import leaves, shown
+from ocr_worker.model.results import Extraction, Record
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.tasks.extract.schemas import read_schema
+from ocr_worker.wire import Json
+
+# After the amounts, doubts come in this order.
+CODES = ("number_doubted", "number_missing", "no_evidence", "check_failed", "ink_without_words", "unread_ink")
+_AMOUNT = re.compile(r"\d[.,]\d\d?(?!\d|[.,/]\d)|[$€£¥₹]")
+# The values of a rule that are offered: its last ones, which hold the total of a long sum.
+_MOST_VALUES = 30
+
+
+class Value(NamedTuple):
+    """Something that a doubt is about, and that typing replaces."""
+
+    # In an extraction.
+    pointer: str | None
+    text: str
+    page: int
+    box: Box | None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    # The same in every review of the same reading.
+    id: str
+    path: Path
+    warning: JobWarning
+    # One, but for a rule.
+    values: tuple[Value, ...]
+    # The text on both sides of it.
+    line: tuple[str, str] = ("", "")
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """Lower comes first. A rule comes after the digits, because correcting one of those often settles it."""
+        is_amount = self.warning.code != "check_failed" and _AMOUNT.search(
+            f"{self.values[0].text} {self.warning.second_reading}"
+        )
+        return not is_amount, CODES.index(self.warning.code)
+
+
+def may_have_doubts(result: Json) -> bool:
+    return "corrections" in result or any(each["code"] in CODES for each in result.get("warnings", ()))
+
+
+def doubts_of(path: Path, entry: Entry, result: Json) -> list[Doubt]:
+    """Those that are open, and those that a review has settled."""
+    if task_of(result) == "parse":
+        first = reading_as_read(entry)
+        before, now = (
+            [each for page in reading.pages for each in _in_page(path, page)]
+            for reading in (first, corrected_reading(first, entry.corrections))
+        )
+    else:
+        as_read = entry.as_read()
+        before, now = (
+            list(_in_extraction(path, each))
+            for each in (rebuild_extraction(as_read), extraction_now(entry, as_read, result["options"]))
+        )
+    settled = {each.doubt for each in entry.corrections}
+    return list(({each.id: each for each in before if each.id in settled} | {each.id: each for each in now}).values())
+
+
+def _id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def _in_page(path: Path, page: Page) -> Iterator[Doubt]:
+    words = {index: printed_words(each.text) for index, each in enumerate(page.regions) if each.numbers == "doubted"}
+    for each in (warning for warning in page.all_warnings() if warning.code in CODES and warning.box):
+        own, index = words.get(each.region if each.region is not None else -1, []), each.word or 0
+        line = (
+            (" ".join(own[max(0, index - 8) : index]), " ".join(own[index + 1 : index + 9]))
+            if each.text
+            else (_beside(page, each.box), "")
+        )
+        value = Value(None, each.text or "", page.number, each.box)
+        yield Doubt(_id(each.code, each.page, each.box, each.text), path, each, (value,), line)
+
+
+def _beside(page: Page, box: Box | None) -> str:
+    """The text of a region of one line that stands at the same height."""
+    row = (0, box[1], 1000, box[3]) if box else (0, 0, 0, 0)
+    texts = (" ".join(printed_words(each.text)) for each in page.regions if overlap(each.box, row))
+    return next((each for each in texts if 0 < len(each) < 100), "")
+
+
+def _in_extraction(path: Path, extraction: Extraction) -> Iterator[Doubt]:
+    for record in extraction.records:
+        data, first = dict(leaves(record.data)), record.pages[0] if record.pages else 1
+        for each in record.warnings:
+            pointers = [pointer for pointer in each.pointers or [each.pointer] if pointer in data][-_MOST_VALUES:]
+            values = tuple(
+                _value(record, pointer, shown(data[pointer]), each.page or first) for pointer in pointers if pointer
+            )
+            if each.code == "number_missing":
+                values = (Value(None, "", each.page or first, each.box),)
+            if each.code in CODES and values:
+                # A rule's message has its values, which corrections change.
+                about = each.message.partition(" fails: ")[0] if each.pointers else (each.text, each.box)
+                values = (values[0]._replace(box=each.box),) if each.box else values
+                yield Doubt(_id(each.code, first, about, pointers), path, each, values)
+
+
+def _value(record: Record, pointer: str, text: str, page: int) -> Value:
+    place = record.evidence.get(pointer)
+    return Value(pointer, text, place["page"], tuple(place["bbox_2d"])) if place else Value(pointer, text, page, None)
+
+
+def decided(doubt: Doubt, entry: Entry, result: Json, typed: str | None, chosen: int) -> Correction:
+    """`typed` is None if the reading is accepted. `chosen` is the index of the value that it replaces."""
+    warning, value = doubt.warning, doubt.values[chosen]
+    if task_of(result) == "extract":
+        record = record_of_page(extraction_now(entry, entry.as_read(), result["options"]), value.page)
+        if typed is not None and not (record and value.pointer):
+            raise InvalidInput(
+                "this number is in no value. Accept it here, and give it to a value with `ocr-worker fix`."
+            )
+        if not record or not value.pointer or (typed is None and warning.code == "check_failed"):
+            return Correction(value.page, "", "", value.box, doubt=doubt.id)
+        return replace(
+            correction_of(record, value.page, value.pointer, typed, read_schema(result["options"]["schema"])),
+            doubt=doubt.id,
+        )
+    if warning.code in LACKING:
+        return Correction(value.page, "", typed or "", value.box, doubt=doubt.id)
+    page = next(
+        each for each in corrected_reading(reading_as_read(entry), entry.corrections).pages if each.number == value.page
+    )
+    # Earlier corrections may have moved it.
+    now = next(
+        (
+            each
+            for each in page.all_warnings()
+            if (each.code, each.box, each.text) == (warning.code, warning.box, warning.text)
+        ),
+        None,
+    )
+    if not now or now.region is None or now.word is None:
+        raise InvalidInput("this word has been corrected elsewhere meanwhile. Skip it.")
+    correction = correction_at(
+        page, Place(now.region, range(now.word, now.word + 1)), value.text if typed is None else typed
+    )
+    if not corrected_page(page, correction):
+        raise InvalidInput("that cannot be written there as plain text.")
+    return replace(correction, doubt=doubt.id)

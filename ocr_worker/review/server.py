@@ -1,0 +1,208 @@
+"""The review's web server, on loopback. It has one page and a few calls, and serves no file."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
+
+from ocr_worker.batch.folder import Folder
+from ocr_worker.batch.names import printable
+from ocr_worker.batch.office import office_for
+from ocr_worker.batch.rewriting import Rewriter
+from ocr_worker.batch.run import Listener
+from ocr_worker.batch.stored import SourceOpener, output_folder_of
+from ocr_worker.dispatch.session import Session
+from ocr_worker.errors import InvalidInput, WorkerError
+from ocr_worker.model.pointers import shown
+from ocr_worker.review.pictures import Pictures
+from ocr_worker.review.queue import Queue
+from ocr_worker.viewer.document import counted
+from ocr_worker.viewer.review_page import review_page_html
+from ocr_worker.wire import Json, encode
+
+_HOST = "127.0.0.1"
+# The outputs are rewritten after a pause of this many seconds, because a large workbook takes a while.
+_PAUSE_S = 1.5
+_PICTURES_AHEAD = 4
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+class _Call(BaseModel):
+    # A doubt, by its index and by its id. A page from an earlier review has other indexes.
+    index: int | None = Field(None, ge=0)
+    id: str = ""
+    # Which of the doubt's values.
+    value: int = Field(0, ge=0)
+    typed: str | None = Field(None, max_length=2000)
+
+
+class Review:
+    def __init__(self, queue: Queue, rewriter: Rewriter, within: Path) -> None:
+        self._queue, self._rewriter, self._within = queue, rewriter, within
+        self.pictures, self._lock, self._last_call_at = Pictures(rewriter.opener), asyncio.Lock(), 0.0
+        # The results that the report, the workbooks and the viewer do not show yet.
+        self._unlisted: dict[tuple[str, str], Json] = {}
+        self._trouble, self._is_writing = "", False
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[_only_our_own_page])
+        application.add_routes([web.get("/", self._page), web.post("/{call}", self._call)])
+        return application
+
+    async def _page(self, _: web.Request) -> web.Response:
+        page = review_page_html(printable(self._within.name))
+        return web.Response(body=page.encode(errors="replace"), content_type="text/html", charset="utf-8")
+
+    async def _call(self, request: web.Request) -> web.Response:
+        try:
+            answer, status = (
+                await self._answer(request.match_info["call"], _Call.model_validate_json(await request.read())),
+                200,
+            )
+        except ValidationError:
+            raise web.HTTPBadRequest from None
+        except (WorkerError, OSError) as error:
+            message = f"cannot write: {error.strerror}." if isinstance(error, OSError) else str(error)
+            answer, status = {"error": f"Nothing was changed: {message}"}, 409
+        return web.Response(body=encode(answer), status=status, content_type="application/json")
+
+    async def _answer(self, name: str, call: _Call) -> Json:
+        queue, index = self._queue, call.index
+        if index is not None and not (
+            index < len(queue.doubts)
+            and queue.doubts[index].id == call.id
+            and call.value < len(queue.doubts[index].values)
+        ):
+            raise InvalidInput("this page is from an earlier review. Load it again.")
+        if name == "picture" and index is not None:
+            return await self.pictures.of(queue.doubts[index], queue.doubts[index].values[call.value])
+        if name == "saved":
+            return {"saved": not (queue.outdated or self._unlisted or self._is_writing), "trouble": self._trouble}
+        async with self._lock:
+            if name == "decide" and index is not None:
+                await asyncio.to_thread(queue.decide, index, call.typed, call.value)
+                index = queue.next_open(index)
+            elif name == "undo":
+                index = undone if (undone := await asyncio.to_thread(queue.undo)) is not None else index
+            elif name == "back":
+                index = (
+                    earlier
+                    if (earlier := queue.step(len(queue.doubts) if index is None else index, -1)) is not None
+                    else index
+                )
+            elif name in ("skip", "start"):
+                later = None if index is None else queue.step(index, 1)
+                index = queue.next_open() if later is None else later
+            else:
+                raise web.HTTPNotFound
+            self._last_call_at = time.monotonic()
+            return {
+                "total": queue.total,
+                "settled": len(queue.decisions),
+                "doubt": None if index is None else self._doubt_json(index),
+            }
+
+    def _doubt_json(self, index: int) -> Json:
+        doubt, decision = self._queue.doubts[index], self._queue.decision_on(index)
+        self.pictures.prepare(self._queue.doubts[index : index + _PICTURES_AHEAD])
+        return {
+            "index": index,
+            "id": doubt.id,
+            "position": self._queue.position(index),
+            "document": printable(doubt.path.relative_to(self._within).with_suffix("")).removesuffix(".extract"),
+            "code": doubt.warning.code,
+            "message": doubt.warning.message,
+            "second_reading": doubt.warning.second_reading,
+            "values": [{"pointer": each.pointer, "text": each.text, "page": each.page} for each in doubt.values],
+            "line": doubt.line,
+            "decision": decision
+            and ("Accepted." if decision.old == decision.new else f"Corrected to {shown(decision.new)}."),
+        }
+
+    async def write_until(self, stopped: asyncio.Event) -> None:
+        while not stopped.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stopped.wait(), _PAUSE_S / 3)
+            if time.monotonic() - self._last_call_at > _PAUSE_S:
+                await self.write_outputs()
+
+    async def write_outputs(self) -> str:
+        """Returns why they could not be written, if so. Every decision is on disk all the same."""
+        queue, rewriter = self._queue, self._rewriter
+        if not queue.outdated and not self._unlisted:
+            return ""
+        try:
+            self._is_writing = True
+            with rewriter.folder.in_use():
+                for path in sorted(queue.outdated):
+                    async with self._lock:
+                        self._unlisted |= await rewriter.rewrite_results([path])
+                        queue.outdated.discard(path)
+                await rewriter.rewrite_overviews(self._unlisted)
+            self._unlisted, self._trouble = {}, ""
+        except (WorkerError, OSError) as error:
+            why = (
+                f"cannot write {printable(error.filename2 or error.filename or '')}: {error.strerror}."
+                if isinstance(error, OSError)
+                else error
+            )
+            self._trouble = f"The decisions are saved, but the outputs do not show them yet: {why}"
+        finally:
+            self._is_writing = False
+        return self._trouble
+
+
+@web.middleware
+async def _only_our_own_page(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    """Another site can make a browser send requests here, and can give its own name this address."""
+    is_ours = request.host.rpartition(":")[0] in (_HOST, "localhost")
+    is_ours &= request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
+    is_ours &= request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+    if not is_ours or (request.method == "POST" and request.content_type != "application/json"):
+        raise web.HTTPForbidden(text="Only the review's own page may ask. Open the address that the command printed.")
+    response = await handler(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+async def serve_review(path: Path, port: int, password: str | None, listener: Listener) -> None:
+    """Until Ctrl-C or SIGTERM."""
+    if not os.path.isdir(path):  # noqa: ASYNC240
+        raise InvalidInput(f"{printable(path)} is no folder. Name the one that a run was given with -o.")
+    folder, within = Folder(output_folder_of(path), listener.notice), Path(os.path.abspath(path))  # noqa: ASYNC240
+    queue = await asyncio.to_thread(Queue, folder, within, listener)
+    async with contextlib.AsyncExitStack() as stack:
+        session = await stack.enter_async_context(contextlib.aclosing(Session(None, None, 2)))
+        opener = SourceOpener(session, stack.enter_context(office_for(session.settings)), password)
+        review = Review(queue, Rewriter(folder, opener, listener), within)
+        await (runner := web.AppRunner(review.application(), access_log=None, shutdown_timeout=1)).setup()
+        try:
+            await web.TCPSite(runner, _HOST, port).start()
+        except (OSError, OverflowError):
+            raise InvalidInput(f"port {port} cannot be used. Choose another with --port.") from None
+        loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, lambda *_: loop.call_soon_threadsafe(stopped.set))
+        listener.notice(
+            f"{counted(queue.total, 'doubt')}, {len(queue.decisions):,} of them settled. Ctrl-C ends the review. Open:"
+        )
+        print(f"http://{_HOST}:{runner.addresses[0][1]}/", flush=True)
+        await review.write_until(stopped)
+        await runner.cleanup()
+        await review.pictures.close()
+        if trouble := await review.write_outputs():
+            raise WorkerError(f"{trouble} Run the review again to write them.")
+        listener.notice(f"{len(queue.decisions):,} of {counted(queue.total, 'doubt')} settled.")

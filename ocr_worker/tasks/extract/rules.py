@@ -1,0 +1,197 @@
+"""Whether extracted data keeps its rules. All arithmetic is in decimals."""
+
+import decimal
+import functools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+from ocr_worker.model.pointers import child_pointer
+from ocr_worker.model.results import Record
+from ocr_worker.model.warnings import JobWarning
+from ocr_worker.tasks.extract.numbers import amount_of
+from ocr_worker.tasks.extract.rule_syntax import CHECK_DIGITS, Call, Field, Path, Rule, Term, list_of
+from ocr_worker.tasks.extract.text_index import normalised
+
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_CONTEXT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
+_MOST_NAMED = 12
+# The indexes of one item in each list along a path.
+Row = tuple[int, ...]
+
+
+class _Missing(Exception):
+    """A value is absent, or is no number."""
+
+
+class _FirstRow(Exception):
+    """It has no row before it."""
+
+
+def with_checks(record: Record, rules: Sequence[Rule]) -> Record:
+    """With the outcome of these rules in place of any earlier one."""
+    checks, warnings = [], [each for each in record.warnings if each.code != "check_failed"]
+    for rule in rules:
+        # "1.250" may have a decimal point or a thousands mark, and a document keeps to one of the two.
+        passed, failures = _outcome(rule, record.data, decimal_comma=False)
+        if failures:
+            other = _outcome(rule, record.data, decimal_comma=True)
+            passed, failures = other if len(other[1]) < len(failures) else (passed, failures)
+        checks.append({"rule": rule.text, "passed": passed})
+        for message, pointers in failures:
+            pages = (place["page"] for each in pointers if (place := record.evidence.get(each)))
+            warnings.append(JobWarning("check_failed", message, next(pages, None), pointers=pointers))
+    return replace(record, checks=tuple(checks), warnings=tuple(warnings))
+
+
+def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None, list[tuple[str, tuple[str, ...]]]]:
+    """Each failure is a message and its values' pointers."""
+    failures, has_missing, has_passed = [], False, False
+    sums: dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]]] = {}
+    for row in _rows(data, list_of(rule.term), ()):
+        values = _Values(data, decimal_comma, sums)
+        try:
+            with decimal.localcontext(_CONTEXT):
+                why = _why_not(rule, values, row)
+        except _FirstRow:
+            continue
+        except (_Missing, ArithmeticError):
+            has_missing = True
+            continue
+        has_passed |= not why
+        if why:
+            named = [f"{pointer} is {value!s:.40}" for pointer, value in values.used.items()]
+            more = f", and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)
+            failures.append((f"{rule.text} fails: {why}. {', '.join(named[:_MOST_NAMED])}{more}.", tuple(values.used)))
+    return False if failures else None if has_missing or not has_passed else True, failures
+
+
+def _why_not(rule: Rule, values: "_Values", row: Row) -> str:
+    if rule.term.name in CHECK_DIGITS:
+        (only,) = rule.term.arguments
+        assert isinstance(only, Field)
+        return _why_invalid(rule.term.name, str(values.raw(only.path, row)), rule.country)
+    sides = [values.number(each, row) for each in rule.term.arguments]
+    # A product is printed rounded: to cents, or to more places if the printed value has more.
+    exact = [value for value, term in zip(sides, rule.term.arguments, strict=True) if not _needs_rounding(term)]
+    places = max([2, *(-int(each.as_tuple().exponent) for each in exact)])
+    if abs(sides[0] - sides[1]) <= (0 if len(exact) == 2 else Decimal(5).scaleb(-places - 1)):
+        return ""
+    return "{:f} is not {:f}".format(
+        *(each if each in exact else round(each, places + 2).normalize() for each in sides)
+    )
+
+
+def _needs_rounding(term: Term) -> bool:
+    return (
+        isinstance(term, Call)
+        and term.name != "round"
+        and (term.name in "*/" or any(map(_needs_rounding, term.arguments)))
+    )
+
+
+def _why_invalid(kind: str, code: str, country: str) -> str:
+    # Imported here: few jobs need it.
+    from stdnum import ean, iban, isbn, vatin
+    from stdnum.exceptions import InvalidChecksum, ValidationError
+
+    names_its_country = code.strip()[:2].isalpha()
+    if kind == "vat" and not names_its_country and not country:
+        return "the number names no country. Give one, as in vat(tax_id, DE)"
+    try:
+        {"iban": iban, "ean": ean, "isbn": isbn, "vat": vatin}[kind].validate(
+            code if names_its_country else country + code
+        )
+    except InvalidChecksum:
+        return "its check digits are wrong"
+    except ValidationError:
+        return f"it is no {kind.upper()} number"
+    return ""
+
+
+def _find(data: Any, path: Path, row: Row) -> tuple[str, Any]:
+    """The pointer and the value, which is None if it is absent."""
+    indexes, pointer = iter(row), ""
+    for step in path:
+        key = next(indexes) if step is None else step
+        has_it = isinstance(data, list) if isinstance(key, int) else isinstance(data, dict) and key in data
+        data, pointer = data[key] if has_it else None, child_pointer(pointer, key)
+    return pointer, data
+
+
+def _rows(data: Any, path: Path, outer: Row) -> Iterator[Row]:
+    """Every row of the lists along the path that begins with `outer`."""
+    lists = [index for index, step in enumerate(path) if step is None]
+    if len(outer) >= len(lists):
+        yield outer
+    elif isinstance(items := _find(data, path[: lists[len(outer)]], outer)[1], list):
+        for index in range(len(items)):
+            yield from _rows(data, path, (*outer, index))
+
+
+@dataclass
+class _Values:
+    """Works out the terms of one row, and notes the values that they use."""
+
+    data: Any
+    decimal_comma: bool
+    # Shared by all rows, so that a long list is added up once.
+    sums: dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]]]
+    used: dict[str, Any] = field(default_factory=dict)
+
+    def raw(self, path: Path, row: Row) -> Any:
+        pointer, value = _find(self.data, path, row)
+        if value is None or isinstance(value, bool | dict | list) or not str(value).strip():
+            raise _Missing
+        self.used[pointer] = value
+        return value
+
+    def number(self, term: Term, row: Row) -> Decimal:
+        if isinstance(term, Decimal):
+            return term
+        if isinstance(term, Field):
+            value = self.raw(term.path, row)
+            amount = (
+                amount_of(normalised(value), decimal_comma=self.decimal_comma)
+                if isinstance(value, str)
+                else Decimal(str(value))
+            )
+            if amount is None:
+                raise _Missing
+            return amount
+        first, *others = term.arguments
+        if term.name == "sum":
+            return self._sum(term, row[: list_of(term).count(None)])
+        if term.name == "previous":
+            return self._previous(first, others, row)
+        if term.name == "or_zero":
+            try:
+                return self.number(first, row)
+            except _Missing:
+                return Decimal(0)
+        numbers = [self.number(each, row) for each in term.arguments]
+        if term.name == "round":
+            return round(numbers[0], max(-20, min(20, int(numbers[1]))))
+        return abs(numbers[0]) if term.name == "abs" else functools.reduce(_OPERATORS[term.name], numbers)
+
+    def _sum(self, term: Call, outer: Row) -> Decimal:
+        (each,) = term.arguments
+        if (term, outer) not in self.sums:
+            if not isinstance(_find(self.data, list_of(each)[:-1], outer)[1], list):
+                raise _Missing
+            own = replace(self, used={})
+            self.sums[term, outer] = (
+                sum((own.number(each, row) for row in _rows(self.data, list_of(each), outer)), Decimal(0)),
+                own.used,
+            )
+        total, used = self.sums[term, outer]
+        self.used |= used
+        return total
+
+    def _previous(self, term: Term, for_the_first: Sequence[Term], row: Row) -> Decimal:
+        *outer, index = row[: list_of(term).count(None)]
+        if not index and not for_the_first:
+            raise _FirstRow
+        return self.number(term, (*outer, index - 1)) if index else self.number(for_the_first[0], row)
