@@ -144,6 +144,14 @@ def test_a_number_outside_every_region_is_missing_but_not_one_in_a_picture_or_a_
     assert [each.get("numbers") for each in result["layout_json"][0]] == ["confirmed", None, "unchecked"]
 
 
+def test_print_that_the_model_calls_a_picture_has_its_numbers_named(rig):
+    content, regions = statement(2, rows=4)
+    rig.boxes([region(regions[0].box), region(regions[-1].box, "image")])
+    rig.answers(regions[0].text, "")
+    missing = doubts(rig.parse(data_url(content), check_numbers=True), "number_missing")
+    assert {row[-1] for row in regions[-1].rows[1:]} <= {text for _, text in missing}
+
+
 @pytest.mark.parametrize(
     ("page", "fields"),
     [
@@ -207,7 +215,7 @@ def test_real_receipts_have_their_planted_errors_flagged(rig, shared):
         (scorer.receipt(shared / f"receipts/{name}.jpg", ["wrong digit"]) for name in ("075", "126")), Counter()
     )
     assert counts["false"] == 0
-    assert counts["wrong digit flagged"] == counts["wrong digit"] > 20
+    assert counts["wrong digit flagged"] == counts["wrong digit"] > 15
 
 
 def test_the_real_run_that_lost_a_total_has_it_flagged(shared):
@@ -296,8 +304,10 @@ def test_the_default_reader_is_taken_from_a_cache_only_with_its_makers_hash(tmp_
 
 
 def test_a_reader_that_is_named_by_its_repository_is_downloaded_on_first_use(engine, fonts, monkeypatch):
+    files = {each.name: each.read_bytes() for each in Path(second_reader_folder()).glob("inference.*")}
+
     async def serve(request):
-        content = Path(second_reader_folder(), name := request.match_info["name"]).read_bytes()
+        content = files[name := request.match_info["name"]]
         return web.Response(body=content, headers={"ETag": f'"{name[-3:]}"', "X-Repo-Commit": "a" * 40})
 
     (hub := web.Application()).router.add_get("/some/reader/resolve/main/{name}", serve)

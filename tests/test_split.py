@@ -10,8 +10,8 @@ import zxingcpp
 from PIL import Image
 
 from ocr_worker.client import Client
-from stand_ins.engine import Reply, read_bars
-from stand_ins.pages import coded_image, data_url, file_bytes
+from stand_ins.engine import Reply
+from stand_ins.pages import coded_image, data_url, file_bytes, read_code
 from tests.commands import run, write
 from tests.rig import codes
 
@@ -29,7 +29,8 @@ def stack(engine, *pages):
     """A page is an image, or the values that the model finds on it."""
 
     def answer(question):
-        values = pages[number := int(read_bars(question).split()[1])]
+        # The bars begin below any barcode.
+        values = pages[number := read_code(question.image.crop((0, 95, *question.image.size)))]
         if isinstance(values, Reply):
             return values
         values = {"number": None, "items": [f"item {number + 1}"], "total": None} | values
@@ -177,7 +178,7 @@ def test_barcodes_are_read_with_their_place_and_stay_text(rig, engine):
     result = rig.parse(data_url(page), barcodes=True)
     (code,) = result["barcodes"]
     assert (code["page"], code["format"], code["text"]) == (1, "QRCode", text)
-    assert code["bbox_2d"] == pytest.approx([395, 43, 540, 237], abs=25)
+    assert code["bbox_2d"] == pytest.approx([395, 43, 520, 210], abs=10)
     assert "calc" not in result["markdown"]
     assert "barcodes" not in rig.parse(data_url(page))
     assert rig.stream({"url": data_url(page), "barcodes": True, "stream": True})[0]["pages"][0]["barcodes"] == [code]

@@ -114,3 +114,10 @@ def test_a_documents_text_stays_text(page):
     assert page.locator(".region :is(script, img, a, [onclick], [style])").count() == 0
     assert page.locator(".region").first.inner_text().count("<script>window.ran = 1</script>") == 1
     assert "<script>window.ran = 1</script>" in page.locator("td").inner_text()
+
+
+def test_hovering_over_a_warnings_box_lights_its_note_and_its_region(checked):
+    folder, tab = checked
+    tab.goto((folder / "parse.html").as_uri())
+    tab.locator(".flag").hover()
+    assert "words_without_ink" in tab.locator(".region.lit .warning.lit").inner_text()

@@ -86,7 +86,10 @@ def with_word_replaced(text: str, index: int, new: str) -> str | None:
         # It is found once for each earlier word that holds it, and perhaps in a tag, as the 2 of colspan="2".
         for match in itertools.islice(re.finditer(re.escape(old), text), earlier, None):
             for each in dict.fromkeys((html.escape(new, quote=False), spelled) if "<td" in text else (spelled,)):
-                if printed_words(changed := text[: match.start()] + each + text[match.end() :]) == wanted:
+                before, after = text[: match.start()], text[match.end() :]
+                # A word that is removed takes a space with it.
+                after = after.removeprefix(" ") if not new and before[-1:] in " \n>" else after
+                if printed_words(changed := before + each + after) == wanted:
                     return changed
     return None
 

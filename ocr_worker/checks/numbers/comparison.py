@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ocr_worker.checks.numbers.likelihood import judge
 from ocr_worker.checks.numbers.pairing import Pair, Side, pair_words
 from ocr_worker.checks.numbers.phrases import Phrase, find_phrases
 from ocr_worker.checks.numbers.recogniser import ReadWord
-from ocr_worker.checks.numbers.spelling import folded, has_digit, plain
+from ocr_worker.checks.numbers.spelling import folded, has_digit, has_unknown_letters, plain
 from ocr_worker.markup.inline import FORMULA
 from ocr_worker.model.boxes import Box, box_around, overlap
 from ocr_worker.model.region import NumberVerdict, Region, Word
@@ -29,6 +29,12 @@ _FITS, _FEW_LETTERS = 0.5, 4
 _SURE, _SURE_OF_ONE = 0.8, 0.9
 # In heights of a letter: the least gap between two words, and the em of a wide font.
 _SPACE, _WIDEST_EM = 0.3, 1.8
+# In the same heights.
+_MOST_INK_PER_CHARACTER = 2
+# A picture counts as print if it has so many phrases, and they cover this share of it.
+_PRINT_PHRASES, _PRINT_SHARE = 8, 0.12
+# In a narrowed image the reader may drop one of a long number's repeated digits, just as the model does.
+_LONG_WITH_A_REPEAT = re.compile(r"(?=\d{6})\d*(\d)\1\1")
 _FORMULA, _LATEX = re.compile(FORMULA), re.compile(r"\\[A-Za-z]+|[\\$^_{}\s]")
 # A word's region and its index there.
 Place = tuple[int, int]
@@ -85,7 +91,10 @@ def place_phrases(strip: Strip, turn: int, regions: Sequence[Region], excused: S
     word_boxes = np.array([box for *_, box in words]).reshape(-1, 4)
     x, y = (word_boxes[:, :2] + word_boxes[:, 2:]).T / 2
     placed = []
-    for phrase in find_phrases(pixels.turn(pixels.load(strip), turn)):
+    phrases = find_phrases(pixels.turn(pixels.load(strip), turn))
+    pictures = [each.box for each in regions if each.kind == "image"]
+    excused = [each for each in excused if each not in pictures or not _is_mostly_print(each, phrases)]
+    for phrase in phrases:
         left, top, right, bottom = box = phrase.box
         if any(2 * overlap(box, each) > overlap(box, box) for each in excused):
             continue
@@ -99,6 +108,12 @@ def place_phrases(strip: Strip, turn: int, regions: Sequence[Region], excused: S
         sorted(placed, key=lambda each: (each.region, each.phrase.middle)), lambda each: each.region
     )
     return [each for _, own in by_region for each in _row_by_row(list(own))]
+
+
+def _is_mostly_print(picture: Box, phrases: Sequence[Phrase]) -> bool:
+    """A model may call half a receipt a picture. A chart or a photo has far less print."""
+    areas = [area for each in phrases if (area := overlap(each.box, picture))]
+    return len(areas) >= _PRINT_PHRASES and sum(areas) >= _PRINT_SHARE * overlap(picture, picture)
 
 
 def _distance(box: Box, region: Box) -> tuple[float, int]:
@@ -144,15 +159,18 @@ def compare(
     printed = [_Printed(index, phrases[index], word) for index in sorted(readings) for word in readings[index]]
     pairs = pair_words([each.side for each in written], [each.side for each in printed])
     result.numbers = {each.place: Number("unchecked") for each in written if has_digit(each.text)}
-    misfits, accounted_for = _phrases_that_do_not_fit(written, printed, pairs), set[int]()
+    other_scripts = {index for index, each in enumerate(regions) if has_unknown_letters(each.text)}
+    unread = {index for index, words in readings.items() if _is_unread(phrases[index], words, other_scripts)}
+    misfits, accounted_for = unread | _phrases_that_do_not_fit(written, printed, pairs), set[int]()
     for pair in pairs:
         ours, theirs = [written[each] for each in pair.written], [printed[each] for each in pair.printed]
-        if not _is_a_number_read_as_letters(ours, theirs):
-            accounted_for.update(pair.printed)
         _add_pair(result, ours, theirs, fits=not any(each.phrase_index in misfits for each in theirs))
+        is_doubted = any(result.numbers[each.place].verdict == "doubted" for each in ours if each.side.is_number)
+        if is_doubted or _stands_for(ours, theirs):
+            accounted_for.update(pair.printed)
     accounted_for.update(_beside_formulas(written, printed, pairs))
     for index, each in enumerate(printed):
-        if index not in accounted_for and each.is_mostly_digits:
+        if index not in accounted_for and each.is_mostly_digits and each.phrase_index not in unread:
             result.unclear.add(each.phrase_index)
             # Outside the regions, a lone "1" is the paper's edge or a bar of a barcode.
             is_in_a_region = any(overlap(each.side.box, region.box) for region in regions)
@@ -189,13 +207,15 @@ def _key(words: Sequence[_Written] | Sequence[_Printed]) -> str:
     return "".join(each.side.key for each in words)
 
 
-def _is_a_number_read_as_letters(ours: Sequence[_Written], theirs: Sequence[_Printed]) -> bool:
-    """The second reader may take a letter or two for digits, as in "5/8" for "S/B"."""
-    if any(has_digit(each.text) for each in ours) or _key(ours) == _key(theirs):
-        return False
-    return (
-        len(_key(ours)) != len(_key(theirs)) or sum(map(str.isdecimal, "".join(each.word.text for each in theirs))) > 2
-    )
+def _stands_for(ours: Sequence[_Written], theirs: Sequence[_Printed]) -> bool:
+    """Whether the text has that print. The second reader may take a letter or two for digits, as in "5/8" for "S/B"."""
+    written, printed = _key(ours), _key(theirs)
+    digits = sum(map(str.isdecimal, "".join(each.word.text for each in theirs)))
+    if written == printed or (len(written) == len(printed) and digits <= 2):
+        return True
+    is_similar = 2 * LCSseq.similarity(written, printed) >= len(printed)
+    # Digits of another script are read as anything.
+    return any(each.side.is_number and (is_similar or not plain(each.text).isascii()) for each in ours)
 
 
 def _add_pair(result: Comparison, ours: Sequence[_Written], theirs: Sequence[_Printed], *, fits: bool) -> None:
@@ -212,7 +232,8 @@ def _add_pair(result: Comparison, ours: Sequence[_Written], theirs: Sequence[_Pr
     ):
         if each.place in result.numbers:
             result.numbers[each.place] = Number(*judged, anchor.phrase_index)
-            result.unclear.update([anchor.phrase_index] if judged.verdict != "confirmed" else [])
+            if judged.verdict != "confirmed" or _LONG_WITH_A_REPEAT.search(each.side.key):
+                result.unclear.add(anchor.phrase_index)
         if 2 * shared > len(_key(ours)) or judged.verdict == "doubted":
             result.boxes[each.place] = box
 
@@ -225,6 +246,14 @@ def _boxes(ours: Sequence[_Written], theirs: Sequence[_Printed]) -> list[Box]:
         box_around([(left + (right - left) * start / ends[-1], top, left + (right - left) * end / ends[-1], bottom)])
         for start, end in itertools.pairwise(ends)
     ]
+
+
+def _is_unread(placed: PlacedPhrase, words: Sequence[ReadWord], other_scripts: Collection[int]) -> bool:
+    """In a script that it does not know, the reader gives wrong letters or none, and may drop digits with them."""
+    text = "".join(each.text for each in words)
+    if len(text) * _MOST_INK_PER_CHARACTER * placed.phrase.height < np.count_nonzero(placed.phrase.inked):
+        return True
+    return placed.region in other_scripts and sum(map(str.isalpha, text)) >= _FEW_LETTERS
 
 
 def _phrases_that_do_not_fit(

@@ -62,7 +62,17 @@ def judge(words: Sequence[str], read: Sequence[ReadWord]) -> list[Judged]:
             # A faint decimal mark leaves a gap.
             if margin <= _CONFIRMED or (ours in (".", ",") and not theirs and edit.printed.start in spaces):
                 break
-            if is_legible and margin >= _least_margin(ours, theirs):
+            # The reader tends to run equal digits together, so when it keeps them apart, both are there.
+            is_a_repeat = (
+                not ours
+                and theirs.isdecimal()
+                and theirs
+                in (
+                    text[edit.written.start - 1 : edit.written.start],
+                    text[edit.written.start : edit.written.start + 1],
+                )
+            )
+            if is_legible and margin >= (0 if is_a_repeat else _least_margin(ours, theirs)):
                 judged[index] = Judged("doubted", _spliced(judged[index].second_reading, own, theirs))
             elif judged[index].verdict == "confirmed":
                 judged[index] = Judged("unchecked", words[index])

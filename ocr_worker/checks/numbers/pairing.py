@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,28 +40,35 @@ class Pair(NamedTuple):
 
 
 def pair_words(written: Sequence[Side], printed: Sequence[Side]) -> list[Pair]:
-    """Both are in reading order, as far as that is known. Equal words are paired first, and then similar ones."""
-    in_order = list(_all_in_order(written, printed))
-    starts = {(each.written.start, each.printed.start) for each in in_order} | {(len(written), len(printed))}
-    ends = {(each.written.stop, each.printed.stop) for each in in_order} | {(0, 0)}
+    """Both are in reading order, as far as that is known. The surest pairs are made first."""
+
+    def keys(pair: Pair) -> tuple[str, str]:
+        return "".join(written[each].key for each in pair.written), "".join(printed[each].key for each in pair.printed)
+
+    def free(candidates: Iterable[Pair]) -> list[Pair]:
+        ones, twos = _paired(pairs)
+        return [each for each in candidates if ones.isdisjoint(each.written) and twos.isdisjoint(each.printed)]
+
+    edits = {each: Levenshtein.distance(*keys(each)) for each in _all_in_order(written, printed)}
+    near = [each for each, count in edits.items() if count <= 1]
+    starts = {(each.written.start, each.printed.start) for each in near} | {(len(written), len(printed))}
+    ends = {(each.written.stop, each.printed.stop) for each in near} | {(0, 0)}
     # A table or a page can be read in many orders. So two words that differ may each have their equal elsewhere,
     # unless the words before and after them are paired too.
-    loose = {
+    pairs = [
         Pair(ones, twos)
-        for ones, twos in in_order
-        if len(ones) == len(twos) == 1
-        and written[ones.start].key != printed[twos.start].key
-        and not (
-            (ones.start, twos.start) in ends
-            and (ones.stop, twos.stop) in starts
-            and _is_similar(written[ones.start], printed[twos.start])
-        )
-    }
-    pairs = [each for each in in_order if each not in loose]
+        for ones, twos in near
+        if not edits[Pair(ones, twos)] or ((ones.start, twos.start) in ends and (ones.stop, twos.stop) in starts)
+    ]
     pairs += _out_of_order(written, printed, pairs, most_edits=0)
-    taken = _paired(pairs)
-    pairs += [each for each in loose if each.written[0] not in taken[0] and each.printed[0] not in taken[1]]
-    return sorted(pairs + _out_of_order(written, printed, pairs, most_edits=2), key=lambda each: each.written.start)
+    pairs += free(each for each, count in edits.items() if count <= max(1, len(keys(each)[0]) / 2))
+    pairs += _out_of_order(written, printed, pairs, most_edits=2)
+    pairs += free(
+        Pair(ones, twos)
+        for ones, twos in edits
+        if len(ones) == len(twos) == 1 and written[ones.start].is_number == printed[twos.start].is_number
+    )
+    return sorted(pairs, key=lambda each: each.written.start)
 
 
 def _all_in_order(written: Sequence[Side], printed: Sequence[Side]) -> Iterator[Pair]:
@@ -73,10 +80,6 @@ def _all_in_order(written: Sequence[Side], printed: Sequence[Side]) -> Iterator[
             yield Pair(range(one, one + 1), range(two, two + 1))
             done = one + 1, two + 1
     yield from _in_order(written, printed, range(done[0], len(written)), range(done[1], len(printed)))
-
-
-def _is_similar(written: Side, printed: Side) -> bool:
-    return Levenshtein.distance(written.key, printed.key) <= 1
 
 
 def _paired(pairs: Sequence[Pair]) -> tuple[set[int], set[int]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ocr_worker.checks.numbers.comparison import Comparison, PlacedPhrase, compare, place_phrases, words_of
+from ocr_worker.checks.numbers.phrases import Phrase
 from ocr_worker.checks.numbers.recogniser import Line, ReadWord, read_lines
 from ocr_worker.checks.numbers.spelling import has_digit
 from ocr_worker.documents.decoders import Decoders
@@ -15,7 +16,7 @@ from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
 
 # The recogniser's steps for each character: at first, and where that reading does not confirm the text.
-_NARROW, _FULL = 2.0, 3.3
+NARROW, _FULL = 2.0, 3.3
 # About a third of a second. Other pages' work gets its turn between two calls.
 _STEPS_IN_A_CALL = 500
 # In heights of a letter. No gap within a word is as wide.
@@ -71,7 +72,7 @@ class StripReader:
                 each for each in phrases if each.region in wanted and overlap(each.box, regions[each.region].box)
             ]
         readings = await self._read(
-            phrases, [index for index, each in enumerate(phrases) if not each.plain_words], _NARROW
+            phrases, [index for index, each in enumerate(phrases) if not each.plain_words], NARROW
         )
         found = await self.decoders.decode(self.job, compare, regions, phrases, readings)
         # The ink check may have put a number on the wrong line.
@@ -85,12 +86,13 @@ class StripReader:
     async def _read(
         self, phrases: Sequence[PlacedPhrase], chosen: Sequence[int], steps_each: float
     ) -> dict[int, list[ReadWord]]:
-        lines = (
-            Line(each.image, each.gaps(_WIDE_GAP), steps_each * each.image.shape[1] / each.pitch)
-            for each in (phrases[index].phrase for index in chosen)
-        )
+        lines = (line_of(phrases[index].phrase, steps_each) for index in chosen)
         calls = (self.decoders.decode(self.job, read_lines, self.weights, group) for group in _groups(lines))
         return dict(zip(chosen, (words for group in await gather_all(calls) for words in group), strict=True))
+
+
+def line_of(phrase: Phrase, steps_each: float) -> Line:
+    return Line(phrase.image, phrase.gaps(_WIDE_GAP), steps_each * phrase.image.shape[1] / phrase.pitch)
 
 
 def _groups(lines: Iterable[Line]) -> list[list[Line]]:

@@ -12,6 +12,8 @@ _SAME_MARKS = dict.fromkeys("−–—‐‑‒―", "-") | dict.fromkeys("’�
 # Many fonts draw these alike.
 _LOOK_ALIKES = str.maketrans("oil|!", "01111")
 _FULL_WIDTH = str.maketrans("0123456789", "０１２３４５６７８９")
+# From Cyrillic to Khmer, and Korean. The reader knows Latin and Greek letters, Chinese and Japanese.
+_UNKNOWN_LETTER = re.compile("[\u0400-\u17ff\uac00-\ud7af]")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 
 
@@ -47,3 +49,7 @@ def is_ideograph(character: str) -> bool:
 def in_the_width_of(word: str, other: str) -> str:
     """`other` with full-width digits, if `word` has them."""
     return other.translate(_FULL_WIDTH) if any("０" <= each <= "９" for each in word) else other
+
+
+def has_unknown_letters(text: str) -> bool:
+    return bool(_UNKNOWN_LETTER.search(text))

@@ -55,6 +55,8 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
     summary = selection.summary(services, job, warnings, len(pages))
     if fields.include_page_data:
         page_data = {"include_page_data": True, "include_raw": False, "barcodes": fields.reads_barcodes}
+        if pages and all(each.answers is None for each in pages):
+            summary = replace(summary, error=pages[0].error)
         return Parsed(Reading(tuple(pages), summary), parse_fields.with_values(**page_data))
     extraction = await Recorder(services.decoders.pool, job, wanted).extraction(pages, summary, len(parsed))
     return replace(extraction, summary=replace(extraction.summary, timings=job.timings()))
