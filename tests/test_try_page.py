@@ -118,14 +118,15 @@ def test_a_sideways_scan_can_be_turned(tab):
 
 
 def test_joining_can_be_switched_after_the_reading(rig, tab):
-    rig.engine.answer = lambda question: {"code 1": "The ferry leaves the", "code 2": "harbour at nine."}[
-        read_bars(question)
-    ]
+    rig.engine.answer = lambda question: {
+        "code 1": "The ferry to the islands leaves the",
+        "code 2": "harbour at nine.",
+    }[read_bars(question)]
     choose(tab, ("a.pdf", coded_pdf([1, 2])))
     expect(tab.locator("#state")).to_contain_text("2 pages")
-    assert downloaded(tab, "Markdown") == "The ferry leaves the harbour at nine.\n"
+    assert downloaded(tab, "Markdown") == "The ferry to the islands leaves the harbour at nine.\n"
     tab.get_by_label("Join the pages").uncheck()
-    assert downloaded(tab, "Markdown") == "The ferry leaves the\n\nharbour at nine.\n"
+    assert downloaded(tab, "Markdown") == "The ferry to the islands leaves the\n\nharbour at nine.\n"
 
 
 def test_an_incomplete_result_names_its_page(rig, tab):

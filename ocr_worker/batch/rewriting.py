@@ -19,6 +19,11 @@ from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.wire import Json
 
 
+class _Quiet(Listener):
+    def notice(self, message: str) -> None:
+        """What the viewer says was said when its pages were first written."""
+
+
 @dataclass
 class Rewriter:
     """Its caller holds the folder's lock."""
@@ -53,7 +58,7 @@ class Rewriter:
         tables = await asyncio.to_thread(list, rewrite_tables(self.folder, names))
         viewed = [path for each in names if (path := self.folder.path / each).with_suffix(".html").exists()]
         if viewed := [self.folder.path] if has_index(self.folder.path) else viewed:
-            await View(None, None, self.opener.password, Listener()).write_all(viewed)
+            await View(None, None, self.opener.password, _Quiet()).write_all(viewed)
         return tables
 
     async def _rewrite_reading(self, entry: Entry, stored: Json) -> Json:

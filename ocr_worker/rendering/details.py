@@ -13,8 +13,8 @@ from ocr_worker.rendering.pages import upright_pixels
 from ocr_worker.rendering.pixels import Pixels
 
 _WIDTH = 1200
-# In heights of a line: what is shown beside the place, and above and below it.
-_BESIDE, _ABOVE = 6, 1.6
+# In heights of a line: what is shown before the place, after it, and above and below it.
+_BEFORE, _AFTER, _ABOVE = 13, 4, 1.6
 _HIGHEST_LINE = 60
 _RED = (200, 38, 30)
 
@@ -34,8 +34,8 @@ def _scaled(area: Pixels, scale: float) -> Pixels:
 def _detail(page: Pixels, box: Box) -> Pixels:
     left, top, right, bottom = edges_in_pixels(page, box)
     line = max(8, min(_HIGHEST_LINE, bottom - top))
-    x, y = max(0, left - round(_BESIDE * line)), max(0, top - round(_ABOVE * line))
-    area = page[y : bottom + round(_ABOVE * line), x : right + round(_BESIDE * line)]
+    x, y = max(0, left - round(_BEFORE * line)), max(0, top - round(_ABOVE * line))
+    area = page[y : bottom + round(_ABOVE * line), x : right + round(_AFTER * line)]
     shown = _scaled(area, scale := _WIDTH / area.shape[1])
     shown = np.ascontiguousarray(np.dstack([shown] * 3) if shown.ndim == 2 else shown)
     # Below the print, because a frame around it could hide a sign or a decimal mark.

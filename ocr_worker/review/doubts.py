@@ -13,7 +13,7 @@ from ocr_worker.batch.corrections.log import Correction
 from ocr_worker.batch.saving import extraction_now, reading_as_read
 from ocr_worker.batch.store import Entry
 from ocr_worker.batch.stored import task_of
-from ocr_worker.checks.ink.tokens import printed_words
+from ocr_worker.checks.ink.tokens import printed_words, words_by_line
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.rebuild import rebuild_extraction
 from ocr_worker.model.boxes import Box, overlap
@@ -29,6 +29,7 @@ CODES = ("number_doubted", "number_missing", "no_evidence", "check_failed", "ink
 _AMOUNT = re.compile(r"\d[.,]\d\d?(?!\d|[.,/]\d)|[$€£¥₹]")
 # The values of a rule that are offered: its last ones, which hold the total of a long sum.
 _MOST_VALUES = 30
+_WORDS_AROUND = 10
 
 
 class Value(NamedTuple):
@@ -88,16 +89,37 @@ def _id(*parts: object) -> str:
 
 
 def _in_page(path: Path, page: Page) -> Iterator[Doubt]:
-    words = {index: printed_words(each.text) for index, each in enumerate(page.regions) if each.numbers == "doubted"}
+    lines = {index: words_by_line(each.text) for index, each in enumerate(page.regions) if each.numbers == "doubted"}
     for each in (warning for warning in page.all_warnings() if warning.code in CODES and warning.box):
-        own, index = words.get(each.region if each.region is not None else -1, []), each.word or 0
         line = (
-            (" ".join(own[max(0, index - 8) : index]), " ".join(own[index + 1 : index + 9]))
-            if each.text
+            _around(lines[each.region], each.word)
+            if each.region in lines and each.region is not None and each.word is not None
             else (_beside(page, each.box), "")
         )
         value = Value(None, each.text or "", page.number, each.box)
         yield Doubt(_id(each.code, each.page, each.box, each.text), path, each, (value,), line)
+
+
+def _around(lines: list[list[str]], index: int) -> tuple[str, str]:
+    for line in lines:
+        if index < len(line):
+            return " ".join(line[:index][-_WORDS_AROUND:]), " ".join(line[index + 1 :][:_WORDS_AROUND])
+        index -= len(line)
+    return "", ""
+
+
+def _in_its_row(data: Json, pointer: str) -> tuple[str, str]:
+    """The other values of the same object. `data` is by pointer."""
+    parent = pointer.rpartition("/")[0]
+    row = [
+        each
+        for each, value in data.items()
+        if each.rpartition("/")[0] == parent and (value is not None or each == pointer)
+    ]
+    texts, index = [f"{shown(data[each]):.60}" for each in row], row.index(pointer)
+    return "".join(f"{each} · " for each in texts[:index][-_WORDS_AROUND:]), "".join(
+        f" · {each}" for each in texts[index + 1 :][:_WORDS_AROUND]
+    )
 
 
 def _beside(page: Page, box: Box | None) -> str:
@@ -121,7 +143,13 @@ def _in_extraction(path: Path, extraction: Extraction) -> Iterator[Doubt]:
                 # A rule's message has its values, which corrections change.
                 about = each.message.partition(" fails: ")[0] if each.pointers else (each.text, each.box)
                 values = (values[0]._replace(box=each.box),) if each.box else values
-                yield Doubt(_id(each.code, first, about, pointers), path, each, values)
+                yield Doubt(
+                    _id(each.code, first, about, pointers),
+                    path,
+                    each,
+                    values,
+                    _in_its_row(data, each.pointer) if each.pointer else ("", ""),
+                )
 
 
 def _value(record: Record, pointer: str, text: str, page: int) -> Value:

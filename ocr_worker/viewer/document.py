@@ -95,7 +95,7 @@ def without_places(warnings: Iterable[JobWarning]) -> list[Numbered]:
 
 
 def sides(width: int, height: int, picture: str | None, boxes: str, texts: str) -> str:
-    image = f'<img alt="" draggable="false" src="{escape(picture)}">' if picture else ""
+    image = f'<img alt="" src="{escape(picture)}">' if picture else ""
     shape = f"aspect-ratio:{int(width) or 3}/{int(height) or 1}"
     sheet = f'<div class="sheet" style="{shape}">{image}{boxes}</div>'
     return f'<div class="sides">{sheet}<div class="texts">{texts}</div></div>'

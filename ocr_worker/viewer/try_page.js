@@ -61,7 +61,7 @@ function fail(own, { error, code }) {
 }
 
 function finish(own, event) {
-  own.results = { joined: event.joined, by_page: event.by_page };
+  own.results = { joined: event.result, by_page: event.by_page };
   const { pages: count, complete, warnings } = event.by_page;
   const facts = [`${count} page${count === 1 ? "" : "s"}`, complete ? "complete" : `incomplete (${event.lacking})`];
   offerDownloads(own);
@@ -83,8 +83,9 @@ async function show(own, signal) {
   }
   const body = new FormData();
   for (const id of ["password", "rotate"]) body.append(id, byId(id).value);
+  body.append("structure", true);
   body.append("file", own.file);
-  const response = await fetch("view", { method: "POST", body, headers: key ? { Authorization: `Bearer ${key}` } : {}, signal });
+  const response = await fetch("view?in_pieces=true", { method: "POST", body, headers: key ? { Authorization: `Bearer ${key}` } : {}, signal });
   if (!response.ok) return fail(own, await response.json().catch(() => ({ error: `The server answered HTTP ${response.status}.` })));
   for await (const event of eventsOf(response)) {
     if (event.error) return fail(own, event);
@@ -97,7 +98,7 @@ async function show(own, signal) {
       markWarnedWords(part);
       offerSteps();
     }
-    if (event.joined) return finish(own, event);
+    if (event.result) return finish(own, event);
   }
   fail(own, { error: "The connection broke off before the last page. Try again." });
 }

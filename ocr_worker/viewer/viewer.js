@@ -25,7 +25,9 @@ function light(target) {
   const twins = (name, value) => (value ? [...section.querySelectorAll(`[data-${name}="${value}"]`)] : []);
   const flagged = twins("flag", own.dataset.flag);
   const region = [own, ...flagged].map((each) => each.closest("[data-region]")).find(Boolean);
-  const all = [...flagged, ...twins("region", region?.dataset.region)];
+  // A warning's own box says more than its region's.
+  const hasBox = flagged.some((each) => each.matches(".flag"));
+  const all = [...flagged, ...twins("region", region?.dataset.region).filter((each) => !hasBox || each.matches(".region"))];
   for (const each of all) each.classList.add("lit");
   const text = all.find((each) => each.matches(".region"));
   if (text && own.closest(".sheet")) showInColumn(text);

@@ -10,9 +10,13 @@ from pathlib import Path
 
 from PIL import Image
 
+from ocr_worker.checks.numbers.weights import download
+from ocr_worker.errors import SecondReaderUnavailable
+from ocr_worker.settings import DEFAULT_NUMBER_MODEL
 from scripts.image.record_base import ROOT
 from scripts.image.stand_in import TINY_LAYOUT_REVISION, buildah, download_settings, stand_in_base
 from stand_ins.pages import paragraph, pdf, pdf_without_its_font, text_image
+from stand_ins.second_reader import second_reader_folder
 
 IMAGE = "localhost/ocr-worker-check"
 _MODEL = "ibm-granite/granite-docling-258M"
@@ -38,12 +42,20 @@ def build() -> None:
     # The Dockerfile's steps take their environment from the base.
     base = buildah("from", "--pull-never", stand_in_base())
     buildah("config", *download_settings(), base)
+    reader = {}
+    try:
+        download(DEFAULT_NUMBER_MODEL)
+    except SecondReaderUnavailable:
+        print("The second reader's own weights cannot be downloaded, so another conversion stands in for them.")
+        buildah("copy", "--quiet", base, second_reader_folder(), "/models/second-reader")
+        reader = {"NUMBER_MODEL": "/models/second-reader"}
     buildah("commit", "--quiet", "--rm", base, _BASE)
     arguments = {
         "BASE_IMAGE": _BASE,
         "MODEL": _MODEL,
         "MODEL_REVISION": "main",
         "LAYOUT_REVISION": TINY_LAYOUT_REVISION,
+        **reader,
     }
     print(f"Building the Dockerfile as {IMAGE}.", flush=True)
     flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
@@ -71,6 +83,10 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
         return run(container, [*entry_point, "--test_input", json.dumps({"input": job})], (), **settings)
 
     yield "test_input.json gives its total, 188.50 EUR", "188.50 EUR" in run(container, entry_point)
+    # This schema makes the model give a total that is one digit off the print.
+    wrong = {"type": "object", "properties": {"total": {"const": "138.50"}}, "required": ["total"]}
+    checked = run_job(json.loads((ROOT / "test_input.json").read_text())["input"] | {"schema": wrong})
+    yield "the second reader doubts a wrong digit in it", "number_doubted: /total is 138.50" in checked
 
     fonts = {"japanese.pdf": ("会議は金曜日です", "HeiseiMin-W3"), "cyrillic.pdf": ("Итого к оплате", "ArialMT")}
     for name, (text, font) in fonts.items():

@@ -76,6 +76,12 @@ def printed_words(text: str) -> list[str]:
     return [word.text for word in _words(text)]
 
 
+def words_by_line(text: str) -> list[list[str]]:
+    """Its printed words. Each row of a table counts as a line."""
+    lines = itertools.groupby(_words(text.replace("</tr>", "</tr>\n")), lambda word: word.line)
+    return [[word.text for word in line] for _, line in lines]
+
+
 def with_word_replaced(text: str, index: int, new: str) -> str | None:
     """The text with that one of its printed words changed, and all its markup kept. None if markup cuts the word."""
     words = printed_words(text)

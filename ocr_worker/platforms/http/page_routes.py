@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.result import result_json, streamed_page_json
+from ocr_worker.export.result import pdf_json, result_json, streamed_page_json
 from ocr_worker.model.page import Page, Rotation
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading
@@ -46,11 +46,13 @@ async def page(request: Request) -> Response:
 
 
 @router.post("/view")
-async def view() -> Response:
+async def view(in_pieces: bool = False) -> Response:
+    """With `in_pieces` the PDF comes in slices, and the result also comes page by page."""
+
     async def work(call: Call) -> Response:
         job_input, worker = await read_job_input(call) | _FIELDS, call.server.worker
         # The last chunk holds the whole result, so it has no limit.
-        view = _View(worker.services, Collector(sys.maxsize))
+        view = _View(worker.services, Collector(sys.maxsize), in_pieces=in_pieces)
         return await call.events(worker.stream(replace(call.order, input=job_input), view.chunks, view))
 
     return CallResponse(work)
@@ -59,9 +61,9 @@ async def view() -> Response:
 class _View(JsonStream):
     """Sends each page as HTML and as JSON, and last the files to download."""
 
-    def __init__(self, services: Services, chunks: Collector) -> None:
+    def __init__(self, services: Services, chunks: Collector, *, in_pieces: bool) -> None:
         super().__init__(services.settings, chunks, limited=False)
-        self._decoders = services.decoders
+        self._decoders, self._in_pieces = services.decoders, in_pieces
         self._opened: OpenedSources | None = None
 
     async def send_page(self, job: Job, page: Page, options: ParseFields) -> None:
@@ -77,20 +79,19 @@ class _View(JsonStream):
 
     async def finish(self, job: Job, result: Result) -> Json:
         assert isinstance(result, Parsed)
-        reading, options = result
+        reading, options = replace(result.reading, pdf=None), result.options.with_values(include_raw=False)
         if reading.summary.error:
             raise reading.summary.error
-        # In slices, because a browser stalls on one event of many megabytes.
-        for start in range(0, len(pdf := reading.pdf if isinstance(reading.pdf, bytes) else b""), _PDF_SLICE):
-            await self.chunks.put({"pdf": base64.b64encode(pdf[start : start + _PDF_SLICE]).decode()})
-        results = {
-            name: await off_loop(
-                result_json, replace(reading, pdf=None), options.with_values(include_raw=False, structure=is_joined)
-            )
-            for name, is_joined in (("joined", True), ("by_page", False))
-        }
         notes = warning_notes(without_places(map(_in_plain_words, reading.summary.warnings)))
-        return {"html": notes, "lacking": _what_is_lacking(reading), **results}
+        last = {"html": notes, "result": await off_loop(result_json, reading, options), "pdf": ""}
+        if not self._in_pieces:
+            return last | pdf_json(result.reading.pdf)
+        # A browser stalls on one event of many megabytes.
+        pdf = result.reading.pdf if isinstance(result.reading.pdf, bytes) else b""
+        for start in range(0, len(pdf), _PDF_SLICE):
+            await self.chunks.put({"pdf": base64.b64encode(pdf[start : start + _PDF_SLICE]).decode()})
+        by_page = await off_loop(result_json, reading, options.with_values(structure=False))
+        return last | {"by_page": by_page, "lacking": _what_is_lacking(reading)}
 
 
 def _what_is_lacking(reading: Reading) -> str:
