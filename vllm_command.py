@@ -23,6 +23,7 @@ def build_vllm_command(
     max_num_seqs: str,
     tensor_parallel_size: str = "",
     api_server_count: str = "",
+    data_parallel_size: str = "",
     executable: str = "vllm",
     extra_args: Sequence[str] = (),
 ) -> list[str]:
@@ -38,6 +39,7 @@ def build_vllm_command(
         "--max-num-batched-tokens": max_num_batched_tokens,
         "--max-num-seqs": max_num_seqs,
         "--tensor-parallel-size": tensor_parallel_size,
+        "--data-parallel-size": data_parallel_size,
         "--api-server-count": api_server_count,
     }
     command = [executable, "serve", model_path]

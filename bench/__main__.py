@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench import (
+    corpus,
     detector,
     front_end,
     host,
@@ -51,6 +52,9 @@ SIMULATED = {
     "arrivals": platform_loop.arrivals,
     "http": http_server.rate,
     "crowd": http_server.crowd,
+    "stalled": corpus.beside_stalled_callers,
+    "small-files": corpus.small_files,
+    "corpus": corpus.shards,
     "long": sizes.long_documents,
     "huge": sizes.huge_images,
     "evidence": sizes.evidence,
@@ -66,7 +70,13 @@ parser.add_argument(
     choices=["simulated", "tiny", "cpu", "url"],
     default="url" if os.environ.get("ENGINE_URL") else "simulated",
 )
-parser.add_argument("--only", nargs="+", choices=SIMULATED, default=list(SIMULATED), help="parts of the simulated run")
+parser.add_argument(
+    "--only",
+    nargs="+",
+    choices=SIMULATED,
+    default=[each for each in SIMULATED if each != "corpus"],
+    help="parts of the simulated run; corpus runs only if it is named",
+)
 parser.add_argument("--dollars-per-hour", type=float, default=1.0, help="the price of the GPU behind ENGINE_URL")
 parser.add_argument("--replay-boxes", action="store_true", help="with ENGINE_URL: load no layout model")
 parser.add_argument("--json", type=Path, default=Path("build/bench.json"))

@@ -30,6 +30,7 @@ MEGABYTE = 1_000_000
 _RUNPOD_DEADLINE_S = 540.0
 ALIASES = {"MODEL_NAME": ("MODEL_ID",), "HF_TOKEN": ("HF_HUB_TOKEN", "HUGGINGFACE_HUB_TOKEN")}
 
+_NO_VARIABLES = {"deployed", "waits_for_its_engine", "layout_on_demand"}
 _CHANGE_THE_READING = (
     *("MODEL_PATH", "MODEL_PROFILE", "QUANTIZATION", "MAX_MODEL_LEN", "LAYOUT_MODEL", "USE_GLMOCR_SDK"),
     *("CHECK_INK", "MAX_IMAGE_SIDE", "PDF_DPI", "CROP_LINE_HEIGHT"),
@@ -47,7 +48,11 @@ def _setting(default: Any, about: str, default_text: str | None = None, **limits
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, protected_namespaces=())
 
+    # These three are no variables. A server outlives an engine at ENGINE_URL that is away for a while, and a client's
+    # own worker loads the layout model only for a job that needs it.
     deployed: bool = False
+    waits_for_its_engine: bool = False
+    layout_on_demand: bool = False
 
     model_name: str | None = _setting(None, "The model, and the name that it is served under.", f"`{DEFAULT_MODEL}`")
     model_path: str | None = _setting(None, "A folder or repository to load it from.", "`MODEL_NAME`")
@@ -91,6 +96,9 @@ class Settings(BaseModel):
     enforce_eager: bool = _setting(False, "No compilation: a quicker start and slower reading.")
     tensor_parallel_size: Count | None = _setting(
         None, "GPUs that one model is split over.", "1; for locate, all that the model's heads allow"
+    )
+    data_parallel_size: Count = _setting(
+        1, "Copies of the model, each on GPUs of its own, that share the work of one container."
     )
     vllm_bin: str | None = _setting(None, "The `vllm` program.", "`vllm` on `PATH`, else the one from `install-engine`")
     vllm_extra_args: tuple[str, ...] = _setting((), "More flags, quoted as in a shell. They come last and win.")
@@ -143,6 +151,9 @@ class Settings(BaseModel):
     )
     max_waiting_jobs: Annotated[int, Field(ge=0)] = _setting(128, "Requests that may wait for a place. More get 429.")
     max_wait_s: Amount = _setting(30, "How long a request waits for a place before it gets 429.")
+    caller_timeout_s: Amount = _setting(
+        30, "How long a caller may send nothing of its request, or take nothing of its answer."
+    )
     upload_quota_mb: Amount = _setting(5000, "The room for all uploads to `/v1/files`.")
     upload_keep_s: Amount = _setting(86400, "How long an upload is kept, unless it asks for less.")
     max_image_side: int = _setting(1900, "Images shrink to this many pixels. 0 or less switches that off.")
@@ -224,7 +235,7 @@ class Settings(BaseModel):
 
     def public(self) -> dict[str, Any]:
         """The settings by variable name, with nothing that could be a secret."""
-        values = self.model_dump(mode="json", exclude={"deployed"})
+        values = self.model_dump(mode="json", exclude=_NO_VARIABLES)
         # Only the flags' names: a value may be a key or a token.
         values["vllm_extra_args"] = [arg.split("=")[0] for arg in self.vllm_extra_args if arg.startswith("--")]
         for name in ("engine_url", "bucket_endpoint_url"):
@@ -240,7 +251,7 @@ def reading_settings(public: dict[str, Any], model: str | None) -> dict[str, Any
 
 
 def variables() -> list[str]:
-    return [name.upper() for name in Settings.model_fields if name != "deployed"]
+    return [name.upper() for name in Settings.model_fields if name not in _NO_VARIABLES]
 
 
 def _variable_names(field: str) -> AliasChoices:
@@ -266,7 +277,7 @@ class _Environment(BaseSettings, Settings):
 def load_settings(*, deployed: bool | None = None) -> Settings:
     """From the environment. By default, a worker is deployed if it works for RunPod's queue."""
     on_queue = deployed is None and bool(os.environ.get("RUNPOD_WEBHOOK_GET_JOB"))
-    given: dict[str, Any] = {"DEPLOYED": on_queue or bool(deployed)}
+    given: dict[str, Any] = {name.upper(): False for name in _NO_VARIABLES} | {"DEPLOYED": on_queue or bool(deployed)}
     try:
         settings = _Environment(**given)
     except ValidationError as error:

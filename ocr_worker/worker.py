@@ -2,9 +2,11 @@
 
 import asyncio
 import atexit
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any, Self
 
+from ocr_worker.runtime.child import R
 from ocr_worker.runtime.loop_thread import LoopThread
 from ocr_worker.settings import Settings
 from ocr_worker.tasks.delivery import Delivery, Order
@@ -31,7 +33,8 @@ class Worker:
 
     @property
     def broken(self) -> bool:
-        return self.services.failure is not None
+        """For good. An engine that is only away does not count."""
+        return self.services.failure is not None and not self.services.engine.is_away
 
     @property
     def started(self) -> bool:
@@ -44,6 +47,11 @@ class Worker:
     async def result_of(self, order: Order, delivery: Delivery | None = None) -> Any:
         """The job's typed `Result`, or what `delivery` makes of it. Raises WorkerError. Cancelling ends the job."""
         return await asyncio.wrap_future(self._thread.submit(self._run(order, delivery or Delivery())))
+
+    async def in_pool(self, owner: str, function: Callable[[Path], R], path: Path, megabytes: int) -> R:
+        """For work that would hold up the caller's own event loop."""
+        call = self.services.decoders.pool.run(owner, function, path, megabytes=megabytes)
+        return await asyncio.wrap_future(self._thread.submit(call))
 
     def call(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run one of the services' coroutines on the loop that they belong to."""

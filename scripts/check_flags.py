@@ -39,6 +39,7 @@ if __name__ == "__main__":
     variants = (
         Settings(),
         Settings(quantization="fp8", enforce_eager=True, tensor_parallel_size=2, api_server_count=4),
+        Settings(data_parallel_size=2),
     )
     launches = [
         Launch(settings, Model("name", "org/model", each), gpus, 4)

@@ -16,11 +16,11 @@ _ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 
 
 class Server:
-    def __init__(self, application):
+    def __init__(self, application, port=0):
         self._thread = LoopThread("server")
         self._runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         self.call(self._runner.setup())
-        self.call(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
+        self.call(web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start())
         self.port = self._runner.addresses[0][1]
         self.url = f"http://127.0.0.1:{self.port}"
 

@@ -25,16 +25,27 @@ class _RunFields(Fields):
     pages_per_second: PositiveFloat | None = None
     csv: Path | None = None
     xlsx: Path | None = None
+    shard: str | None = None
+    from_list: Path | None = None
 
 
-async def read_folder(session: Session, task: str, inputs: Sequence[str], output: Path, options: Json) -> Json:
+async def read_folder(session: Session, task: str, inputs: Sequence[str], output: str, options: Json) -> Json:
     """The report, or with "dry_run" the estimate. Raises JobFailed where the command would exit with 2."""
     try:
         own = _RunFields.read(options)
         if task == "parse" and (own.csv or own.xlsx):
             raise InvalidInput('"csv" and "xlsx" are for extract. For the tables in documents, send "tables".')
         exclude = [own.exclude] if isinstance(own.exclude, str) else own.exclude
-        arguments = (own.model_extra or {}, exclude, own.again, own.dollars_per_hour, own.csv, own.xlsx)
+        arguments = (
+            own.model_extra or {},
+            exclude,
+            own.again,
+            own.dollars_per_hour,
+            own.csv,
+            own.xlsx,
+            own.shard,
+            own.from_list,
+        )
         run = await asyncio.to_thread(Run, task, inputs, output, *arguments)
         run.found.require_inputs()
         if own.dry_run:

@@ -1,7 +1,9 @@
 """The files inside a zip file or an email."""
 
+import contextlib
 import email.policy
 import functools
+import io
 import mimetypes
 import shutil
 import zipfile
@@ -11,12 +13,14 @@ from dataclasses import dataclass
 from email.message import EmailMessage
 from lzma import LZMAError
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 from ocr_worker.documents.source import file_stamp
 from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat
 
 _ENCRYPTED, _AES_METHOD = 0x1, 99
+# In bytes. A larger zip file inside another is counted when it is unpacked.
+_LARGEST_TO_COUNT = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,28 @@ def zip_members(path: Path, password: str | None) -> list[Member]:
     ]
 
 
-# The viewer asks for one member after another.
+def zip_extent(source: Path | IO[bytes], most_files: int, most_levels: int) -> tuple[int, int]:
+    """The files in it and in its zip files, and how many levels of those there are. It stops past either limit."""
+    count, levels = 0, 1
+    # Whatever cannot be opened here gets its own error when it is unpacked.
+    with (
+        contextlib.suppress(
+            zipfile.BadZipFile, ValueError, RuntimeError, NotImplementedError, zlib.error, LZMAError, EOFError
+        ),
+        zipfile.ZipFile(source) as archive,
+    ):
+        count = len(entries := [each for each in archive.infolist() if not each.is_dir()])
+        for entry in (
+            each for each in entries if each.filename.lower().endswith(".zip") and each.file_size < _LARGEST_TO_COUNT
+        ):
+            if count > most_files or levels > most_levels:
+                break
+            files, inner = zip_extent(io.BytesIO(archive.read(entry)), most_files - count, most_levels - 1)
+            count, levels = count + files, max(levels, 1 + inner)
+    return count, levels
+
+
+# A review asks for one member after another.
 @functools.lru_cache(2)
 def _opened_zip(path: Path, _stamp: tuple[int, ...]) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)

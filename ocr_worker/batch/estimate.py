@@ -9,17 +9,18 @@ from ocr_worker.batch.names import printable
 from ocr_worker.batch.office import office_for
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.run import Run
-from ocr_worker.batch.store import Entry
-from ocr_worker.batch.walk import Walk, Work
+from ocr_worker.batch.saving import AnyEntry
+from ocr_worker.batch.unchanged import done_before
+from ocr_worker.batch.walk import Visitor, Walk, Work
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
-from ocr_worker.errors import JobFailed
+from ocr_worker.errors import JobFailed, WorkerError
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.options import DocumentFields
 from ocr_worker.wire import Json
 
 
-class Estimate:
+class Estimate(Visitor):
     """The visitor of a walk that only counts."""
 
     def __init__(self, run: Run) -> None:
@@ -46,6 +47,13 @@ class Estimate:
             "dollars": seconds and run.dollars_per_hour and seconds / 3600 * run.dollars_per_hour,
         }
 
+    async def is_done(self, outermost: Input) -> bool:
+        done = await done_before(self._run, outermost)
+        for outcome in done.outcomes if done else ():
+            self._add((outcome.result or {}).get("pages", 0), 0)
+        self._run.found.passed_over += done.passed_over if done else []
+        return bool(done)
+
     async def work_for(self, document: Input, digest: str) -> Work | None:
         entry, plan = await asyncio.to_thread(lambda: self._run.plan(self._run.placed(document), digest))
         if not await asyncio.to_thread(self._run.is_done, entry, plan):
@@ -53,13 +61,11 @@ class Estimate:
         self._add(plan.stored.get("pages") or len(plan.stored.get("page_info", ())), 0)
         return None
 
-    def failed(self, document: Input, error: JobFailed | OSError) -> None:
+    def failed(self, document: Input, error: JobFailed | WorkerError | OSError) -> None:
+        error = JobFailed.of(error) if isinstance(error, WorkerError) else error
         self.unreadable.append(f"{printable(document.name)}: {self._run.listener.reword(str(error))}")
 
-    def unpacked(self, container: Input) -> None:
-        """Only its documents count."""
-
-    async def _count(self, entry: Entry | None, plan: Plan, document: OpenDocument) -> None:
+    async def _count(self, entry: AnyEntry | None, plan: Plan, document: OpenDocument) -> None:
         total = len(document.source.frames)
         left = wanted = set(choose_pages(DocumentFields.read(self._run.options).pages, 1, total)[0])
         if self._run.task == "extract" and self._run.has_its_values(plan):

@@ -8,10 +8,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 from ocr_worker.batch.names import printable
+from ocr_worker.documents.source import file_stamp
 from ocr_worker.errors import InvalidInput
-from ocr_worker.runtime.files import try_to_lock
+from ocr_worker.runtime.files import remove_drafts, try_to_lock, write_atomically
 
 STATE, COPIES = ".ocr-worker", ".replaced"
 _TRIAL_BYTES = 1 << 16
@@ -22,20 +24,52 @@ class Folder:
         self.path, self._say = path, say
         self._copies = path / COPIES / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
 
+    def __str__(self) -> str:
+        return printable(self.path)
+
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
-        """The kernel lifts the lock when this process ends, however that happens."""
+    def in_use(self, share: str = "") -> Iterator[None]:
+        """Shards name their `share`, and may work side by side. The kernel lifts a lock when its process ends."""
         for folder in (self.path, self.path / STATE):
             check_can_write(folder, "-o")
             folder.mkdir(parents=True, exist_ok=True)
-        with (self.path / STATE / "lock").open("a+") as lock:
-            if not try_to_lock(lock):
-                lock.seek(0)
-                in_use = f"{printable(self.path)} is in use by another run, process {lock.read()}"
-                raise InvalidInput(f"{in_use}. Wait for it, or choose another folder.")
+        own = self.path / STATE / f"lock-{share}".rstrip("-")
+        with own.open("a+") as lock:
+            if killed := self._take(lock):
+                remove_drafts(self.path, killed)
+            for other in own.parent.glob("lock*"):
+                if other.name.partition("-of-")[2] != share.partition("-of-")[2] and other.stat().st_size:
+                    with other.open("a+") as others:
+                        self._take(others)
             lock.truncate(0)
             print(os.getpid(), end="", file=lock, flush=True)
-            yield
+            try:
+                yield
+            finally:
+                lock.truncate(0)
+
+    def _take(self, lock: IO[str]) -> str:
+        """Returns the id of a process that held it and was killed, if any."""
+        is_free = try_to_lock(lock)
+        lock.seek(0)
+        if not is_free:
+            raise InvalidInput(
+                f"{self} is in use by another run, process {lock.read()}. Wait for it, or choose another folder."
+            )
+        return lock.read()
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        write_atomically(self.path / name, data)
+
+    def versions(self, folder: str) -> dict[str, object]:
+        """Each file in one of its folders, with something that changes when the file does."""
+        return {f"{folder}/{each.name}": file_stamp(each) for each in (self.path / folder).glob("*.json")}
 
     def keep_copies(self, reasons: Mapping[str, str]) -> None:
         """By each file's name in the folder."""

@@ -3,14 +3,26 @@
 import fnmatch
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ocr_worker.batch.kinds import Kind, kind_by_name, kind_of, why_not, why_not_by_name
-from ocr_worker.batch.names import RESERVED, is_url, shorten_path, url_name, with_hash_suffix
+from ocr_worker.batch.names import (
+    RESERVED,
+    check_scheme,
+    is_url,
+    member_name,
+    on_disk,
+    shorten_path,
+    url_name,
+    with_hash_suffix,
+)
+from ocr_worker.batch.shards import Shard
 from ocr_worker.errors import InvalidInput
+from ocr_worker.sources.s3 import S3, is_s3, split_address
 
 # A document's name, and then what we write for it.
 _OUR_FILE = re.compile(r"(.+)\.(?:figures|tables|tables\.xlsx|searchable\.pdf)", re.DOTALL)
@@ -29,12 +41,16 @@ class Input:
     container: str | None = None
     # For a container: the address of the one member that is wanted.
     only: str | None = None
+    # It changes with the content: an object's ETag, or a file's size and times. Empty where none is known.
+    stamp: str = ""
 
 
 @dataclass(frozen=True)
 class PassedOver:
     address: str
     reason: str
+    # For a file that is not looked at again while it stays as it is.
+    stamp: str = ""
 
 
 @dataclass
@@ -45,8 +61,11 @@ class Found:
     # Folders that cannot be listed, each with the error.
     unreadable: list[tuple[Input, str]] = field(default_factory=list)
 
+    # Other shards have documents.
+    has_other_shares: bool = False
+
     def require_inputs(self) -> None:
-        if not self.inputs:
+        if not self.inputs and not self.has_other_shares:
             raise InvalidInput(self.unreadable[0][1] if self.unreadable else "there is no document there.")
 
     def why_excluded(self, name: str) -> str | None:
@@ -57,39 +76,107 @@ class Found:
         return None
 
 
-def find_inputs(arguments: Sequence[str], output: Path | None, exclude: Sequence[str]) -> Found:
-    found = Found(exclude)
-    for argument in arguments:
-        path = Path(os.path.abspath(argument))
-        if is_url(argument):
-            found.inputs.append(Input(argument, name := url_name(argument), kind_by_name(name) or "document", True))
+def find_inputs(
+    arguments: Sequence[str],
+    output: Path | str | None,
+    exclude: Sequence[str],
+    s3: S3,
+    shard: Shard | None = None,
+    listed: Sequence[str] = (),
+) -> Found:
+    """`listed` are further arguments, from a list. One of them that is missing costs only itself."""
+    found, is_alone = Found(exclude), len(arguments) + len(listed) == 1
+    # By address: what decides its shard, if that is not its name.
+    as_given: dict[str, str] = {}
+    for index, argument in enumerate((*arguments, *listed)):
+        check_scheme(argument, "s3 https http")
+        path, is_listed = Path(os.path.abspath(argument)), index >= len(arguments)
+        # Asking about each address of a long list would take hours, so a prefix there needs its last slash.
+        etag = s3.etag(argument) if is_s3(argument) and not is_listed and not _is_prefix(argument) else ""
+        if is_s3(argument) and (etag is None or _is_prefix(argument)):
+            _add_objects(found, s3, argument, output, with_its_name=not is_alone)
+        elif is_url(argument):
+            name = url_name(argument)
+            found.inputs.append(
+                Input(argument, name, kind_by_name(name) or "document", not is_listed, stamp=etag or "")
+            )
         elif os.path.isdir(path):
-            _Tree(found, path, path if len(arguments) == 1 else path.parent, output).add_files()
+            _Tree(
+                found, path, path if is_alone else path.parent, output if isinstance(output, Path) else None
+            ).add_files()
         elif reason := found.why_excluded(argument):
             found.passed_over.append(PassedOver(path.as_posix(), reason))
         else:
-            found.inputs.append(_named_file(argument, path))
+            item = (
+                Input(path.as_posix(), path.name)
+                if is_listed and not os.path.exists(path)
+                else _named_file(argument, path)
+            )
+            found.inputs.append(replace(item, is_named=False) if is_listed else item)
+            as_given[item.address] = argument
     inputs = {(each.address, each.only): each for each in reversed(found.inputs)}
     inputs = {key: inputs[key] for key in dict.fromkeys((each.address, each.only) for each in found.inputs)}
     # Without regard to case, as on Windows and macOS disks.
     uses = Counter([*RESERVED, *{each.address: each.name.casefold() for each in inputs.values()}.values()])
     found.inputs = [
-        replace(
-            each,
-            name=shorten_path(
-                each.name if uses[each.name.casefold()] == 1 else with_hash_suffix(each.name, each.address)
-            ),
-        )
+        replace(each, name=name) if name != each.name else each
         for each in inputs.values()
+        if not shard or shard.has(as_given.get(each.address, each.name))
+        for name in [
+            shorten_path(each.name if uses[each.name.casefold()] == 1 else with_hash_suffix(each.name, each.address))
+        ]
     ]
+    if shard:
+        found.has_other_shares = bool(inputs)
+        found.passed_over = [each for each in found.passed_over if shard.has(each.address.rpartition("/")[2])]
     return found
+
+
+def read_list(path: Path) -> list[str]:
+    """A path or a URL on each line."""
+    try:
+        text = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise InvalidInput(f"{path} is not UTF-8 text with one source on each line. Save it so.")
+    # Explorer and spreadsheets put quotation marks around a path.
+    lines = (re.sub(r'^"(.*)"$', r"\1", each.strip()) for each in re.split(r"[\r\n]", text))
+    return [each for each in lines if each and not each.startswith("#")]
+
+
+def _is_prefix(address: str) -> bool:
+    return address.endswith("/") or not split_address(address)[1]
+
+
+def _add_objects(found: Found, s3: S3, address: str, output: Path | str | None, *, with_its_name: bool) -> None:
+    bucket, key = split_address(address)
+    prefix, count = key if key.endswith("/") or not key else f"{key}/", 0
+    top = f"{(prefix.rstrip('/') or bucket).rpartition('/')[2]}/" * with_its_name
+    if output == f"s3://{bucket}/{prefix}":
+        raise InvalidInput("in a bucket, the results need a prefix of their own. Give -o another.")
+    for count, each in enumerate(s3.listing(f"s3://{bucket}/{prefix}"), 1):  # noqa: B007
+        own, wanted = f"s3://{bucket}/{each.key}", top + each.key.removeprefix(prefix)
+        if each.key.endswith("/") or (
+            isinstance(output, str) and len(output) > len(own) - len(each.key) + len(prefix) and own.startswith(output)
+        ):
+            continue
+        # A key may have "..", or be no name that a disk takes. The hash keeps it apart from the name that it becomes.
+        name = name if (name := member_name(wanted)) == on_disk(wanted) else with_hash_suffix(name, wanted)
+        if reason := why_not_by_name(name) or found.why_excluded(name):
+            found.passed_over.append(PassedOver(own, reason))
+        else:
+            found.inputs.append(Input(own, name, kind_by_name(name) or "document", stamp=each.etag))
+    if not count and not _is_prefix(address):
+        raise InvalidInput(f"there is no object or prefix {address}.")
 
 
 def _named_file(argument: str, path: Path) -> Input:
     if os.path.exists(path):
-        return Input(
-            path.as_posix(), path.name, (os.path.isfile(path) and kind_of(path.name, path)) or "document", True
-        )
+        kind = (os.path.isfile(path) and kind_of(path.name, path)) or "document"
+        return Input(path.as_posix(), path.name, kind, True, stamp=_stamp(path))
     if container := next(filter(os.path.isfile, path.parents), None):
         kind = kind_of(container.name, container) or "document"
         return Input(container.as_posix(), container.name, kind, only=path.as_posix())
@@ -110,7 +197,7 @@ class _Tree:
                 if not self._takes(path, is_folder=False):
                     continue
                 if kind := kind_of(path.name, path):
-                    self._found.inputs.append(Input(path.as_posix(), self._name(path), kind))
+                    self._found.inputs.append(Input(path.as_posix(), self._name(path), kind, stamp=_stamp(path)))
                 else:
                     self._found.passed_over.append(PassedOver(path.as_posix(), why_not(path.name)))
 
@@ -135,6 +222,14 @@ class _Tree:
                 return "it links to a folder that is read already, or to one above that"
             self._trees.append(target)
         return None
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _why_not_file(path: Path) -> str | None:

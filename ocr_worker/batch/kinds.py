@@ -51,6 +51,13 @@ def kind_of(name: str, file: Path) -> Kind | None:
     return claimed if claimed == "zip" else claimed and "document"
 
 
+def may_be_read(name: str, head: bytes) -> bool:
+    """For an object whose name does not say, before the rest of it is downloaded."""
+    with contextlib.suppress(WorkerError):
+        return bool(identify(head))
+    return head.startswith(_OFFICE_STARTS) and not _ending(name)
+
+
 def why_not(name: str) -> str:
     """For a file of no kind."""
     return next((text for endings, text in _ADVICE.items() if re.fullmatch(endings, _ending(name))), NO_DOCUMENT)

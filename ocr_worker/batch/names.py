@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
-from image_input import file_source
-from ocr_worker.errors import redact_url
+from image_input import file_source, path_of_file_url
+from ocr_worker.errors import InvalidInput, redact_url
+from ocr_worker.sources.s3 import is_s3
 
 # A disk takes 255 bytes, and we add up to ".searchable.pdf".
 _LONGEST_BYTES, _SHORTENED_BYTES = 240, 200
@@ -21,9 +22,30 @@ def is_url(address: str) -> bool:
     return bool(re.match(r"(?i)(https?|s3)://", address))
 
 
+def check_scheme(address: str, known: str) -> None:
+    """Without this, gs://results would be taken for a local folder named "gs:"."""
+    if (scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]+):/", address)) and not (
+        scheme[1].lower() in known.split() and "://" in address
+    ):
+        remedy = (
+            "Give it as text, with both slashes"
+            if scheme[1].lower() in known.split()
+            else " or ".join(["Use a local path", *known.split()])
+        )
+        raise InvalidInput(f"{scheme[1]}:// is not supported here. {remedy}.")
+
+
 def stored_address(address: str) -> str:
     """For a JSON file: with no secret, and as a source that opens again."""
+    if is_s3(address):
+        return address
     return redact_url(address) if is_url(address) else file_source(Path(os.path.abspath(address)))
+
+
+def path_of(source: str) -> str:
+    """The reverse of `stored_address`."""
+    path = path_of_file_url(source) if source.startswith("file:") else source
+    return source if is_url(source) else Path(os.path.abspath(path)).as_posix()
 
 
 def printable(name: str | Path) -> str:
@@ -34,6 +56,10 @@ def printable(name: str | Path) -> str:
 
 def as_link(name: str) -> str:
     return quote(os.fsencode(name))
+
+
+def unlinked(link: str) -> str:
+    return os.fsdecode(unquote_to_bytes(link))
 
 
 def on_disk(text: str) -> str:

@@ -16,7 +16,7 @@ from ocr_worker.wire import Json
 FORMAT_VERSION = 1
 
 
-def check_version(stored: Json, path: Path) -> Json:
+def check_version(stored: Json, path: Path | str) -> Json:
     if stored.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InvalidInput(f"{path} was written by a newer ocr-worker. Upgrade, or choose another folder.")
     return stored
@@ -25,10 +25,17 @@ def check_version(stored: Json, path: Path) -> Json:
 def read_stored(path: Path) -> Json:
     """Empty for a file that is missing or damaged."""
     try:
-        stored = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return parse_stored(path.read_bytes(), path)
+    except OSError:
         return {}
-    return check_version(stored, path)
+
+
+def parse_stored(data: bytes | None, name: Path | str) -> Json:
+    try:
+        stored = dict(json.loads(data or b""))
+    except (ValueError, TypeError):
+        return {}
+    return check_version(stored, name)
 
 
 def result_name(name: str, task: str) -> str:

@@ -22,7 +22,7 @@ class Plan:
     def __init__(self, wanted: Recipe, stored: Json | None, *, is_named: bool, again: bool) -> None:
         """`stored` is the result for the same content. `is_named`: the command names this file, and not its folder."""
         self.stored, self._wanted, self._again = stored or {}, wanted, again
-        self._ranges = DocumentFields.read(wanted.options).pages
+        self.ranges = DocumentFields.read(wanted.options).pages
         self._corrects_pages = bool(stored) and "pages" in wanted.options
         base = Recipe(self.stored.get("options", {}), self.stored.get("settings"))
         self._recipes = {info["page"]: PageRecipe(base) for info in self.stored.get("page_info", ())}
@@ -77,7 +77,7 @@ class Plan:
             is_same = self.keeps_document or self._recipes[page].recipe.can_be_reused_for(self.recipe)
             return is_same and statuses[page] in ("ok", "blank") and page not in damaged
 
-        return [page for page in choose_pages(self._ranges, 1, total)[0] if not is_stored(page)]
+        return [page for page in choose_pages(self.ranges, 1, total)[0] if not is_stored(page)]
 
     def join(self, stored: Sequence[Page], read: Sequence[Page]) -> tuple[list[Page], list[Page]]:
         """The result's pages; and those of `read` that came out worse than the stored ones, and are left out."""

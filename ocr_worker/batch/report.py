@@ -1,21 +1,23 @@
 """report.json: every document of an output folder with its state and cost, kept up over all runs."""
 
 import json
-import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ocr_worker.batch.folder import Folder
+from ocr_worker.batch.bucket_folder import BucketFolder
+from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.inputs import Input, PassedOver
 from ocr_worker.batch.names import as_link, printable, stored_address
-from ocr_worker.batch.older_formats import FORMAT_VERSION, read_stored
+from ocr_worker.batch.older_formats import FORMAT_VERSION, parse_stored
+from ocr_worker.batch.shards import Shard, merged_report
 from ocr_worker.dispatch.documents import Attempts
 from ocr_worker.runtime.files import write_atomically
 from ocr_worker.wire import Json, encode
 
-NAME = "report.json"
+NAME, _SHARES = "report.json", f"{STATE}/reports"
 State = Literal["complete", "incomplete", "failed", "interrupted", "not_tried"]
 _COUNTED = {"doubted_numbers": "number_doubted", "missing_numbers": "number_missing", "failed_checks": "check_failed"}
 # A rate from fewer pages does not replace one from more.
@@ -36,52 +38,82 @@ class Outcome:
     # Nothing had to be read.
     from_earlier_run: bool = False
     keeps_corrections: bool = False
+    digest: str = ""
+    # Set once the outermost file that it lies in has been gone through: that file's stamp, with the run's options.
+    stamp: str = ""
+    # The command was at fault and not the document, which stays in the report as it was.
+    keeps_its_row: bool = False
 
 
 class Report:
-    def __init__(self, folder: Folder, task: str, arguments: Sequence[str]) -> None:
+    def __init__(self, folder: Folder | BucketFolder, task: str, arguments: Sequence[str], shard: Shard | None) -> None:
         """`arguments` are the files and folders that this run covers."""
-        self._folder, self._task = folder, task
-        self._roots = tuple(f"{stored_address(each).rstrip('/')}/" for each in arguments)
-        self.content = self._earlier = read_report(folder.path)
-        self._is_foreign = not self._earlier and (folder.path / NAME).exists()
-        self._rows = {(row["task"], row["file"]): row for row in self._earlier.get("documents", ())}
-        self.files_by_source = {row["source"]: row["file"] for row in self._rows.values() if row["task"] == task}
+        self._folder, self._task, self._shard = folder, task, shard
+        self._roots = {stored_address(each).rstrip("/") for each in arguments}
+        self.content = earlier = _read(folder)
+        self._is_foreign = not earlier and folder.read(NAME) is not None
+        self._rates_before, self._shards = earlier.get("rates", {}), earlier.get("shards")
+        self._rows = {(row["task"], row["file"]): row for row in earlier.get("documents", ())}
+        self._passed_over = list(earlier.get("passed_over", ()))
+        self.rows = [row for row in self._rows.values() if row["task"] == task]
+        self.files_by_source = {row["source"]: row["file"] for row in self.rows}
+        # By the stamp of the outermost file that they lie in, or are.
+        self.rows_by_stamp, self.passed_over_by_stamp = _by_stamp(self.rows), _by_stamp(self._passed_over)
 
     def rate(self, engine: str) -> Json | None:
-        rate: Json | None = self._earlier.get("rates", {}).get(f"{self._task} on {engine}")
+        rate: Json | None = self._rates_before.get(f"{self._task} on {engine}")
         return rate
 
-    def write(self, outcomes: Iterable[Outcome], passed_over: Iterable[PassedOver], run: Json) -> None:
+    def write(
+        self, outcomes: Iterable[Outcome], passed_over: Iterable[PassedOver], run: Json, *, is_last: bool
+    ) -> None:
         """Sets `content` first, so that the caller has it even if the disk is full."""
-        # A run that got to its end has seen every file that is still there.
+        # A run that got to its end has seen every file that is still there. A shard lists only its own.
         rows = {
             key: row
-            for key, row in self._rows.items()
-            if not (run["finished"] and row["task"] == self._task and not row["pages"] and self._covers(row))
+            for key, row in ({} if self._shard else self._rows).items()
+            if row["pages"] or not (run["finished"] and row["task"] == self._task and self._covers(row))
         }
         for outcome in outcomes:
             key = (self._task, as_link(outcome.document.name))
             earlier = self._rows.get(key, {})
-            is_same = earlier.get("source") == stored_address(outcome.document.address)
-            rows[key] = (
-                earlier if earlier and outcome.state == "not_tried" else self._row(outcome, earlier if is_same else {})
+            is_same = (
+                earlier.get("source") == stored_address(outcome.document.address)
+                or earlier.get("sha256") == outcome.digest
             )
-        skipped = [each for each in self._earlier.get("passed_over", ()) if not self._covers(each)]
-        skipped += [{"source": stored_address(each.address), "reason": each.reason} for each in passed_over]
-        head = {"format_version": FORMAT_VERSION, "run": run, "rates": self._rates(run)}
+            stays = earlier and (outcome.state == "not_tried" or outcome.keeps_its_row)
+            rows[key] = earlier if stays else self._row(outcome, earlier if is_same else {})
+        skipped = [each for each in self._passed_over if not self._shard and not self._covers(each)]
+        skipped += [
+            {"source": stored_address(each.address), "reason": each.reason} | _if_any(stamp=each.stamp)
+            for each in passed_over
+        ]
+        if self._shard:
+            run = run | {"shard": f"{self._shard.number}/{self._shard.of}", "written": time.time()}
+        head = {"format_version": FORMAT_VERSION, "run": run, "rates": self._rates(run)} | _if_any(
+            shards=not self._shard and self._shards
+        )
         self.content = head | {"documents": list(rows.values()), "passed_over": skipped}
         if self._is_foreign:
             self._folder.keep_copies({NAME: "it is not a report of ours"})
             self._is_foreign = False
-        _write(self._folder.path, self.content)
+        self._folder.write(
+            f"{_SHARES}/{self._task}-{self._shard.name}.json" if self._shard else NAME, _as_file(self.content)
+        )
+        # Another shard may end meanwhile, and our report must not be the last word without it.
+        seen = None
+        while self._shard and is_last and seen != (seen := self._folder.versions(_SHARES)):
+            self._folder.write(NAME, _as_file(_read(self._folder)))
 
     def _covers(self, entry: Json) -> bool:
-        return f"{entry['source']}/".startswith(self._roots)
+        steps = entry["source"].split("/")
+        return any("/".join(steps[:count]) in self._roots for count in range(1, len(steps) + 1))
 
     def _row(self, outcome: Outcome, earlier: Json) -> Json:
         result, attempts = outcome.result or earlier, outcome.attempts
-        stored_tokens = result.get("usage", {}).get("total_tokens", 0) if outcome.from_earlier_run else 0
+        # A run that was killed has not reported all its jobs, but their pages are in the result.
+        tokens = max(earlier.get("tokens", 0) + attempts.tokens, result.get("usage", {}).get("total_tokens", 0))
+        container = outcome.document.container
         return {
             "name": printable(outcome.document.name),
             "file": as_link(outcome.document.name),
@@ -90,14 +122,15 @@ class Report:
             "state": outcome.state,
             "pages": result.get("pages", 0),
             **_warnings_and_counts(result.get("warnings", [])),
-            "tokens": earlier.get("tokens", stored_tokens) + attempts.tokens,
+            "tokens": tokens,
             "seconds": round(earlier.get("seconds", 0) + attempts.seconds, 3),
             "error": outcome.error or None,
             "lost_attempts": [*earlier.get("lost_attempts", ()), *attempts.lost],
+            **_if_any(sha256=outcome.digest, container=container and stored_address(container), stamp=outcome.stamp),
         }
 
     def _rates(self, run: Json) -> Json:
-        rates: Json = self._earlier.get("rates", {})
+        rates: Json = self._rates_before
         earlier_pages = (self.rate(run["engine"]) or {}).get("pages", 1)
         if run["pages"] < min(earlier_pages, _ENOUGH_PAGES) or not run["pages_per_second"]:
             return rates
@@ -105,12 +138,32 @@ class Report:
 
 
 def read_report(folder: Path) -> Json:
-    """Empty unless it is one of ours, and whole."""
-    report = read_stored(folder / NAME) if os.path.isdir(folder) else {}
-    keys = {"name", "file", "source", "task", "state", "pages", "warnings", "error"}
-    rows = report.get("documents")
+    return _read(Folder(folder, print))
+
+
+def _read(folder: Folder | BucketFolder) -> Json:
+    """With all that the shards have reported since. Empty unless it is one of ours, and whole."""
+    whole, *shares = (
+        _if_ours(parse_stored(folder.read(name), f"{folder}/{name}")) for name in (NAME, *folder.versions(_SHARES))
+    )
+    return merged_report(whole, filter(None, shares))
+
+
+def _if_ours(report: Json) -> Json:
+    keys, rows = {"name", "file", "source", "task", "state", "pages", "warnings", "error"}, report.get("documents")
     is_ours = isinstance(rows, list) and all(isinstance(row, dict) and keys <= row.keys() for row in rows)
     return report if is_ours and "format_version" in report else {}
+
+
+def _by_stamp(entries: Iterable[Json]) -> dict[str, list[Json]]:
+    found: dict[str, list[Json]] = {}
+    for each in (entry for entry in entries if "stamp" in entry):
+        found.setdefault(each["stamp"], []).append(each)
+    return found
+
+
+def _if_any(**values: object) -> Json:
+    return {name: value for name, value in values.items() if value}
 
 
 def update_report(folder: Path, results: Mapping[tuple[str, str], Json]) -> None:
@@ -122,7 +175,7 @@ def update_report(folder: Path, results: Mapping[tuple[str, str], Json]) -> None
                 for key in _COUNTED:
                     row.pop(key, None)
                 row |= _warnings_and_counts(result["warnings"])
-        _write(folder, report)
+        write_atomically(folder / NAME, _as_file(report))
 
 
 def _warnings_and_counts(warnings: list[Json]) -> Json:
@@ -130,11 +183,11 @@ def _warnings_and_counts(warnings: list[Json]) -> Json:
     return {key: count for key, count in counts.items() if count} | {"warnings": warnings}
 
 
-def _write(folder: Path, report: Json) -> None:
+def _as_file(report: Json) -> bytes:
     """With a line for each document, so that grep and diff work on it."""
     lists = {name: report.get(name, ()) for name in ("documents", "passed_over")}
     head = json.dumps({key: value for key, value in report.items() if key not in lists}, indent=1).removesuffix("\n}")
-    write_atomically(folder / NAME, head.encode() + b"".join(_as_lines(*each) for each in lists.items()) + b"\n}\n")
+    return head.encode() + b"".join(_as_lines(*each) for each in lists.items()) + b"\n}\n"
 
 
 def _as_lines(name: str, items: Iterable[Json]) -> bytes:

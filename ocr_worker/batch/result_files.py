@@ -1,11 +1,13 @@
 """A reading as the files of an output folder, and those files back as a reading."""
 
+import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from image_input import decode_data_url
-from ocr_worker.batch.names import as_link, on_disk, with_hash_suffix
+from ocr_worker.batch.names import as_link, on_disk, printable, with_hash_suffix
 from ocr_worker.export.rebuild import rebuild
 from ocr_worker.export.result import Outputs
 from ocr_worker.model.results import Reading
@@ -16,7 +18,7 @@ from ocr_worker.wire import Json, data_url
 _FROM_OUTPUTS = ("table_malformed", "pdf_failed", "pages_past_end", "correction_unplaced")
 
 
-def files_of(name: str, reading: Reading, options: ParseFields) -> tuple[Json, dict[str, bytes]]:
+def files_of(name: str, source: str, reading: Reading, options: ParseFields) -> tuple[Json, dict[str, bytes]]:
     """The result as it is stored, and the other files by their names in the folder."""
     path, pdf = PurePosixPath(name), reading.pdf
     outputs = Outputs(
@@ -24,6 +26,8 @@ def files_of(name: str, reading: Reading, options: ParseFields) -> tuple[Json, d
         options.with_values(figures=True, include_raw=False, include_page_data=True),
         f"{_as_text(path.name)}.figures",
     )
+    for chunk in outputs.keys().get("chunks", ()):
+        chunk |= {"id": chunk_id(name, chunk["id"]), "source": source}
     result = outputs.result(with_files=False)
     figures = {str(path.parent / on_disk(link)): decode_data_url(url) for link, url in result.pop("images").items()}
     files = (
@@ -32,27 +36,32 @@ def files_of(name: str, reading: Reading, options: ParseFields) -> tuple[Json, d
     return result, figures | {name + ending: data for ending, data in files.items()}
 
 
+def chunk_id(name: str, own: str) -> str:
+    """Two documents of a folder may have the same chunk."""
+    return hashlib.sha256(f"{printable(name)} {own}".encode()).hexdigest()[:32]
+
+
 def markdown_file(result: Json) -> bytes:
     return f"{result.get('markdown')}\n".encode(errors="replace")
 
 
-def stored_reading(result: Json, folder: Path) -> Reading:
-    """`folder` holds the result's own file."""
+def stored_reading(result: Json, figure: Callable[[str], bytes | None]) -> Reading:
+    """`figure` reads a picture by its path from the result's own folder."""
     images = result.get("images") or {
-        link: data_url(path.read_bytes(), "image/jpeg") for _, link, path in _figures(result, folder) if path.is_file()
+        link: data_url(data, "image/jpeg") for _, link, path in _figures(result) if (data := figure(path))
     }
     warnings = [each for each in result["warnings"] if each["code"] not in _FROM_OUTPUTS]
     return rebuild(result | {"images": images, "warnings": warnings})
 
 
-def pages_with_lost_figures(result: Json, folder: Path) -> set[int]:
-    return {page for page, _, path in _figures(result, folder) if not path.is_file()}
+def pages_with_lost_figures(result: Json, has_figure: Callable[[str], bool]) -> set[int]:
+    return {page for page, _, path in _figures(result) if not has_figure(path)}
 
 
-def _figures(result: Json, folder: Path) -> list[tuple[int, str, Path]]:
+def _figures(result: Json) -> list[tuple[int, str, str]]:
     return [
         # Only its last two steps, so that an edited result cannot name a file elsewhere.
-        (info["page"], link, folder.joinpath(*(each for each in on_disk(link).split("/")[-2:] if each != "..")))
+        (info["page"], link, "/".join(each for each in on_disk(link).split("/")[-2:] if each not in ("", "..")))
         for info, regions in zip(result["page_info"], result["layout_json"], strict=True)
         for region in regions
         if (link := region.get("image_path"))

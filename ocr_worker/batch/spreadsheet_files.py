@@ -3,10 +3,9 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
 
 from ocr_worker.batch.folder import STATE, Folder
-from ocr_worker.batch.names import as_link
+from ocr_worker.batch.names import as_link, unlinked
 from ocr_worker.batch.older_formats import FORMAT_VERSION, read_stored
 from ocr_worker.documents.source import file_digest
 from ocr_worker.export.extract_rows import Extracted
@@ -33,7 +32,7 @@ def rewrite_tables(folder: Folder, changed: Collection[str]) -> Iterator[Path]:
     """Those that show one of these result files, and are still there. A copy is kept of one that was edited."""
     tables, links = _read_list(folder), set(map(as_link, changed))
     for key, table in tables.items():
-        path = Path(os.path.normpath(folder.path.resolve() / _unlinked(key)))
+        path = Path(os.path.normpath(folder.path.resolve() / unlinked(key)))
         if not path.is_file() or links.isdisjoint(file for _, file, _ in table["rows"]):
             continue
         if file_digest(path) != table["sha256"]:
@@ -41,17 +40,13 @@ def rewrite_tables(folder: Folder, changed: Collection[str]) -> Iterator[Path]:
                 continue
             folder.keep_copy_of(path, "it was edited")
         rows = [
-            (name, (read_stored(folder.path / _unlinked(file)) or None) if file else None, error)
+            (name, (read_stored(folder.path / unlinked(file)) or None) if file else None, error)
             for name, file, error in table["rows"]
         ]
         write_atomically(path, extracts_workbook(rows) if path.suffix.lower() == ".xlsx" else extracts_csv(rows))
         table["sha256"] = file_digest(path)
         _write_list(folder, tables)
         yield path
-
-
-def _unlinked(link: str) -> str:
-    return os.fsdecode(unquote_to_bytes(link))
 
 
 def _read_list(folder: Folder) -> Json:

@@ -17,9 +17,9 @@ from ocr_worker.batch.older_formats import (
     read_stored,
     result_name,
 )
+from ocr_worker.batch.parts import part_file, usable_parts
 from ocr_worker.batch.recipes import Recipe
 from ocr_worker.export.rebuild import rebuild
-from ocr_worker.export.result import result_json
 from ocr_worker.model.results import Reading
 from ocr_worker.options import ParseFields
 from ocr_worker.runtime.files import write_atomically
@@ -30,11 +30,13 @@ _AS_READ = "as-read.json"
 
 class Entry:
     def __init__(self, folder: Folder, name: str, task: str, source: str, digest: str) -> None:
-        self._folder, self.name, self._task, self._source, self._digest = folder, name, task, source, digest
+        self._folder, self.name, self._task, self.source, self.digest = folder, name, task, source, digest
         self._result_name = result_name(name, task)
         self.path = folder.path / self._result_name
         self._state = folder.path / STATE / _sha256(os.fsencode(self._result_name))[:24]
         self._record, self._result = read_stored(self._state / "record.json"), read_stored(self.path)
+        self._taken_over: Entry | None = None
+        self._figures = self.path.parent
         self._log = CorrectionLog(folder.path, task, digest)
         self.corrections = self._log.read(self._result if self._result.get("sha256") == digest else {})
 
@@ -53,12 +55,16 @@ class Entry:
 
     def as_read(self) -> Json:
         """The stored result before its corrections. One that was edited by hand is taken as it is."""
+        if self._taken_over:
+            return self._taken_over.as_read()
         has_original = "corrections" in self._result and not self._why_kept(self._result_name, self.path.read_bytes())
         return (read_stored(self._state / _AS_READ) if has_original else {}) or self._result
 
     def stored(self) -> Json | None:
         """The result, if it is for this content, and no edit has spoilt it."""
-        if not self._record or self._result.get("sha256") != self._digest:
+        if self._taken_over:
+            return self._taken_over.stored()
+        if not self._record or self._result.get("sha256") != self.digest:
             return None
         if self._task == "parse" and self._why_kept(self._result_name, self.path.read_bytes()):
             try:
@@ -70,18 +76,34 @@ class Entry:
 
     @property
     def has_all_files(self) -> bool:
-        is_whole = bool(self._record.get("key"))
+        is_whole = bool(self._record.get("key")) and not self._taken_over
         return is_whole and all((self._folder.path / name).is_file() for name in self._record["files"])
+
+    @property
+    def may_have_parts(self) -> bool:
+        return self._state.is_dir()
+
+    def has_figure(self, link: str) -> bool:
+        return (self._figures / link).is_file()
+
+    def figure(self, link: str) -> bytes | None:
+        return (self._figures / link).read_bytes() if self.has_figure(link) else None
+
+    def take_over(self, earlier: "Entry") -> None:
+        """The result of the same content, from before its source was renamed. It is not written until it is saved."""
+        self._taken_over, self._figures = earlier, earlier.path.parent
 
     def parts(self, recipe: Recipe) -> list[Reading]:
         """What jobs have read for this content and recipe, since the result was last saved."""
-        folders = (self._state / self._key(each) for each in (first_identity(recipe.options), _identity(recipe)))
-        stored = (read_stored(path) for folder in folders for path in sorted(folder.glob("*.json")))
-        return list(map(rebuild, filter(None, stored)))
+        stored = {path: read_stored(path) for path in sorted(self._state.glob("*/*.json"))}
+        # Earlier releases told a part's recipe only by the name of its folder.
+        own = {self._key(each) for each in (first_identity(recipe.options), _identity(recipe))}
+        older = [each for path, each in stored.items() if each and "sha256" not in each and path.parent.name in own]
+        return [*map(rebuild, older), *usable_parts(stored.values(), self.digest, recipe)]
 
     def add_part(self, recipe: Recipe, options: ParseFields, part: Reading) -> None:
         path = self._state / self._key(_identity(recipe)) / f"{uuid.uuid4().hex}.json"
-        write_atomically(path, encode(result_json(part, options) | {"format_version": FORMAT_VERSION}))
+        write_atomically(path, part_file(part, options, self.digest, recipe))
 
     def save(
         self,
@@ -97,11 +119,11 @@ class Entry:
 
         `outdated` are files that could not be made this time. They stay, and the document counts as not done.
         """
-        head = {"format_version": FORMAT_VERSION, "source": self._source, "sha256": self._digest}
+        head = {"format_version": FORMAT_VERSION, "source": self.source, "sha256": self.digest}
         corrections = {"corrections": [each.as_json() for each in self.corrections]} if self.corrections else {}
         files = {**other_files, self._result_name: encode(head | about | result | corrections)}
         digests = {name: _sha256(data) for name, data in files.items()}
-        if self._result.get("source", self._source) != self._source and self._result.get("sha256") != self._digest:
+        if self._result.get("source", self.source) != self.source and self._result.get("sha256") != self.digest:
             keep_copy_because = "it came from another file of the same name"
         # A file that would be written as it was last time is left alone, with any edit that it has had since.
         changed = [name for name in files if not self._is_as_before(name, digests[name]) or keep_copy_because]
@@ -155,7 +177,7 @@ class Entry:
         write_atomically(self._state / "record.json", json.dumps({"format_version": FORMAT_VERSION} | record).encode())
 
     def _key(self, options: object) -> str:
-        return _sha256(json.dumps([self._digest, options], sort_keys=True).encode())
+        return _sha256(json.dumps([self.digest, options], sort_keys=True).encode())
 
 
 def _identity(recipe: Recipe) -> object:

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from ocr_worker.batch.office import office_for
 from ocr_worker.batch.report import read_report
 from ocr_worker.batch.result_page import drawn_html, pictures_in, result_html
 from ocr_worker.batch.run import Listener
-from ocr_worker.batch.stored import SourceOpener, find_results, read_result
+from ocr_worker.batch.stored import SourceOpener, Wanted, find_results, read_result
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput
@@ -25,7 +26,7 @@ from ocr_worker.viewer.document import viewer_digest
 from ocr_worker.viewer.index import Listed, index_html, listed_result
 from ocr_worker.wire import Json
 
-_INDEX = "index.html"
+_INDEX, _AT_ONCE = "index.html", 4
 _INDEX_MARK = b"<!-- the index of ocr-worker -->"
 
 
@@ -52,7 +53,7 @@ def _report_rows(folder: Path) -> dict[str, Json]:
 class View:
     """Writes a page for each result, and an index for each folder."""
 
-    # For one result: its document, and the HTML file.
+    # For one result, its document and the HTML file. `source` may also be the folder that the documents have moved to.
     source: str | None
     output: Path | None
     password: str | None
@@ -63,60 +64,108 @@ class View:
     async def write_all(self, arguments: Sequence[Path]) -> list[Path]:
         """Returns the pages' files. Among several, a result that is damaged costs only its own page."""
         results = {argument: _results(argument) for argument in arguments}
-        paths, listed = [path for found in results.values() for path in found], dict[Path, Listed]()
-        if len(paths) > 1 and (self.source or self.output):
-            raise InvalidInput("--source and -o are for a single result.")
-        indexes = {path: each / _INDEX for each, found in results.items() if each.is_dir() for path in found}
-        left, is_alone = iter(paths), len(paths) == 1 and paths[0] in results
+        paths = [path for found in results.values() for path in found]
+        self._has_moved = bool(self.source and os.path.isdir(self.source))  # noqa: ASYNC240
+        if len(paths) > 1 and ((self.source and not self._has_moved) or self.output):
+            raise InvalidInput("-o is for a single result, and so is --source unless it names a folder.")
+        self._indexes = {path: each / _INDEX for each, found in results.items() if each.is_dir() for path in found}
+        self._listed, self._total, self._is_alone = (
+            dict[Path, Listed](),
+            len(paths),
+            len(paths) == 1 and paths[0] in results,
+        )
+        # By the outermost file, so that an archive is opened once for all its documents.
+        groups: dict[str, list[tuple[Path, Wanted]]] = defaultdict(list)
+        for path in paths:
+            with self._guarded(path):
+                if wanted := await asyncio.to_thread(self._wanted, path):
+                    groups[wanted.outermost].append((path, wanted))
+        left = iter(groups.values())
 
         async def write_some(opener: SourceOpener) -> None:
-            for path in left:
-                try:
-                    listed[path] = await self._write(path, opener, indexes.get(path) or _index_above(path, self.output))
-                except (InvalidInput, LookupError, TypeError, ValueError, AttributeError) as error:
-                    message = str(error) if isinstance(error, InvalidInput) else f"{printable(path)} is damaged."
-                    if is_alone:
-                        raise InvalidInput(message) from None
-                    self.listener.notice(f"failed: {message}")
-                    listed[path], self.is_whole = Listed(path.stem, "failed", error=message), False
-                self.listener.progress(len(listed), len(paths))
+            for group in left:
+                for (path, _), error in zip(group, await opener.visit_all([each for _, each in group]), strict=True):
+                    if error:
+                        with self._guarded(path):
+                            await asyncio.to_thread(self._write_without_source, path, error)
 
         try:
-            async with contextlib.aclosing(Session(None, None, 1)) as session:
+            async with contextlib.aclosing(Session(None, None, _AT_ONCE)) as session:
                 with office_for(session.settings) as office:
                     opener = SourceOpener(session, office, self.password)
                     await gather_all(write_some(opener) for _ in range(2 * session.decoders.pool.size))
             for folder in filter(os.path.isdir, arguments):
-                _write_index(folder, {path: listed[path] for path in results[folder]}, self.listener.notice)
+                _write_index(folder, {path: self._listed[path] for path in results[folder]}, self.listener.notice)
         except OSError as error:
             raise InvalidInput(
                 f"cannot write {printable(error.filename2 or error.filename)}: {error.strerror}."
             ) from None
-        return [self._target(path) for path in paths if listed[path].link]
+        return [self._target(path) for path in paths if self._listed[path].link]
+
+    @contextlib.contextmanager
+    def _guarded(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (InvalidInput, LookupError, TypeError, ValueError, AttributeError) as error:
+            message = str(error) if isinstance(error, InvalidInput) else f"{printable(path)} is damaged."
+            if self._is_alone:
+                raise InvalidInput(message) from None
+            self.listener.notice(f"failed: {message}")
+            self._listed[path], self.is_whole = Listed(path.stem, "failed", error=message), False
+        self.listener.progress(len(self._listed), self._total)
 
     def _target(self, path: Path) -> Path:
         return self.output or path.with_suffix(".html")
 
-    async def _write(self, path: Path, opener: SourceOpener, index: Path | None) -> Listed:
-        result, target, title = await asyncio.to_thread(read_result, path), self._target(path), printable(path.stem)
-        back = _link(index, target) if index else None
-        # At the end of a page that has its pictures, so that the next run can leave it as it is.
-        digest = hashlib.sha256(
-            await asyncio.to_thread(path.read_bytes) + f"{back} {viewer_digest()}".encode()
-        ).hexdigest()
-        mark, pages = f"<!-- {__version__} {digest} -->".encode(), []
+    def _back(self, path: Path) -> str | None:
+        index = self._indexes.get(path) or _index_above(path, self.output)
+        return _link(index, self._target(path)) if index else None
+
+    def _mark(self, path: Path) -> bytes:
+        """It ends a page that has its pictures, so that the next run can leave that page as it is."""
+        digest = hashlib.sha256(path.read_bytes() + f"{self._back(path)} {viewer_digest()}".encode()).hexdigest()
+        return f"<!-- {__version__} {digest} -->".encode()
+
+    def _wanted(self, path: Path) -> Wanted | None:
+        """None if its page is up to date."""
 
         async def draw(document: OpenDocument) -> None:
-            pages.append(await drawn_html(title, result, back, document))
+            with self._guarded(path):
+                result = await asyncio.to_thread(read_result, path)
+                page = await drawn_html(printable(path.stem), result, self._back(path), document)
+                await asyncio.to_thread(self._save, path, result, page.encode(errors="replace") + self._mark(path))
 
-        if self.source or not _ends_with(target, mark):
-            if error := await opener.visit(result, draw, self.source):
-                pictures = await asyncio.to_thread(pictures_in, target, result)
-                shown = "with the pictures that it had" if pictures else "without its pages"
-                self.listener.notice(f"warning: {printable(path)} is shown {shown}: {error}")
-                self.is_whole, mark, pages = False, b"", [result_html(title, result, back, pictures)]
-            await asyncio.to_thread(write_atomically, target, pages[0].encode(errors="replace") + mark)
-        return listed_result(title, target.name, result)
+        result = read_result(path)
+        if not self.source and _ends_with(self._target(path), self._mark(path)):
+            self._listed[path] = listed_result(printable(path.stem), self._target(path).name, result)
+            return None
+        if not self._has_moved:
+            return Wanted.of(result, draw, self.source)
+        wanted = Wanted.of(result, draw)
+        return _found_below(Path(os.path.abspath(self.source or "")), wanted) if wanted.outermost else wanted
+
+    def _write_without_source(self, path: Path, error: str) -> None:
+        result = read_result(path)
+        pictures, self.is_whole = pictures_in(self._target(path), result), False
+        page = result_html(printable(path.stem), result, self._back(path), pictures)
+        shown = "with the pictures that it had" if pictures else "without its pages"
+        self.listener.notice(f"warning: {printable(path)} is shown {shown}: {error}")
+        self._save(path, result, page.encode(errors="replace"))
+
+    def _save(self, path: Path, result: Json, page: bytes) -> None:
+        write_atomically(self._target(path), page)
+        self._listed[path] = listed_result(printable(path.stem), self._target(path).name, result)
+
+
+def _found_below(folder: Path, wanted: Wanted) -> Wanted:
+    """In the folder that its sources were moved to: at the longest end of its old path that is there."""
+    steps = wanted.outermost.split("/")
+    moved = next((path for start in range(1, len(steps)) if (path := folder.joinpath(*steps[start:])).is_file()), None)
+    if not moved:
+        return wanted
+    return wanted._replace(
+        address=moved.as_posix() + wanted.address.removeprefix(wanted.outermost), outermost=moved.as_posix()
+    )
 
 
 def _link(index: Path, page: Path) -> str:

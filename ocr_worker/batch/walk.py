@@ -1,52 +1,77 @@
 """Every document among the inputs, also those in zip files, emails and PDFs, opened and handed to a visitor."""
 
 import asyncio
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 from image_input import fetch_source, file_source
-from ocr_worker.batch.containers import Member, email_members, zip_members
+from ocr_worker.batch.containers import Member, email_members, zip_extent, zip_members
 from ocr_worker.batch.inputs import Found, Input, PassedOver
-from ocr_worker.batch.kinds import kind_by_name, kind_of, why_not, why_not_by_name
+from ocr_worker.batch.kinds import kind_by_name, kind_of, may_be_read, why_not, why_not_by_name
 from ocr_worker.batch.names import is_url, member_name, shorten_path, stored_address, with_hash_suffix
 from ocr_worker.batch.office import Office
-from ocr_worker.dispatch.documents import OpenDocument
+from ocr_worker.dispatch.documents import OpenDocument, OwnFile, Source
 from ocr_worker.dispatch.session import Session
 from ocr_worker.documents.attachments import attachment_names, save_attachment
+from ocr_worker.documents.formats import HEAD_BYTES
 from ocr_worker.documents.source import file_digest
 from ocr_worker.errors import InvalidInput, JobFailed, LimitExceeded, WorkerError
-from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import MEGABYTE
+from ocr_worker.sources.s3 import is_s3
 
-T = TypeVar("T")
 Work = Callable[[OpenDocument], Awaitable[None]]
 
 # Containers in one another.
 MOST_DEPTH = 4
+_TOO_DEEP = f"it has archives or emails more than {MOST_DEPTH} deep. Unpack it first."
 
 
-class Visitor(Protocol):
-    stopped: bool
+class Visitor:
+    stopped = False
+
+    async def is_done(self, outermost: Input) -> bool:
+        """Whether it need not even be fetched."""
+        return False
+
+    def wants(self, address: str) -> bool:
+        """For a file inside another."""
+        return True
 
     async def work_for(self, document: Input, digest: str) -> Work | None:
         """None if the document need not be opened."""
+        raise NotImplementedError
 
-    def failed(self, document: Input, error: JobFailed | OSError) -> None: ...
+    def failed(self, document: Input, error: JobFailed | WorkerError | OSError) -> None:
+        raise NotImplementedError
 
-    def unpacked(self, container: Input) -> None: ...
+    def unpacked(self, container: Input) -> None:
+        """It is no document itself."""
+
+    def gone_through(self, outermost: Input, passed_over: list[PassedOver]) -> list[PassedOver]:
+        """Is given the files in it that were passed over, and returns them as they are to be listed."""
+        return passed_over
 
 
 @dataclass
-class _Allowance:
-    """What may still be unpacked from one outermost container."""
+class _Outermost:
+    """One file of the command line or its folders, with what may still be unpacked from it."""
 
+    item: Input
     files: int
     size: float
+    passed_over: list[PassedOver] = field(default_factory=list)
+    # It has passed a limit, and nothing more is unpacked from it.
+    is_refused: bool = False
+
+
+class _OverTheLimit(LimitExceeded):
+    """For an outermost container as a whole."""
 
 
 class Walk:
@@ -54,88 +79,141 @@ class Walk:
         self._session, self._office, self._found = session, office, found
         self._password, self._visitor = password, visitor
         self._open_documents = asyncio.Semaphore(session.jobs)
+        # For each depth: the one container whose files are being taken, and the room for those that are in work.
+        self._turns = [asyncio.Lock() for _ in range(MOST_DEPTH + 2)]
+        self._room = [asyncio.Semaphore(session.jobs) for _ in range(MOST_DEPTH + 2)]
         self._reached: set[str] = set()
         self.opens_attachments = True
 
     async def run(self) -> None:
-        await self._side_by_side(self._found.inputs, self._visit_outermost)
-
-    async def _side_by_side(self, items: Sequence[T], visit: Callable[[T], Awaitable[None]]) -> None:
-        left = iter(items)
+        left = iter(self._found.inputs)
 
         async def visit_some() -> None:
             for item in left:
                 if self._visitor.stopped:
                     return
-                await visit(item)
+                if not await self._visitor.is_done(item):
+                    await self._visit_outermost(item)
 
-        await gather_all(visit_some() for _ in range(min(len(items), self._session.jobs)))
+        await gather_all(visit_some() for _ in range(min(len(self._found.inputs), self._session.jobs)))
 
     async def _visit_outermost(self, item: Input) -> None:
         settings = self._session.settings
-        allowance = _Allowance(settings.max_unpacked_files, settings.max_unpacked_mb * MEGABYTE)
-        await self._visit(item, None, allowance, 0)
-        if item.only and item.only not in self._reached:
-            error = InvalidInput(f"{item.name} holds no such document.")
-            self._visitor.failed(replace(item, address=item.only), JobFailed.of(error))
-
-    async def _visit(self, item: Input, member: Member | None, allowance: _Allowance, depth: int) -> None:
+        outermost = _Outermost(item, settings.max_unpacked_files, settings.max_unpacked_mb * MEGABYTE)
         try:
-            with scratch_folder("ocr-client-") as folder:
+            await self._visit(item, None, outermost, 0)
+            outermost.passed_over = self._visitor.gone_through(item, outermost.passed_over)
+        finally:
+            self._found.passed_over += outermost.passed_over
+        if item.only and item.only not in self._reached:
+            self._visitor.failed(replace(item, address=item.only), InvalidInput(f"{item.name} holds no such document."))
+
+    async def _visit(self, item: Input, member: Member | None, outermost: _Outermost, depth: int) -> None:
+        try:
+            with contextlib.ExitStack() as files:
+                # Most documents need no folder of their own.
+                folder = functools.cache(lambda: files.enter_context(scratch_folder("ocr-client-")))
                 async with self._open_documents:
-                    members = await self._open(item, member, folder, allowance, depth)
-                await self._side_by_side(
-                    self._wanted(item, members), lambda each: self._visit(*each, allowance, depth + 1)
-                )
+                    members = await self._open(item, member, folder, outermost, depth)
+                if members:
+                    await self._visit_members(self._wanted(item, members, outermost), outermost, depth + 1)
+        except _OverTheLimit as error:
+            if not outermost.is_refused:
+                outermost.is_refused = True
+                self._reached.add(outermost.item.only or "")
+                self._visitor.failed(outermost.item, error)
         except (WorkerError, JobFailed, OSError) as error:
             self._reached.add(item.only or item.address)
-            self._visitor.failed(item, JobFailed.of(error) if isinstance(error, WorkerError) else error)
+            self._visitor.failed(item, error)
+
+    async def _visit_members(self, members: Sequence[tuple[Input, Member]], outermost: _Outermost, depth: int) -> None:
+        """The next container gets its turn when the last file of this one is in work, so that no job waits."""
+        tasks: set[asyncio.Task[None]] = set()
+
+        def on_end(task: asyncio.Task[None]) -> None:
+            self._room[depth].release()
+            if not task.cancelled() and not task.exception():
+                tasks.discard(task)
+
+        try:
+            async with self._turns[depth]:
+                for item, member in members:
+                    if (
+                        self._visitor.stopped
+                        or outermost.is_refused
+                        or any(each.done() and each.exception() for each in tasks)
+                    ):
+                        break
+                    await self._room[depth].acquire()
+                    tasks.add(task := asyncio.create_task(self._visit(item, member, outermost, depth)))
+                    task.add_done_callback(on_end)
+            await gather_all(list(tasks))
+        finally:
+            await cancel(*tasks)
 
     async def _open(
-        self, item: Input, member: Member | None, folder: Path, allowance: _Allowance, depth: int
+        self, item: Input, member: Member | None, folder: Callable[[], Path], outermost: _Outermost, depth: int
     ) -> list[Member]:
         """Visits a document. Returns the files that the item holds."""
-        if self._visitor.stopped:
+        if self._visitor.stopped or outermost.is_refused:
             return []
-        if member is None and item.kind == "document":
+        if member is None and item.kind == "document" and not is_s3(item.address):
             return await self._visit_document(item, _source(item), folder, depth)
-        file = await (self._unpack(member, folder, allowance) if member else self._fetch(item, folder))
-        if (kind := kind_of(item.name, file)) is None and not item.is_named:
-            self._found.passed_over.append(PassedOver(item.address, why_not(item.name)))
+        file = await (self._unpack(member, folder(), outermost) if member else self._fetch(item, folder))
+        kind = kind_of(item.name, file) if file else None
+        if not file or (kind is None and not item.is_named):
+            outermost.passed_over.append(PassedOver(item.address, why_not(item.name)))
+            self._visitor.unpacked(item)
             return []
         if kind in (None, "document"):
-            return await self._visit_document(item, file_source(file), folder, depth)
+            is_copy = member or is_url(item.address)
+            return await self._visit_document(item, OwnFile(file) if is_copy else _source(item), folder, depth)
         if kind == "office":
-            await self._visit_office(item, file, folder)
+            await self._visit_office(item, file, folder())
             return []
         if depth >= MOST_DEPTH:
-            raise LimitExceeded(f"it lies inside {MOST_DEPTH} other archives or emails. Unpack them first.")
+            raise _OverTheLimit(_TOO_DEEP)
         if kind == "email":
             self._check_size(file)
-        members = await asyncio.to_thread(
-            lambda: zip_members(file, self._password) if kind == "zip" else email_members(file)
-        )
-        if (files_left := allowance.files - len(members)) < 0:
-            raise LimitExceeded(f"its {len(members):,} files pass MAX_UNPACKED_FILES. Unpack it first, or raise that.")
-        allowance.files = files_left
+        members = await asyncio.to_thread(self._members_of, file, kind == "zip", outermost, depth)
+        outermost.files -= len(members)
         self._visitor.unpacked(item)
         if not members:
-            self._found.passed_over.append(PassedOver(item.address, "it is empty"))
+            outermost.passed_over.append(PassedOver(item.address, "it is empty"))
+        return members
+
+    def _members_of(self, file: Path, is_zip: bool, outermost: _Outermost, depth: int) -> list[Member]:
+        members = zip_members(file, self._password) if is_zip else email_members(file)
+        # The zip files in a zip file are counted first, so that a refusal comes before any work.
+        count, levels = zip_extent(file, outermost.files, MOST_DEPTH) if is_zip and not depth else (len(members), 1)
+        if levels > MOST_DEPTH:
+            raise _OverTheLimit(_TOO_DEEP)
+        if count > outermost.files:
+            raise _OverTheLimit(f"its {count:,} files or more pass MAX_UNPACKED_FILES. Unpack it first, or raise that.")
         return members
 
     def _check_size(self, file: Path) -> None:
         self._session.decoders.policy.check_size(file.stat().st_size)
 
-    async def _fetch(self, item: Input, folder: Path) -> Path:
+    async def _fetch(self, item: Input, folder: Callable[[], Path]) -> Path | None:
+        """None for an object that is no document."""
+        policy, s3 = self._session.decoders.policy, self._session.s3
         if not is_url(item.address):
             return Path(item.address)
-        return await fetch_source(item.address, folder / "file", self._session.decoders.policy, self._session.bucket)
+        if not is_s3(item.address):
+            return await fetch_source(item.address, folder() / "file", policy, None)
+        if not item.is_named and not kind_by_name(item.name):
+            head = await asyncio.to_thread(s3.get, item.address, HEAD_BYTES)
+            if not may_be_read(item.name, head or b""):
+                return None
+        await asyncio.to_thread(s3.download, item.address, file := folder() / "file", policy.check_size)
+        return file
 
-    async def _unpack(self, member: Member, folder: Path, allowance: _Allowance) -> Path:
+    async def _unpack(self, member: Member, folder: Path, outermost: _Outermost) -> Path:
         self._session.decoders.policy.check_size(member.size)
-        if member.size > allowance.size:
+        if member.size > outermost.size:
             raise LimitExceeded("its archive unpacks to more than MAX_UNPACKED_MB. Unpack it first, or raise that.")
-        allowance.size -= member.size
+        outermost.size -= member.size
         await asyncio.to_thread(member.write_to, file := folder / "file")
         return file
 
@@ -146,16 +224,18 @@ class Walk:
         self._check_size(file)
         # The original's digest, because every conversion gives other bytes.
         if work := await self._visitor.work_for(item, await asyncio.to_thread(file_digest, file)):
-            async with self._session.open(await self._office.to_pdf(file, folder), {}) as document:
+            async with self._session.open(OwnFile(await self._office.to_pdf(file, folder)), {}) as document:
                 await work(document)
 
-    async def _visit_document(self, item: Input, source: str, folder: Path, depth: int) -> list[Member]:
+    async def _visit_document(
+        self, item: Input, source: Source, folder: Callable[[], Path], depth: int
+    ) -> list[Member]:
         members: list[Member] = []
         try:
             async with self._session.open(source, {"password": self._password}) as document:
                 own = tuple(each for each in document.source.warnings if each.code != "attachments_unread")
                 if own != document.source.warnings and self.opens_attachments and depth < MOST_DEPTH:
-                    members = await self._attachments(document, folder)
+                    members = await self._attachments(document, folder())
                     document.source, document.attachments_are_read = replace(document.source, warnings=own), True
                 if not item.only:
                     self._reached.add(item.address)
@@ -183,7 +263,7 @@ class Walk:
                 size += members[-1].size
         return members
 
-    def _wanted(self, container: Input, members: Iterable[Member]) -> list[tuple[Input, Member]]:
+    def _wanted(self, container: Input, members: Iterable[Member], outermost: _Outermost) -> list[tuple[Input, Member]]:
         wanted, uses = [], Counter[str]()
         top = container.container or container.address
         inside = stored_address(container.address) if is_url(container.address) else container.address
@@ -192,13 +272,15 @@ class Walk:
             uses[key := step.casefold()] += 1
             step = step if uses[key] == 1 else with_hash_suffix(step, str(uses[key]))
             address, name = f"{inside}/{step}", f"{container.name}/{shorten_path(step)}"
+            if not self._visitor.wants(address):
+                continue
             if container.only and not f"{container.only}/".startswith(f"{address}/"):
                 if not address.startswith(f"{container.only}/"):
                     continue
                 # A whole folder in the container is wanted.
                 self._reached.add(container.only)
             if reason := member.reason or why_not_by_name(step) or self._found.why_excluded(name):
-                self._found.passed_over.append(PassedOver(address, reason))
+                outermost.passed_over.append(PassedOver(address, reason))
                 continue
             only = container.only if (container.only or "").startswith(f"{address}/") else None
             if is_named := address == container.only:

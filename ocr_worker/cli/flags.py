@@ -41,7 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     view = commands.add_parser("view", help="turn results into HTML files that show what was read")
     view.set_defaults(command="view")
     view.add_argument("results", nargs="+", type=Path, metavar="RESULT_OR_FOLDER")
-    view.add_argument("--source", help="the document, if it has moved or the result came from the API")
+    view.add_argument("--source", help="the document or its folder, if it has moved or the result came from the API")
     view.add_argument("--password", help="for a locked PDF")
     view.add_argument("-o", "--output", type=Path, help="the HTML file, for one result; by default, beside it")
 
@@ -62,6 +62,15 @@ def make_parser() -> argparse.ArgumentParser:
     review.add_argument("folder", type=Path, metavar="OUT")
     review.add_argument("--port", type=int, default=0, help="by default, a free one")
     review.add_argument("--password", help="for locked PDFs")
+
+    dataset = commands.add_parser("dataset", help="write a folder's results as one Parquet or JSON Lines file")
+    dataset.set_defaults(command="dataset")
+    dataset.add_argument("results", metavar="OUT", help="the folder or s3:// prefix that a run wrote")
+    dataset.add_argument("-o", "--output", required=True, metavar="FILE", help="ending in .parquet or .jsonl")
+    dataset.add_argument("--rows", choices=["documents", "pages", "chunks"], default="documents")
+    dataset.add_argument(
+        "--chunk-chars", type=int, metavar="N", help="the longest chunk; by default, as stored, or 2000"
+    )
 
     status = commands.add_parser("status", help="show an endpoint's state, or what a run on this machine would use")
     status.set_defaults(command="status")
@@ -88,10 +97,16 @@ def _add_reading_command(commands: Any, task: str, about: str) -> None:
     command = commands.add_parser(task, help=about, description=about)
     command.set_defaults(command="read", task=task, csv=None, xlsx=None, chunk_chars=None)
     add = command.add_argument
-    add("inputs", nargs="+", metavar="FILE_FOLDER_OR_URL")
-    add("-o", "--output", type=Path, help="the folder for results; without it, one result is printed")
-    add("--endpoint", help="a RunPod endpoint's id, or a server's URL; without it, the engine runs here")
-    add("--jobs", type=int, default=32, help="jobs kept open at once; about 8 for each worker (32)")
+    add("inputs", nargs="*", metavar="FILE_FOLDER_OR_URL", help="also an s3:// prefix")
+    add("--from-list", type=Path, metavar="FILE", help="more of them, one on each line; - is standard input")
+    add("--shard", metavar="N/COUNT", help="read only this share of them, such as 3/16")
+    add("-o", "--output", help="the folder or s3:// prefix for results; without it, one result is printed")
+    add(
+        "--endpoint",
+        action="append",
+        help="a RunPod endpoint's id or a server's URL, once for each; or none, to run here",
+    )
+    add("--jobs", type=int, help="jobs kept open at once; about 8 for each worker (32 for each endpoint)")
     add("-v", "--verbose", action="store_true", help="show a local engine's log")
     add("--exclude", action="append", default=[], metavar="PATTERN", help="pass over files or folders, such as '*.tif'")
     add("--again", action="store_true", help="read what is stored or corrected too")

@@ -19,7 +19,7 @@ def main() -> None:
         # A result is UTF-8 in any locale, as it is in a file.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     commands = {"read": _read, "view": _view, "status": _status, "api": _api, "serve": _serve, "install": _install}
-    commands |= {"fix": _fix, "review": _review}
+    commands |= {"fix": _fix, "review": _review, "dataset": _dataset}
     try:
         exit_code = commands[flags.command](flags)
         sys.stdout.flush()
@@ -80,6 +80,19 @@ def _review(flags: argparse.Namespace) -> int:
 
     asyncio.run(serve_review(flags.folder, flags.port, flags.password, Printer("document")))
     return 0
+
+
+def _dataset(flags: argparse.Namespace) -> int:
+    from ocr_worker.batch.dataset import Dataset
+    from ocr_worker.cli.messages import Printer
+
+    with contextlib.closing(Printer("document")) as printer:
+        try:
+            (dataset := Dataset(flags.results, flags.output, flags.rows, flags.chunk_chars, printer)).write()
+        except OSError as error:
+            raise WorkerError(f"cannot use {error.filename2 or error.filename}: {error.strerror}.") from None
+    printer.notice(f"Wrote {dataset.row_count:,} {flags.rows} to {flags.output}.")
+    return int(bool(dataset.damaged))
 
 
 def _api(flags: argparse.Namespace) -> int:

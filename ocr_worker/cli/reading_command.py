@@ -19,11 +19,18 @@ from ocr_worker.errors import InvalidInput, JobFailed
 from ocr_worker.runtime.files import read_json
 from ocr_worker.wire import Json
 
+_JOBS = 32
+
 
 def read_documents(flags: argparse.Namespace) -> int:
     if not flags.verbose:
         logging.getLogger("ocr_worker.tasks").setLevel(logging.WARNING)
-    own = {name: getattr(flags, name) for name in ("exclude", "again", "dollars_per_hour", "csv", "xlsx")}
+    if not flags.inputs and not flags.from_list:
+        raise InvalidInput("name a file, a folder or a URL, or give --from-list.")
+    own = {
+        name: getattr(flags, name)
+        for name in ("exclude", "again", "dollars_per_hour", "csv", "xlsx", "shard", "from_list")
+    }
     run = Run(flags.task, flags.inputs, flags.output, _options(flags), **own, listener=(printer := Printer("page")))
     prints_its_result = not (flags.output or flags.csv or flags.xlsx or flags.dry_run)
     if not (inputs := run.found.inputs):
@@ -70,7 +77,8 @@ def _split(flags: argparse.Namespace) -> Json:
 async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints_its_result: bool) -> int:
     loop, (this_task,) = asyncio.get_running_loop(), asyncio.all_tasks()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(this_task.cancel))
-    async with contextlib.aclosing(Session(flags.endpoint, None, flags.jobs, Notices())) as session:
+    jobs = _JOBS * len(flags.endpoint or [None]) if flags.jobs is None else flags.jobs
+    async with contextlib.aclosing(Session(flags.endpoint, None, jobs, Notices())) as session:
         if flags.dry_run:
             estimate = await Estimate(run).count_all(session, flags.pages_per_second)
             list_passed_over(run.found.passed_over, has_report=False)
@@ -78,7 +86,12 @@ async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints
             return 0
         with contextlib.closing(printer):
             await (batch := Batch(session, run, keeps_pages=prints_its_result)).read_all()
-    why_stopped, outcomes = "the endpoint or the engine kept failing", batch.outcomes()
+    why_stopped, outcomes = (
+        "the endpoint, the engine or the bucket kept failing"
+        if run.uses_s3
+        else "the endpoint or the engine kept failing",
+        batch.outcomes(),
+    )
     if batch.disk_is_full:
         why_stopped = "the disk is full. Make room, and run the same command to go on"
         say(f"Stopped, because {why_stopped}.")
@@ -90,5 +103,5 @@ async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints
             print_result(outcome.result)
     list_trouble(outcomes, why_stopped)
     if not prints_its_result:
-        sum_up(outcomes, batch.totals(), flags.output)
+        sum_up(outcomes, batch.totals(), run.folder)
     return int(bool(batch.write_errors) or any(each.state != "complete" for each in outcomes))

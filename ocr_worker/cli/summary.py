@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
+from ocr_worker.batch.bucket_folder import BucketFolder
+from ocr_worker.batch.folder import Folder
 from ocr_worker.batch.names import printable
 from ocr_worker.batch.report import NAME, Outcome
 from ocr_worker.cli.messages import say
@@ -40,7 +41,8 @@ def list_trouble(outcomes: Sequence[Outcome], why_stopped: str) -> None:
         say(f"failed: {untried} more were not tried, because {why_stopped}.")
 
 
-def sum_up(outcomes: Sequence[Outcome], totals: Json, output: Path | None) -> None:
+def sum_up(outcomes: Sequence[Outcome], totals: Json, folder: Folder | BucketFolder | None) -> None:
+    output = folder.path if isinstance(folder, Folder) else None
     complete = [each for each in outcomes if each.state == "complete"]
     incomplete = sum(each.state == "incomplete" for each in outcomes)
     warned = sum(bool(each.result and each.result["warnings"]) for each in outcomes)
@@ -70,7 +72,11 @@ def sum_up(outcomes: Sequence[Outcome], totals: Json, output: Path | None) -> No
     if doubtful:
         names = ", ".join(printable(each.document.name) for each, _ in doubtful[:_MOST_NAMED])
         more = f" and {len(doubtful) - _MOST_NAMED:,} more" if len(doubtful) > _MOST_NAMED else ""
-        where = f" See {printable(output / NAME)}, or run: ocr-worker view {printable(output)}" if output else ""
+        where = (
+            f" See {printable(output / NAME)}, or run: ocr-worker view {printable(output)}"
+            if output
+            else f" See {folder}{NAME}" * bool(folder)
+        )
         say(f"Needs a look: {names}{more}.{where}")
 
 

@@ -6,11 +6,10 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, cast
 
 from ocr_worker.client.arguments import ExtractOptions, ParseOptions
-from ocr_worker.client.results import ExtractResult, ParseResult
+from ocr_worker.model.result_keys import ExtractResult, ParseResult
 from ocr_worker.runtime.loop_thread import LoopThread
 from ocr_worker.wire import Json
 
@@ -27,14 +26,16 @@ _Work = Callable[["Session"], Coroutine[Any, Any, T]]
 class _BaseClient:
     """Starts its thread at the first call, and again after `close()` or in another process."""
 
-    def __init__(self, endpoint: str | None = None, *, api_key: str | None = None, jobs: int = 32) -> None:
-        """`endpoint` is a RunPod endpoint's id, or a server's URL. Without one, a worker starts in this process."""
+    def __init__(
+        self, endpoint: str | Sequence[str] | None = None, *, api_key: str | None = None, jobs: int = 32
+    ) -> None:
+        """`endpoint` is a RunPod endpoint's id, a server's URL, or several. Without one, a worker starts here."""
         self.__setstate__((endpoint, api_key, jobs))
 
-    def __getstate__(self) -> tuple[str | None, str | None, int]:
+    def __getstate__(self) -> tuple[str | Sequence[str] | None, str | None, int]:
         return self._arguments
 
-    def __setstate__(self, arguments: tuple[str | None, str | None, int]) -> None:
+    def __setstate__(self, arguments: tuple[str | Sequence[str] | None, str | None, int]) -> None:
         self._arguments, self._lock = arguments, threading.Lock()
         # By process id, because a fork leaves the thread behind.
         self._running: dict[int, tuple[LoopThread, Session]] = {}
@@ -134,7 +135,7 @@ def _folder_work(task: str, source: _Paths, out: _Path, options: Json) -> _Work[
     from ocr_worker.batch.api import read_folder
 
     inputs = [os.fspath(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
-    return lambda session: read_folder(session, task, inputs, Path(out), options)
+    return lambda session: read_folder(session, task, inputs, os.fspath(out), options)
 
 
 def _close(running: dict[int, tuple[LoopThread, "Session"]]) -> None:

@@ -24,7 +24,14 @@ from ocr_worker.sources.bucket import Bucket
 from ocr_worker.sources.policy import Policy
 from ocr_worker.wire import Json, data_url
 
-Source = str | os.PathLike[str] | bytes | IO[bytes]
+
+class OwnFile(NamedTuple):
+    """A copy that the client has made, and that LOCAL_INPUT_DIRS need not allow."""
+
+    path: Path
+
+
+Source = str | os.PathLike[str] | bytes | IO[bytes] | OwnFile
 # A PDF this small costs less to send whole than to cut.
 _WORTH_CUTTING = 200_000
 
@@ -90,7 +97,10 @@ class OpenDocument:
     ) -> AsyncIterator["OpenDocument"]:
         with scratch_folder("ocr-client-") as folder:
             job = Job("client", folder, bucket=bucket)
-            if isinstance(given, str | os.PathLike):
+            if isinstance(given, OwnFile):
+                job.uploads = {(address := "own file"): given.path}
+                decoders.policy.check_size(given.path.stat().st_size)
+            elif isinstance(given, str | os.PathLike):
                 address = given if isinstance(given, str) and not os.path.isfile(given) else file_source(Path(given))  # noqa: ASYNC240
             else:
                 job.uploads = {

@@ -25,7 +25,13 @@ _QUEUE_BYTES, _BALANCER_BYTES, _SERVER_BYTES = 7_200_000, 22_000_000, 200_000_00
 
 class Endpoint:
     def __init__(
-        self, address: str, api_key: str | None, s3_config: Json | None, notify: Callable[[str], None]
+        self,
+        address: str,
+        api_key: str | None,
+        s3_config: Json | None,
+        notify: Callable[[str], None],
+        *,
+        is_one_of_many: bool = False,
     ) -> None:
         """`address` is a RunPod endpoint's id, the URL in front of its /run, or the URL in front of a server's /v1."""
         base = os.environ.get("RUNPOD_ENDPOINT_BASE_URL") or "https://api.runpod.ai/v2"
@@ -44,7 +50,7 @@ class Endpoint:
         # None until an answer has shown which it is.
         self._is_server = False if "://" not in address or re.search(r"/v2/[^/]+$", self._url) else None
         self._extras = {"s3Config": s3_config} if s3_config else {}
-        self._exchange = Exchange(notify)
+        self._exchange = Exchange(notify, has_other_endpoints=is_one_of_many)
         self._queue = Queue(self._exchange, self._url, runpod_key)
 
     @property
@@ -87,11 +93,7 @@ class Endpoint:
         return result
 
     async def read(self, job_input: Json, document: OpenDocument) -> Part:
-        result = await self.run(job_input, document)
-        return Part(
-            rebuild(result) if "page_info" in result else None,
-            JobFailed.from_result(result) if "error" in result else None,
-        )
+        return as_part(await self.run(job_input, document))
 
     async def _deliver(self, body: bytes) -> Json:
         if self._is_server is not False:
@@ -116,6 +118,12 @@ class Endpoint:
     def _say_if_unanswered(self) -> None:
         if self._is_server is None:
             self._exchange.notify("Waiting for the server's first result. After a cold start, that takes minutes.")
+
+
+def as_part(result: Json) -> Part:
+    return Part(
+        rebuild(result) if "page_info" in result else None, JobFailed.from_result(result) if "error" in result else None
+    )
 
 
 def _is_our_result(job_input: Any, result: Json) -> bool:

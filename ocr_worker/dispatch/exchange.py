@@ -40,9 +40,9 @@ class Reply:
 
 
 class Exchange:
-    def __init__(self, notify: Callable[[str], None]) -> None:
-        """`notify` is told why nothing is moving."""
-        self.notify = notify
+    def __init__(self, notify: Callable[[str], None], *, has_other_endpoints: bool = False) -> None:
+        """`notify` is told why nothing is moving. A job that could go elsewhere is not sent here again and again."""
+        self.notify, self._has_other_endpoints = notify, has_other_endpoints
 
     @functools.cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -66,6 +66,8 @@ class Exchange:
             self._session.request, method or ("POST" if body else "GET"), url, headers=headers, timeout=timeout
         )
 
+        moves_on = self._has_other_endpoints and body is not None
+
         async def attempt() -> Reply:
             try:
                 async with send(data=body and io.BytesIO(body)) as response:
@@ -77,6 +79,8 @@ class Exchange:
                 raise TryAgain(type(error).__name__) from None
             if runs_job and reply.status in (504, 524):
                 raise TimedOut(f"a proxy gave up waiting, with HTTP {reply.status}")
+            if moves_on and reply.status == 429:
+                raise JobFailed("busy", "the endpoint is full.")
             is_cut_off = reply.status == 200 and reply.content is None and reply.text.lstrip()[:1] in ("", "{")
             if reply.status == 429 or is_cut_off or (is_temporary(reply.status) and not reply.is_our_error):
                 # Being told to slow down is no failure, however often.
@@ -85,7 +89,7 @@ class Exchange:
             return reply
 
         try:
-            return await retry(attempt, tries=_TRIES, longest_pause_s=30, on_retry=self._say_why)
+            return await retry(attempt, tries=1 if moves_on else _TRIES, longest_pause_s=30, on_retry=self._say_why)
         except TryAgain as failure:
             raise JobFailed("endpoint_unreachable", f"{redact_url(url)} keeps failing with {failure}.") from None
 

@@ -41,17 +41,18 @@ class LocalWorker:
         return reading_settings(self._settings.public(), self.name) | {"GLMOCR_CONFIG": digest}
 
     async def run(self, job_input: Any, document: OpenDocument | None) -> Json:
-        return await self._started().run(_order(job_input, document))
+        return await self._started(job_input).run(_order(job_input, document))
 
     async def read(self, job_input: Json, document: OpenDocument) -> Part:
         try:
-            reading, options = await self._started().result_of(_order(job_input, document))
+            reading, options = await self._started(job_input).result_of(_order(job_input, document))
         except WorkerError as error:
             return Part(None, JobFailed.of(error))
         return Part(reading, JobFailed.from_result(result_json(reading, options)) if reading.summary.error else None)
 
-    def _started(self) -> JsonWorker:
-        self._worker = self._worker or JsonWorker(self._settings)
+    def _started(self, first_job: Any) -> JsonWorker:
+        reads_whole = isinstance(first_job, dict) and first_job.get("layout") is False
+        self._worker = self._worker or JsonWorker(self._settings.model_copy(update={"layout_on_demand": reads_whole}))
         return self._worker
 
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ocr_worker.dispatch.documents import Attempts, OpenDocument, Source
+from ocr_worker.dispatch.documents import Attempts, OpenDocument, OwnFile, Source
 from ocr_worker.dispatch.endpoint import Endpoint
+from ocr_worker.dispatch.endpoints import Endpoints
 from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.errors import InvalidInput, JobFailed, WorkerError
@@ -18,9 +19,10 @@ from ocr_worker.model.results import Reading
 from ocr_worker.model.warnings import LEFT_UNREAD, MAKE_INCOMPLETE
 from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.runtime.concurrency import off_loop
-from ocr_worker.runtime.scratch import remove_abandoned_folders
+from ocr_worker.runtime.scratch import remove_abandoned_folders, scratch_folder
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
+from ocr_worker.sources.s3 import S3, StoreFailed, is_s3
 from ocr_worker.tasks.extract.records import Recorder, read_wanted
 from ocr_worker.tasks.searchable import with_pdf, with_words
 from ocr_worker.wire import Json, made_valid
@@ -31,7 +33,11 @@ if TYPE_CHECKING:
 
 class Session:
     def __init__(
-        self, endpoint: str | None, api_key: str | None, jobs: int, notify: Callable[[str], None] = lambda _: None
+        self,
+        endpoint: str | Sequence[str] | None,
+        api_key: str | None,
+        jobs: int,
+        notify: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`notify` is told when the client waits for a worker, backs off or sends a job again."""
         if jobs < 1:
@@ -40,9 +46,14 @@ class Session:
         self.jobs = jobs if endpoint else min(jobs, self.settings.concurrency)
         self.bucket, self.decoders = Bucket.from_settings(self.settings), Decoders(self.settings)
         self._slots = asyncio.Semaphore(self.jobs)
-        self.target: Endpoint | LocalWorker
-        if endpoint:
-            self.target = Endpoint(endpoint, api_key, self.bucket.as_s3_config() if self.bucket else None, notify)
+        self.s3, s3_config = S3(self.bucket), self.bucket.as_s3_config() if self.bucket else None
+        self.target: Endpoint | Endpoints | LocalWorker
+        if len(addresses := list(dict.fromkeys([endpoint] if isinstance(endpoint, str) else endpoint or ()))) > 1:
+            self.target = Endpoints(
+                [Endpoint(each, api_key, s3_config, notify, is_one_of_many=True) for each in addresses], notify
+            )
+        elif endpoint:
+            self.target = Endpoint(addresses[0], api_key, s3_config, notify)
         else:
             # Imported here, so that a client of an endpoint loads nothing of the worker.
             from ocr_worker.dispatch import local
@@ -89,12 +100,15 @@ class Session:
         """Fetch and check a document here, so that a bad one costs no GPU time."""
         try:
             password = ParseFields.read(dict(options)).password
-            async with OpenDocument.open(
-                source, password, self.decoders, self.bucket, self.target.most_bytes
-            ) as document:
-                yield document
+            async with contextlib.AsyncExitStack() as stack:
+                if isinstance(source, str) and is_s3(source) and not self.bucket:
+                    copy = stack.enter_context(scratch_folder("ocr-client-")) / "file"
+                    await asyncio.to_thread(self.s3.download, source, copy, self.decoders.policy.check_size)
+                    source = OwnFile(copy)
+                opening = OpenDocument.open(source, password, self.decoders, self.bucket, self.target.most_bytes)
+                yield await stack.enter_async_context(opening)
         except WorkerError as error:
-            raise JobFailed.of(error) from None
+            raise JobFailed.of(error) from (error if isinstance(error, StoreFailed) else None)
 
     def split(self, document: OpenDocument, options: Json) -> SplitParse:
         return SplitParse(document, options, self.target.read, self._slots, self.notify)

@@ -37,7 +37,7 @@ class SplitParse:
         """`slots` bounds the open jobs of the whole client."""
         self._document, self._run, self._slots, self._notify = document, run, slots, notify
         # Is given what each job read, as it arrives.
-        self.on_part: Callable[[Reading], None] = lambda _: None
+        self.on_part: Callable[[Reading], Awaitable[None]] | None = None
         # The client joins the pages itself, so these would only cost the workers time.
         fields = ParseFields.read(options)
         options = {name: value for name, value in options.items() if name not in OUTPUT_ONLY}
@@ -108,7 +108,8 @@ class SplitParse:
                 queue += _halves(pages)
                 continue
             if reading:
-                self.on_part(reading)
+                if self.on_part:
+                    await self.on_part(reading)
                 self.add(reading)
             if reading and reading.pages and not failure:
                 self._failed_in_a_row, next_page = 0, reading.summary.next_page

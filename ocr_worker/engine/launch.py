@@ -10,6 +10,7 @@ from ocr_worker.engine.compile_cache import CompileCache
 from ocr_worker.engine.hardware import Gpu, cpu_has_bfloat16
 from ocr_worker.engine.install import VLLM_VERSION, cache_folder, engine_folder
 from ocr_worker.engine.weights import find_weights
+from ocr_worker.errors import BadSetting
 from ocr_worker.profiles.choice import Model, model_config
 from ocr_worker.settings import Settings
 from vllm_command import build_vllm_command
@@ -57,6 +58,11 @@ class Launch:
     # The layout model's batch size, or 0 if it is not on the GPU.
     layout_pages: int
 
+    def __post_init__(self) -> None:
+        needed = self.copies * (self.settings.tensor_parallel_size or 1)
+        if self.copies > 1 and not self.settings.engine_url and needed > len(self.gpus):
+            raise BadSetting(f"bad setting. DATA_PARALLEL_SIZE needs {needed} GPUs, and there are {len(self.gpus)}.")
+
     @property
     def on_cpu(self) -> bool:
         return not self.gpus and not self.settings.engine_url
@@ -71,8 +77,12 @@ class Launch:
         return self.settings.max_num_seqs or (_CPU_SEQUENCES if self.on_cpu else self.model.profile.max_num_seqs)
 
     @property
+    def copies(self) -> int:
+        return self.settings.data_parallel_size
+
+    @property
     def api_servers(self) -> int:
-        by_cores = min(_MOST_API_SERVERS, self.settings.cores // 2) if self.gpus else 1
+        by_cores = min(_MOST_API_SERVERS * self.copies, self.settings.cores // 2) if self.gpus else 1
         return self.settings.api_server_count or (1 if self.settings.engine_url else max(1, by_cores))
 
     @property
@@ -111,12 +121,16 @@ class Launch:
             max_num_batched_tokens=str(settings.max_num_batched_tokens or profile.max_num_batched_tokens or ""),
             max_num_seqs=str(self.sequences),
             tensor_parallel_size=str(settings.tensor_parallel_size or self._gpus_to_split_over(weights) or ""),
-            api_server_count=str(self.api_servers) if self.api_servers > 1 else "",
+            # With several copies, vLLM would start an API server for each.
+            api_server_count=str(self.api_servers) if max(self.api_servers, self.copies) > 1 else "",
+            data_parallel_size=str(self.copies) if self.copies > 1 else "",
             extra_args=(*_FLAGS, *profile.flags, *precision, *settings.vllm_extra_args),
         )
 
     def environment(self) -> dict[str, str]:
         defaults = _QUIET | _LESS_CPU | ({} if self.gpus else _CPU)
+        # Otherwise vLLM gives up on its own engines after 600 s.
+        defaults = defaults | {"VLLM_ENGINE_READY_TIMEOUT_S": str(math.ceil(self.settings.startup_timeout_s))}
         if self.compile_cache():
             defaults = defaults | {"VLLM_CACHE_ROOT": str(cache_folder() / "compiled")}
         environment = defaults | {name: value for name, value in os.environ.items() if value}
@@ -152,7 +166,7 @@ class Launch:
         return max(0.3, min(0.9, math.floor(100 * (1 - layout_share)) / 100))
 
     def _gpus_to_split_over(self, weights: str) -> int | None:
-        if self.model.profile.divisible_heads is None or len(self.gpus) < 2:
+        if self.model.profile.divisible_heads is None or (each := len(self.gpus) // self.copies) < 2:
             return None
         heads = self.model.profile.divisible_heads(model_config(weights))
-        return max(count for count in range(1, len(self.gpus) + 1) if heads % count == 0)
+        return max(count for count in range(1, each + 1) if heads % count == 0)

@@ -41,7 +41,7 @@ class Engine:
         self.memory_measured = asyncio.Event()
         self.failure: EngineDown | None = None
         self.restarts, self.last_trouble, self._restart_limit = 0, "", Restarts()
-        self.speculation_dropped = False
+        self.speculation_dropped = self.is_away = False
         self.seconds: dict[str, float] = {}
 
     def start(self) -> None:
@@ -92,7 +92,7 @@ class Engine:
             if cache:
                 await asyncio.to_thread(cache.restore)
             while True:
-                await self._boot()
+                await (self._reconnect() if self.restarts and self._waits_for_it else self._boot())
                 self._ready_or_failed.set()
                 if cache:
                     asyncio.get_running_loop().run_in_executor(None, cache.publish)
@@ -101,7 +101,9 @@ class Engine:
                 self._ready_or_failed.clear()
                 self._finish_check()
                 await self._end_after_failure()
-                if not may_restart:
+                if not may_restart and self._waits_for_it:
+                    await self._stay_away(EngineDown(f"the engine keeps failing: {trouble}"))
+                elif not may_restart:
                     raise EngineDown(f"the engine failed again after a restart: {trouble}")
                 log.warning("Restarting the engine: %s", trouble)
                 if self._speculates_by_default:
@@ -109,12 +111,38 @@ class Engine:
                     self.speculation_dropped = True
                 self.restarts += 1
         except Exception as error:
+            self.is_away = False
             self.failure = EngineDown(str(error) if isinstance(error, EngineDown) else f"the engine failed: {error!r}")
             await self._end_after_failure()
             log.error("%s", self.failure)
             self.memory_measured.set()
             self._ready_or_failed.set()
             self._finish_check()
+
+    @property
+    def _waits_for_it(self) -> bool:
+        """Restarting this process would not mend an engine that runs elsewhere."""
+        return self._settings.waits_for_its_engine and bool(self._settings.engine_url)
+
+    async def _reconnect(self) -> None:
+        while True:
+            try:
+                await self._boot_once()
+                break
+            except EngineDown as error:
+                await self._stay_away(error)
+        if self.is_away:
+            log.info("The engine is back.")
+        self.failure, self.is_away = None, False
+
+    async def _stay_away(self, why: EngineDown) -> None:
+        """Until the engine is back, jobs fail at once."""
+        if not self.is_away:
+            log.error("Waiting for the engine: %s", why)
+        self.failure, self.is_away = EngineDown(*why.args), True
+        self._ready_or_failed.set()
+        await self._end(gently=False)
+        await asyncio.sleep(1)
 
     def _may_restart(self) -> bool:
         assert self._connection

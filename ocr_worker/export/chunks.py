@@ -2,8 +2,11 @@
 
 import bisect
 import enum
+import hashlib
 import itertools
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -201,7 +204,12 @@ def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:
 
 def _keys(written: Written) -> dict[str, list[Json]]:
     limit, table_format = written.options.chunks or ChunkFields(), written.options.table_format
-    return {"chunks": list(_chunks(written.markdown, limit, table_format))}
+    chunks, seen = list(_chunks(written.markdown, limit, table_format)), Counter[str]()
+    for chunk in chunks:
+        # A chunk keeps its id as long as it keeps its text and its place.
+        seen[content := json.dumps([chunk["text"], chunk["headings"], chunk["pages"]])] += 1
+        chunk["id"] = hashlib.sha256(f"{seen[content]} {content}".encode()).hexdigest()[:32]
+    return {"chunks": chunks}
 
 
 EXPORT = Export("chunks", _keys, lambda written: {".chunks.jsonl": json_lines(written.keys["chunks"])})

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,8 @@ def choose_model(settings: Settings, *, has_gpu: bool) -> Model:
     path = settings.model_path or name
     if settings.model_profile:
         return Model(name, path, all_profiles()[settings.model_profile])
-    return Model(name, path, _profile_of(path, settings.model_name))
+    profile = _profile_of(path, settings.model_name)
+    return Model(name, path, profile)
 
 
 def model_config(path: str) -> dict[str, Any]:
@@ -62,8 +64,9 @@ def role_of_any_label(native_label: str) -> Role:
 
 def _profile_of(path: str, name: str | None) -> Profile:
     model_type, known = str(model_config(path).get("model_type", "")).lower(), all_profiles().values()
-    # A folder that says it holds another model is not the default one, though it is served under that name.
-    name = name or ("" if model_type else DEFAULT_MODEL)
+    # Another repository, or a folder that says it holds another model, is not the default one, whatever its name.
+    is_repository = bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", path)) and not Path(path).is_dir()
+    name = name or ("" if model_type or is_repository else DEFAULT_MODEL)
     by_type = [profile for profile in known if model_type in profile.model_types]
     # The last part of the path only: a parent folder may be named after anything.
     by_name = [

@@ -1,9 +1,12 @@
 """Reading a user's JSON file, writing a file so that it is never seen half written, and locking one."""
 
+import contextlib
 import json
 import os
+import re
 import sys
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,16 +25,33 @@ def read_json(path: Path) -> Any:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """It takes that path only if the block ends well."""
+    if not os.path.isdir(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}-{uuid.uuid4().hex}.part")
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
+
+
+def remove_drafts(folder: Path, process: str) -> None:
+    """Those that a killed process left. Earlier releases did not put its id in their names."""
+    pattern = re.compile(rf"\.(?:{re.escape(process)}-)?[0-9a-f]{{32}}\.part")
+    for root, _, names in os.walk(folder):
+        for name in filter(pattern.fullmatch, names):
+            Path(root, name).unlink(missing_ok=True)
 
 
 def try_to_lock(file: IO[Any]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ocr_worker.model.warnings import JobWarning
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.sources.bucket import Bucket
 
@@ -24,6 +25,8 @@ class Job:
     bucket: Bucket | None = None
     # Files that the platform received for this job, by the names that its sources give them.
     uploads: Mapping[str, Path] = field(default_factory=dict)
+    # About the request around it.
+    warnings: tuple[JobWarning, ...] = ()
     task: str = "unknown"
     pages: int = 0
     # "ok", "incomplete", "cancelled", or an error's code.

@@ -97,7 +97,7 @@ class Bucket:
         # As in RunPod's SDK, a second name is a folder in the endpoint's bucket.
         return bucket, key if self.name in (None, bucket) else f"{self.name}/{key}"
 
-    def client(self) -> Any:
+    def client(self, config: Any = None) -> Any:
         """boto3's. It has no guards, so only a bucket from the settings may be reached through it."""
         # Imported here: it takes a fifth of a second, and most jobs have no bucket.
         import boto3
@@ -118,7 +118,7 @@ class Bucket:
                 retries={"max_attempts": 2},
                 # Many services that speak S3 refuse the checksums that boto3 adds by default.
                 request_checksum_calculation="when_required",
-            ),
+            ).merge(config or Config()),
         )
 
     def _address(self) -> "_Address":

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Extraction, Location, Reading, Status
+from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.runtime.job import Job, Progress
 from ocr_worker.wire import Json
@@ -21,6 +22,8 @@ class Order:
     # Files that the platform received, by the names that the job's sources give them.
     uploads: Mapping[str, Path] = field(default_factory=dict)
     progress: Progress | None = None
+    # About the request around the job.
+    warnings: tuple[JobWarning, ...] = ()
 
     @staticmethod
     def of(job: Json) -> "Order":

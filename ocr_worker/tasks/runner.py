@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 async def run_job(services: Services, order: Order, delivery: Delivery) -> Any:
     """What the delivery makes of the result. Raises WorkerError, unless the job has pages to show."""
     deadline_s = services.settings.job_deadline_s
-    job = Job(order.id, Path(), order.progress, services.bucket, order.uploads, deadline_s=deadline_s)
+    job = Job(order.id, Path(), order.progress, services.bucket, order.uploads, order.warnings, deadline_s=deadline_s)
     try:
         with scratch_folder("ocr-job-") as job.folder:
             result = await _run(services, job, order, delivery)

@@ -47,4 +47,7 @@ async def open_selection(services: Services, job: Job, fields: DocumentFields) -
     last = fields.first_page + len(sources.pages) - 1
     numbers, warnings = choose_pages(fields.pages, fields.first_page, last)
     services.decoders.check_page_count(len(numbers))
-    return Selection(sources, fields.first_page, numbers, [*fields.warnings(), *sources.warnings, *warnings])
+    ignored = [*job.warnings, *fields.warnings()]
+    if (model := (fields.model_extra or {}).get("model")) and str(model).lower() not in services.model.name.lower():
+        ignored.append(JobWarning("unknown_field", f'"model" was ignored. This worker serves {services.model.name}.'))
+    return Selection(sources, fields.first_page, numbers, [*ignored, *sources.warnings, *warnings])

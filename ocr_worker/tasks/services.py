@@ -24,6 +24,7 @@ from ocr_worker.settings import Settings
 from ocr_worker.sources.bucket import Bucket
 
 log = logging.getLogger(__name__)
+_UNKNOWN_MODEL = "%s is no model that we know, so it gets whole pages and the prompt %r. See MODEL_PROFILE."
 # What a decoder would otherwise import while the first job waits.
 _FOR_A_PAGE = ("ocr_worker.documents.inspection", "ocr_worker.reading.cropping", "ocr_worker.checks.ink.regions")
 
@@ -41,7 +42,9 @@ class Services:
         self.model = replace(model, profile=self.profile)
 
         device = sdk.layout.device or ("cuda" if self.gpus else "cpu")
-        self._needs_layout = self.profile.uses_layout_model and settings.use_glmocr_sdk
+        self._needs_layout = (
+            self.profile.uses_layout_model and settings.use_glmocr_sdk and not settings.layout_on_demand
+        )
         shares_gpu = self._needs_layout and device != "cpu"
         launch = Launch(settings, self.model, self.gpus, layout_pages=sdk.layout.batch_size if shares_gpu else 0)
         self.requests = Requests(self.model, launch.context_length)
@@ -56,7 +59,7 @@ class Services:
         self.second_reader = SecondReader(settings, self.decoders.pool)
 
         # A few more than the engine runs, so that a freed place is filled without waiting for us.
-        self.request_gate = Gate(launch.sequences + max(2, launch.sequences // 4))
+        self.request_gate = Gate(launch.copies * (launch.sequences + max(2, launch.sequences // 4)))
         pages_in_work = self.decoders.pool.size + (self.layout.batch_size if self.layout else 1)
         self._page_gate = Gate(2 * pages_in_work, one_each=True)
 
@@ -70,6 +73,8 @@ class Services:
         began = time.monotonic()
         if self.model.why:
             log.info("%s", self.model.why)
+        if self.profile.name == "plain" and not self.settings.model_profile:
+            log.warning(_UNKNOWN_MODEL, self.model.path, self.profile.prompts["text"])
         self.engine.start()
         loading = [self.layout.ready()] if self.layout and self._needs_layout else []
         try:

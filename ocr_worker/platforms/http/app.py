@@ -1,9 +1,13 @@
 """The application: its routes, its key check, its health and its metrics."""
 
+import shutil
+import tempfile
+
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse
 
 from ocr_worker import __version__
 from ocr_worker.errors import InvalidInput, NotFound, WorkerError
@@ -16,8 +20,11 @@ from ocr_worker.platforms.http.keys import KeyCheck, keys_of
 from ocr_worker.platforms.http.metrics import Metrics
 from ocr_worker.platforms.http.uploads import Uploads
 from ocr_worker.platforms.json_worker import JsonWorker
+from ocr_worker.viewer.routes_page import routes_html
 
 _state = APIRouter(tags=["state"])
+# About what the pages of one job take while they are in work.
+_LEAST_FREE_BYTES = 20_000_000
 
 
 def make_app(worker: JsonWorker, uploads: Uploads) -> FastAPI:
@@ -25,7 +32,7 @@ def make_app(worker: JsonWorker, uploads: Uploads) -> FastAPI:
     admission = AdmissionControl(services.settings)
     server = Server(worker, admission, Metrics(services, admission))
     services.on_job_end = server.metrics.count_job
-    app = FastAPI(title="glm-ocr-worker", version=__version__, redoc_url=None, redirect_slashes=False)
+    app = FastAPI(title="glm-ocr-worker", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.server, app.state.uploads = server, uploads
     for router in (job_routes.router, mistral_routes.router, zai_routes.router, _state, page_routes.router):
         app.include_router(router)
@@ -42,7 +49,7 @@ def make_app(worker: JsonWorker, uploads: Uploads) -> FastAPI:
 
 @_state.get("/health")
 async def health(request: Request) -> Response:
-    """200 when jobs can run, and 503 while the engine starts or after it has failed. No key is needed."""
+    """200 when jobs can run. 503 while the engine starts, is away or has failed, or the disk is full. No key."""
     state = _engine_state(request)
     return json_response({"status": state}, 200 if state == "ready" else 503)
 
@@ -50,7 +57,12 @@ async def health(request: Request) -> Response:
 @_state.get("/ping")
 async def ping(request: Request) -> Response:
     """As RunPod's load balancer wants it: 204 while starting, 200 when ready, 503 when broken. No key is needed."""
-    return Response(status_code={"starting": 204, "ready": 200, "broken": 503}[_engine_state(request)])
+    return Response(status_code={"starting": 204, "ready": 200}.get(_engine_state(request), 503))
+
+
+@_state.get("/docs", include_in_schema=False)
+async def docs(request: Request) -> Response:
+    return HTMLResponse(routes_html(request.app.openapi()))
 
 
 @_state.get("/metrics", response_class=Response)
@@ -62,7 +74,11 @@ async def metrics(request: Request) -> Response:
 def _engine_state(request: Request) -> str:
     """A restart counts as ready: jobs wait it out, and a platform would kill them if it saw a failed check."""
     worker: JsonWorker = request.app.state.server.worker
-    return "broken" if worker.broken else "ready" if worker.started else "starting"
+    if worker.broken or worker.services.engine.is_away:
+        return "broken" if worker.broken else "engine_away"
+    if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_FREE_BYTES:
+        return "disk_full"
+    return "ready" if worker.started else "starting"
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -4,14 +4,13 @@ import asyncio
 import codecs
 import contextlib
 import functools
-import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from python_multipart import create_form_parser
 from python_multipart.multipart import Field, File
@@ -25,6 +24,8 @@ _MOST_IN_MEMORY = 128_000
 # For the fields beside a file.
 _ROOM_FOR_FIELDS = 1_000_000
 _MOST_PARTS = 1000
+_LONGEST_STATUS_JOB = 100
+_STATUS_JOB = re.compile(rb'\s*(\{\s*"input"\s*:\s*)?\{\s*"task"\s*:\s*"status"[\s}]*')
 
 
 @dataclass(frozen=True)
@@ -39,48 +40,59 @@ class Body:
         self._file = clean_up.enter_context(tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY))  # noqa: SIM115
         self._content_type = request.headers.get("content-type", "")
         self.is_form = self._content_type.lower().startswith("multipart/form-data")
-        self.size = 0
+        declared = request.headers.get("content-length", "")
+        self.size, self._declared_size = 0, int(declared) if declared.isdecimal() else 0
 
     @functools.cached_property
     def folder(self) -> Path:
         return self._clean_up.enter_context(scratch_folder("ocr-upload-"))
 
-    async def receive(self) -> None:
-        declared = self._request.headers.get("content-length", "")
-        self._check_size(int(declared) if declared.isdecimal() else 0)
+    @property
+    def is_small(self) -> bool:
+        return 0 < self._declared_size < _LONGEST_STATUS_JOB
+
+    @property
+    def asks_for_status(self) -> bool:
+        """That job uses no GPU, and a client needs its answer most when the server is full."""
+        return self.size < _LONGEST_STATUS_JOB and bool(_STATUS_JOB.fullmatch(self.as_bytes()))
+
+    async def receive(self, longest_silence_s: float) -> None:
+        self._check_size(self._declared_size)
+        loop = asyncio.get_running_loop()
+        end = loop.time() + self._policy.timeout_s
         try:
-            async with asyncio.timeout(self._policy.timeout_s):
+            async with asyncio.timeout_at(min(end, loop.time() + longest_silence_s)) as limit:
                 async for chunk in self._request.stream():
+                    limit.reschedule(min(end, loop.time() + longest_silence_s))
                     self.size += len(chunk)
                     self._check_size(self.size)
                     self._file.write(chunk)
         except TimeoutError:
-            raise InvalidInput(
-                f"the request took over DOWNLOAD_TIMEOUT_S, {self._policy.timeout_s:g} s, to arrive."
-            ) from None
+            if limit.when() == end:
+                raise InvalidInput(
+                    f"the request took over DOWNLOAD_TIMEOUT_S, {self._policy.timeout_s:g} s, to arrive."
+                ) from None
+            raise InvalidInput(f"no more of the request came for CALLER_TIMEOUT_S, {longest_silence_s:g} s.") from None
+
+    def start(self) -> bytes:
+        self._file.seek(0)
+        return bytes(self._file.read(256)).removeprefix(codecs.BOM_UTF8).lstrip()
 
     @property
     def is_text(self) -> bool:
         """JSON or an address, and not a document's own bytes."""
-        self._file.seek(0)
-        start = self._file.read(256).removeprefix(codecs.BOM_UTF8).lstrip()
-        return "json" in self._content_type or start.startswith((b"{", b"http", b"data:", b"s3:"))
+        return "json" in self._content_type or self.start().startswith((b"{", b"http", b"data:", b"s3:"))
 
     def as_bytes(self) -> bytes:
         self._file.seek(0)
         return bytes(self._file.read())
 
-    def as_json(self) -> Any:
-        try:
-            return json.loads(self.as_bytes())
-        except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"the body is not valid JSON: {error}.") from None
-
-    async def as_file(self) -> Upload:
-        self._policy.check_size(self.size)
+    async def as_file(self, *, is_document: bool = True) -> Upload:
+        self._policy.check_size(self.size * is_document)
         self._file.seek(0)
         with (path := self.folder / "body").open("wb") as copy:
             await asyncio.to_thread(shutil.copyfileobj, self._file, copy)
+        self._file.close()
         return Upload("", path)
 
     async def as_form(self) -> tuple[dict[str, str], list[Upload]]:

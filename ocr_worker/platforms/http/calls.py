@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -12,21 +13,24 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ocr_worker.errors import as_worker_error
+from ocr_worker.errors import Busy, as_worker_error
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.http.admission import AdmissionControl
 from ocr_worker.platforms.http.bodies import Body
 from ocr_worker.platforms.http.errors import error_body, error_response, json_response
+from ocr_worker.platforms.http.json_bodies import parse_json, parse_large_json
 from ocr_worker.platforms.http.metrics import Metrics
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.other_services import ForeignRequest
+from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import cancel, off_loop
+from ocr_worker.settings import MEGABYTE
 from ocr_worker.tasks.delivery import Order
 from ocr_worker.wire import Json, json_lines
 
 _Request = TypeVar("_Request", bound=ForeignRequest)
 
-_CHUNK_BYTES = 16_000_000
+_CHUNK_BYTES, _LARGE_JSON = 16_000_000, 2_000_000
 # Proxies close a connection that is silent for a minute or so.
 _KEEP_ALIVE_S = 10
 
@@ -59,9 +63,23 @@ class Call:
         self.order = replace(self.order, uploads={**self.order.uploads, name: path})
         return name
 
-    def foreign_request(self, kind: type[_Request]) -> _Request:
+    async def json(self) -> Any:
+        """A large body is parsed in another process, and its files stay on disk, as its uploads."""
+        if self.body.size <= _LARGE_JSON:
+            return parse_json(self.body.as_bytes())
+        path, megabytes = (await self.body.as_file(is_document=False)).path, 4 * self.body.size // MEGABYTE
+        try:
+            sent, files = await self.server.worker.in_pool(self.order.id, parse_large_json, path, megabytes)
+        except CallFailed as error:
+            raise (OSError(error.errno, "") if error.errno else error.as_internal()) from None
+        for file in files.values():
+            self.server.worker.services.decoders.policy.check_size(file.stat().st_size)
+        self.order = replace(self.order, uploads={**self.order.uploads, **files})
+        return sent
+
+    async def foreign_request(self, kind: type[_Request]) -> _Request:
         """A client that cannot add a field to its request may still be able to add a header."""
-        body, allowed = self.body.as_json(), self.request.headers.get("x-allow-missing-pages")
+        body, allowed = await self.json(), self.request.headers.get("x-allow-missing-pages")
         return kind.read({"allow_missing_pages": allowed} | body if isinstance(body, dict) else body)
 
     async def run(self, job_input: Any, *, stream: bool = False, ending: bytes = b"") -> Response:
@@ -112,7 +130,7 @@ def _event(chunk: Json) -> bytes:
 
 
 class CallResponse(Response):
-    """Does its work only as it is sent, so that the place and the files are held until the last byte has gone."""
+    """Does its work only as it is sent, so that its files are held until the last byte has gone."""
 
     def __init__(self, work: Callable[[Call], Awaitable[Response]], *, needs_place: bool = True) -> None:
         super().__init__()
@@ -123,15 +141,15 @@ class CallResponse(Response):
         server: Server = request.app.state.server
         with contextlib.ExitStack() as files:
             try:
-                files.enter_context(server.admission.admit())
                 body = Body(request, server.worker.services.decoders.policy, files)
-                await body.receive()
+                # A large body is refused before it is sent for nothing.
+                if self._needs_place and not body.is_small:
+                    server.admission.check_room()
+                await body.receive(server.worker.services.settings.caller_timeout_s)
             except ClientDisconnect:
                 return
             except Exception as error:
-                await server.refusal(scope["path"], as_worker_error(error, "a request").as_result())(
-                    scope, receive, send
-                )
+                await server.refusal(scope["path"], _failure(error))(scope, receive, send)
                 return
             # After the body, the only message that can come is that the caller has left.
             tasks = [
@@ -144,12 +162,21 @@ class CallResponse(Response):
                 await cancel(*tasks)
 
     async def _respond(self, server: Server, request: Request, body: Body, send: Send) -> None:
-        async with contextlib.AsyncExitStack() as clean_up:
+        async with server.admission.place() as place, contextlib.AsyncExitStack() as clean_up:
             try:
-                if self._needs_place:
-                    await clean_up.enter_async_context(server.admission.place())
+                if self._needs_place and not body.asks_for_status:
+                    await place.take()
                 response = await self._work(Call(server, request, body, clean_up))
             except Exception as error:
-                response = server.refusal(request.scope["path"], as_worker_error(error, "a request").as_result())
+                response = server.refusal(request.scope["path"], _failure(error))
             # The caller's leaving is watched for already.
-            await response(request.scope, asyncio.get_running_loop().create_future, send)
+            never = asyncio.get_running_loop().create_future
+            if not isinstance(response, StreamingResponse):
+                place.give_up()
+            await response(request.scope, never, lambda message: place.while_writing(send(message)))
+
+
+def _failure(error: Exception) -> Json:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        error = Busy("the server's disk is full. Try again, delete uploads, or give it a larger one.")
+    return as_worker_error(error, "a request").as_result()

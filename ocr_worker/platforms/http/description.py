@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from ocr_worker.wire import Json
 
@@ -12,13 +12,18 @@ _ERROR = {"description": "An error, with a stable code. docs/errors.md explains 
 SCHEMAS: Json = {}
 
 
-def schema_of(model: type[BaseModel]) -> Json:
-    schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+def schema_of(model: type) -> Json:
+    schema = TypeAdapter(model).json_schema(ref_template="#/components/schemas/{model}")
+    # Our own form of "every page" is none that a job may send.
+    if isinstance((pages := schema["properties"].get("pages", {})).get("default"), list):
+        pages["default"] = "1-"
     SCHEMAS.update(schema.pop("$defs", {}) | {model.__name__: schema})
     return {"$ref": f"#/components/schemas/{model.__name__}"}
 
 
-def takes(json_schema: Json | None = None, form: Json | None = None, *, file: bool = False) -> dict[str, Any]:
+def takes(
+    json_schema: Json | None = None, form: Json | None = None, *, file: bool = False, gives: Json | None = None
+) -> dict[str, Any]:
     """A route's keyword arguments. `form` has the fields beside its file, and `file` allows a file's bare bytes."""
     content = {"application/json": {"schema": json_schema}} if json_schema else {}
     if form is not None:
@@ -26,4 +31,8 @@ def takes(json_schema: Json | None = None, form: Json | None = None, *, file: bo
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": properties, "required": ["file"]}}
     if file:
         content["application/octet-stream"] = {"schema": _FILE}
-    return {"openapi_extra": {"requestBody": {"required": True, "content": content}}, "responses": {"default": _ERROR}}
+    result = {200: {"content": {"application/json": {"schema": gives}}}} if gives else {}
+    return {
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "responses": {**result, "default": _ERROR},
+    }

@@ -1,5 +1,6 @@
 """Any job's input, as our own clients, Hugging Face's and OpenAI's send it."""
 
+import asyncio
 import json
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from ocr_worker.errors import InvalidInput
+from ocr_worker.model.result_keys import ExtractResult, ParseResult
+from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
@@ -18,11 +21,18 @@ router = APIRouter(tags=["jobs"])
 
 # In a form or a query, these may be JSON.
 _JSON_FIELDS = {"schema", "messages"} | {
-    name for name, kinds in ParseFields.json_types().items() if kinds.keys() & {"array", "object"}
+    name
+    for name, kinds in (ParseFields.json_types() | ExtractFields.json_types()).items()
+    if kinds.keys() & {"array", "object"}
 }
 _FORM = {"pages": {"type": "string"}, "structure": {"type": "boolean"}, "stream": {"type": "boolean"}}
 _CHAT = {"type": "object", "required": ["messages"], "properties": {"messages": {"type": "array"}}}
-_ANY_JOB = takes({"anyOf": [schema_of(ParseFields), schema_of(ExtractFields), _CHAT]}, _FORM, file=True)
+_ANY_JOB = takes(
+    {"anyOf": [schema_of(ParseFields), schema_of(ExtractFields), _CHAT]},
+    _FORM,
+    file=True,
+    gives={"anyOf": [schema_of(ParseResult), schema_of(ExtractResult), {"type": "object"}]},
+)
 
 
 @router.post("/v1/run", **_ANY_JOB)
@@ -55,7 +65,7 @@ async def read_job_input(call: Call) -> Json:
         texts, uploads = await body.as_form()
         fields |= _from_text(texts)
     elif body.is_text:
-        return fields | _from_json(call)
+        return fields | await _from_json(call)
     else:
         uploads = [await body.as_file()]
     sources = [call.source_for(upload.path) for upload in uploads]
@@ -64,11 +74,13 @@ async def read_job_input(call: Call) -> Json:
     return fields | ({"url": sources[0]} if len(sources) == 1 else {"urls": sources} if sources else {})
 
 
-def _from_json(call: Call) -> Json:
-    data = call.body.as_bytes()
-    sent = job_input_of(data) if data.lstrip().startswith((b"http", b"data:", b"s3:")) else call.body.as_json()
-    if isinstance(sent, dict):
-        call.order = replace(call.order, s3_config=sent.get("s3Config"))
+async def _from_json(call: Call) -> Json:
+    if call.body.start().startswith((b"http", b"data:", b"s3:")):
+        return job_input_of(await asyncio.to_thread(call.body.as_bytes))
+    if isinstance(sent := await call.json(), dict):
+        beside = sorted(sent.keys() - {"input", "s3Config", "id"})[:20] if "input" in sent else []
+        ignored = (JobWarning("unknown_field", f'"{name[:60]}" beside "input" was ignored.') for name in beside)
+        call.order = replace(call.order, s3_config=sent.get("s3Config"), warnings=tuple(ignored))
         sent = sent.get("input", sent)
     return job_input_of(sent)
 
@@ -89,7 +101,7 @@ async def _run(call: Call) -> Response:
 
 
 async def _chat(call: Call) -> Response:
-    body = call.body.as_json()
+    body = await call.json()
     job_input = {"openai_route": "/v1/chat/completions", "openai_input": body}
     return await call.run(job_input, stream=isinstance(body, dict) and asks_to_stream(body), ending=b"data: [DONE]\n\n")
 

@@ -6,7 +6,7 @@ import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, StreamingResponse
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.platforms.http.calls import Call, CallResponse
@@ -73,7 +73,7 @@ def signed_content(request: Request, file_id: str, token: str) -> Response:
 
 
 async def _ocr(call: Call) -> Response:
-    request, uploads = call.foreign_request(MistralRequest), _uploads(call.request)
+    request, uploads = await call.foreign_request(MistralRequest), _uploads(call.request)
     source, facts = request.document.url(), None
     if request.document.file_id:
         facts = await asyncio.to_thread(_own_file, call.request, request.document.file_id)
@@ -99,13 +99,19 @@ async def _upload(call: Call) -> Response:
 
 
 def _download(facts: Json) -> Response:
-    async def send_copy(call: Call) -> Response:
-        path = await asyncio.to_thread(_uploads(call.request).copy, facts, call.body.folder / "upload")
+    async def send_file(call: Call) -> Response:
+        uploads, path = _uploads(call.request), call.body.folder / "upload"
         # Never as its own type: a browser would run an uploaded page with this server's address.
         headers = {"X-Content-Type-Options": "nosniff"}
-        return FileResponse(path, 200, headers, "application/octet-stream", filename=facts["filename"] or "file")
+        file = FileResponse(path, 200, headers, "application/octet-stream", filename=facts["filename"] or "file")
+        if chunks := await asyncio.to_thread(uploads.chunks, facts):
+            return StreamingResponse(
+                chunks, 200, {**file.headers, "content-length": str(facts["bytes"]), "accept-ranges": "none"}
+            )
+        await asyncio.to_thread(uploads.copy, facts, path)
+        return file
 
-    return CallResponse(send_copy, needs_place=False)
+    return CallResponse(send_file, needs_place=False)
 
 
 def _uploads(request: Request) -> Uploads:

@@ -10,6 +10,7 @@ import uvicorn
 
 from ocr_worker.errors import BadSetting, WorkerError
 from ocr_worker.platforms.http.app import make_app
+from ocr_worker.platforms.http.connections import WatchedConnection, drop_stalled
 from ocr_worker.platforms.http.keys import keys_of
 from ocr_worker.platforms.http.upload_stores import BucketStore, DiskStore
 from ocr_worker.platforms.http.uploads import Uploads
@@ -29,7 +30,9 @@ _KEEP_ALIVE_S = 620
 
 def serve_http(settings: Settings) -> int:
     """Returns the exit code. `settings` are a deployed worker's."""
-    settings = settings.model_copy(update={"local_input_dirs": settings.local_input_dirs or ()})
+    settings = settings.model_copy(
+        update={"local_input_dirs": settings.local_input_dirs or (), "waits_for_its_engine": True}
+    )
     # First, so that a taken port fails at once, and the engine does not take ours.
     with _listen(settings) as listener, scratch_folder("ocr-upload-") as folder:
         has_limit = "max_result_mb" in settings.model_fields_set
@@ -79,12 +82,15 @@ async def _serve(worker: JsonWorker, uploads: Uploads, listener: socket.socket) 
         log_config=None,
         access_log=False,
         lifespan="off",
+        http=WatchedConnection,
         ws="none",
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
     )
     server = uvicorn.Server(config)
-    watchers = [asyncio.create_task(each) for each in (_end_when_broken(worker, server), _sweep(uploads))]
+    limit_s = worker.services.settings.caller_timeout_s
+    watching = (_end_when_broken(worker, server), _watch_connections(server, limit_s), _sweep(uploads))
+    watchers = list(map(asyncio.create_task, watching))
     try:
         await server.serve([listener])
     finally:
@@ -97,6 +103,12 @@ async def _end_when_broken(worker: JsonWorker, server: uvicorn.Server) -> None:
     await asyncio.sleep(_LAST_WORDS_S)
     server.config.timeout_graceful_shutdown = _LAST_WORDS_S
     server.should_exit = True
+
+
+async def _watch_connections(server: uvicorn.Server, limit_s: float) -> None:
+    while True:
+        await asyncio.sleep(min(1, limit_s / 4))
+        drop_stalled(server.server_state.connections, min(limit_s, _LAST_WORDS_S) if server.should_exit else limit_s)
 
 
 async def _sweep(uploads: Uploads) -> None:

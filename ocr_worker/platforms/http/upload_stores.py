@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,8 @@ class DiskStore:
         return self._facts.get(name)
 
     def copy(self, name: str, target: Path) -> None:
-        shutil.copyfile(self._folder / name, target)
+        # A second name for the same bytes takes no room.
+        os.link(self._folder / name, target)
 
     def delete(self, name: str) -> None:
         self._facts.pop(name, None)
@@ -59,6 +61,11 @@ class BucketStore:
         with _reaching_the_bucket(), target.open("wb") as file:
             shutil.copyfileobj(self._client.get_object(**self._place(name))["Body"], file)
 
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with _reaching_the_bucket():
+            body = self._client.get_object(**self._place(name))["Body"]
+        return _chunks_of(body)
+
     def delete(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError), _reaching_the_bucket():
             self._client.delete_object(**self._place(name))
@@ -76,6 +83,11 @@ class BucketStore:
 
 
 Store = DiskStore | BucketStore
+
+
+def _chunks_of(body: Any) -> Iterator[bytes]:
+    with contextlib.closing(body):
+        yield from body.iter_chunks(1 << 18)
 
 
 @contextlib.contextmanager

@@ -6,11 +6,12 @@ import re
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from ocr_worker.errors import LimitExceeded, NotFound
 from ocr_worker.platforms.http.bodies import Upload
-from ocr_worker.platforms.http.upload_stores import Store
+from ocr_worker.platforms.http.upload_stores import BucketStore, Store
 from ocr_worker.settings import MEGABYTE, Settings
 from ocr_worker.wire import Json
 
@@ -84,6 +85,13 @@ class Uploads:
         except FileNotFoundError:
             raise NotFound(_GONE) from None
         return target
+
+    def chunks(self, facts: Json) -> Iterator[bytes] | None:
+        """Its content as it comes from the bucket, or None if it lies on this disk."""
+        try:
+            return self._store.chunks(facts["id"]) if isinstance(self._store, BucketStore) else None
+        except FileNotFoundError:
+            raise NotFound(_GONE) from None
 
     def delete(self, facts: Json) -> None:
         self._store.delete(facts["id"])

@@ -50,13 +50,13 @@ async def sdk_parse() -> Response:
 
 
 async def _layout_parsing(call: Call) -> Response:
-    request = call.foreign_request(ZaiRequest)
+    request = await call.foreign_request(ZaiRequest)
     reading = await _read(call, request, request.file)
     return await call.answer(_identity(call, request) | await off_loop(zai_json, reading))
 
 
 async def _sdk_parse(call: Call) -> Response:
-    request = call.foreign_request(SdkServerRequest)
+    request = await call.foreign_request(SdkServerRequest)
     sources = list(filter(None, [request.images] if isinstance(request.images, str) else request.images))
     if not (sources := sources or list(filter(None, [request.file]))):
         raise InvalidInput('there is nothing to read. Send "images" or "file".')

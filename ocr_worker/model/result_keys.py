@@ -1,6 +1,9 @@
-"""The client's results. docs/api.md describes each key."""
+"""The keys of a result, for the client's type hints and for OpenAPI. docs/api.md describes each."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+# On Python 3.11, pydantic takes no other.
+from typing_extensions import TypedDict
 
 from ocr_worker.wire import Json
 
