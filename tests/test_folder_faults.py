@@ -1,5 +1,6 @@
 """Folders that move, runs that are killed, and archives in archives."""
 
+import asyncio
 import io
 import json
 import os
@@ -11,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from ocr_worker.batch import containers
 from stand_ins.engine import Reply, read_bars
@@ -66,6 +68,31 @@ def test_after_a_kill_the_report_has_every_token_and_no_draft_stays(engine):
         == 120
     )
     assert not any(each.exists() for each in drafts)
+
+
+@pytest.mark.long
+def test_a_server_that_does_not_tell_its_settings_costs_no_saved_page(rig, server, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    is_full = False
+
+    async def in_front(request):
+        if b'"status"' in (body := await request.read()) and is_full:
+            return web.Response(status=429)
+        answer = await asyncio.to_thread(server.post, "/v1/run", data=body)
+        return web.Response(body=answer.content, status=answer.status_code)
+
+    files.add("v1/run", in_front)
+    held = Reply("code 9", release=threading.Event())
+    rig.engine.answer = lambda question: held if read_bars(question) == held.text else read_bars(question)
+    write("book.pdf", coded_pdf(range(10)))
+    with started(*(command := ("parse", "book.pdf", "-o", "out", "--endpoint", files.url))) as process:
+        eventually(lambda: len(list(Path("out").glob(".ocr-worker/*/*/*.json"))) == 4, 60)
+        process.send_signal(signal.SIGKILL)
+    held.release.set()
+    rig.engine.questions.clear()
+    is_full = True
+    assert run(*command).returncode == 0
+    assert sorted(map(read_bars, rig.engine.questions)) == ["code 8", "code 9"]
 
 
 def test_a_moved_folder_and_a_renamed_file_are_not_read_again_and_keep_their_corrections(engine):

@@ -94,6 +94,23 @@ def test_only_a_local_run_with_no_gpu_and_no_model_takes_the_cpu_model():
     assert launch(MODEL_NAME="someone/else").model.profile.name == "plain"
 
 
+def test_another_repository_inherits_nothing_from_the_default_model():
+    chosen = launch(MODEL_PATH="allenai/olmOCR-7B-0825")
+    assert (chosen.model.profile.name, flag(chosen.command(1), "--speculative-config")) == ("plain", None)
+
+
+def test_copies_of_the_model_share_the_gpus():
+    command = launch((L4,) * 4, MODEL_ID="HelloKKMe/GTA1-7B", DATA_PARALLEL_SIZE="2").command(1)
+    assert (flag(command, "--data-parallel-size"), flag(command, "--tensor-parallel-size")) == ("2", "2")
+    assert flag(launch((L4,) * 4).command(1), "--data-parallel-size") is None
+    with pytest.raises(BadSetting, match="needs 2 GPUs, and there are 1"):
+        launch(DATA_PARALLEL_SIZE="2")
+
+
+def test_vllm_waits_for_its_engines_as_long_as_we_wait_for_it():
+    assert launch(STARTUP_TIMEOUT_S="1500").environment()["VLLM_ENGINE_READY_TIMEOUT_S"] == "1500"
+
+
 def test_vllm_never_reports_usage_or_listens_outside():
     environment = launch(HF_HUB_TOKEN="secret").environment()
     assert environment["VLLM_NO_USAGE_STATS"] == "1"

@@ -94,10 +94,12 @@ def test_every_wait_for_a_caller_ends_but_not_that_for_a_slow_job(rig):
             b"",
             b"GET /hea",
             request(b"{", size=5000),
-            b"GET /health HTTP/1.1\r\nHost: x\r\n\r\nGET /",
             request(coded_pdf([1] * 4), "?check_ink=false"),
         ):
             stack.enter_context(callers(server, 1, data))
+        (second_request,) = stack.enter_context(callers(server, 1, b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"))
+        second_request.recv(1000)
+        second_request.sendall(b"GET /")
         eventually(lambda: len(rig.engine.questions) >= 4 and connections_of(server) == 0, 60)
         rig.answers(Reply("slow", delay=2.5))
         assert server.post("/v1/run", data=PNG).json()["markdown"] == "slow"

@@ -154,7 +154,11 @@ class Batch(Visitor):
         }
 
     async def is_done(self, outermost: Input) -> bool:
-        if self._keeps_pages or not (done := await done_before(self._run, outermost)):
+        done = None
+        # Its reading will meet the same error, and report it.
+        with contextlib.suppress(WorkerError, OSError):
+            done = None if self._keeps_pages else await done_before(self._run, outermost)
+        if not done:
             return False
         self._outcomes.pop(outermost.address, None)
         self._run.found.passed_over += done.passed_over

@@ -209,7 +209,11 @@ class Run:
         if self.task == "extract":
             has_same_rules = plan.stored["options"].get("checks", []) == self.options.get("checks", [])
             return has_same_rules and self.has_its_values(plan)
-        return plan.has_same_outputs and not plan.pages_to_read(plan.stored["total_pages"])
+        try:
+            return plan.has_same_outputs and not plan.pages_to_read(plan.stored["total_pages"])
+        except InvalidInput:
+            # It has no such pages, which its reading will say.
+            return False
 
     def has_its_values(self, plan: Plan) -> bool:
         """Whether a stored extraction need not be read again."""

@@ -44,8 +44,7 @@ def choose_model(settings: Settings, *, has_gpu: bool) -> Model:
     path = settings.model_path or name
     if settings.model_profile:
         return Model(name, path, all_profiles()[settings.model_profile])
-    profile = _profile_of(path, settings.model_name)
-    return Model(name, path, profile)
+    return Model(name, path, _profile_of(path, settings.model_name))
 
 
 def model_config(path: str) -> dict[str, Any]:

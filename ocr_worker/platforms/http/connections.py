@@ -40,7 +40,7 @@ class WatchedConnection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
 
     def drop_if_stalled(self, limit_s: float) -> None:
         now, unsent = time.monotonic(), self.transport.get_write_buffer_size()
-        is_awaited = unsent or (self._has_a_request and self._owes_its_body)
+        is_awaited = unsent or self._owes_its_body
         if (self._has_a_request and not is_awaited) or unsent < self._unsent or (unsent and not self._unsent):
             self.moved_at = now
         self._unsent = unsent
@@ -56,7 +56,7 @@ class WatchedConnection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
 
     @property
     def _owes_its_body(self) -> bool:
-        return bool(self.cycle.more_body and not self.flow.read_paused)
+        return bool(self.cycle and self.cycle.more_body and not self.flow.read_paused)
 
 
 def drop_stalled(connections: Iterable[Any], limit_s: float) -> None:
