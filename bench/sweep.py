@@ -22,6 +22,8 @@ from stand_ins.pages import paragraph, pdf, sentence
 # A change is advised if it is this much quicker, and adds no more than this to the share of wrong characters.
 _LEAST_GAIN, _MOST_ADDED_ERRORS = 1.05, 0.001
 _GPU_PAGES = 300
+# As in vLLM's own recipe for GLM-OCR.
+_ONE_TOKEN = '{"method": "mtp", "num_speculative_tokens": 1}'
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
     """For each setting, the values to try."""
     choices: list[list[dict[str, Any]]] = [[{"crop_line_height": height} for height in LINE_HEIGHTS]]
     if launch.speculates_by_default:
-        choices.append([{"speculative_config": "off"}])
+        choices.append([{"speculative_config": each} for each in ("off", _ONE_TOKEN)])
     if not launch.settings.engine_url:
         counts = [each for each in (1, 2, 4, 8) if each != launch.api_servers and each <= launch.settings.cores]
         choices.append([{"api_server_count": count} for count in counts])

@@ -54,7 +54,7 @@ class ScriptedEngine:
         # Each batch's size. None for an engine that has no such route.
         self.batches = []
         self.open = self.most_open = self.requests = self.tokens = 0
-        self.hung = False
+        self.hung, self.owner = False, "vllm"
         self.on_check = lambda question: None
         self._slots = asyncio.Semaphore(slots)
         # When each request held a slot.
@@ -62,7 +62,9 @@ class ScriptedEngine:
 
     def application(self):
         async def models(_):
-            return web.json_response({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
+            return web.json_response(
+                {"object": "list", "data": [{"id": "scripted", "object": "model", "owned_by": self.owner}]}
+            )
 
         async def health(_):
             return web.Response()

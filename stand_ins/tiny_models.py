@@ -9,10 +9,17 @@ from transformers import (
     Glm46VVideoProcessor,
     GlmOcrConfig,
     HGNetV2Config,
+    PaddleOCRVLConfig,
+    PaddleOCRVLImageProcessor,
+    PaddleOCRVLProcessor,
     PPDocLayoutV3Config,
     PPDocLayoutV3ForObjectDetection,
     PPDocLayoutV3ImageProcessor,
     PreTrainedTokenizerFast,
+    Qwen2VLImageProcessor,
+    Qwen3_5Config,
+    Qwen3VLProcessor,
+    Qwen3VLVideoProcessor,
 )
 
 _SPECIAL = ["<|endoftext|>", "<|user|>", "<|assistant|>", "<|begin_of_image|>", "<|end_of_image|>", "<|image|>"]
@@ -59,14 +66,60 @@ def save_detector(folder, *, full_size=False):
     PPDocLayoutV3ImageProcessor().save_pretrained(folder)
 
 
-def save_glm_ocr(folder):
-    """All but the weights, which vLLM makes up with --load-format dummy."""
-    vocabulary = {token: index for index, token in enumerate([*sorted(pre_tokenizers.ByteLevel.alphabet()), *_SPECIAL])}
+def _tokenizer(special, **named):
+    """With a token for each byte."""
+    vocabulary = {token: index for index, token in enumerate([*sorted(pre_tokenizers.ByteLevel.alphabet()), *special])}
     core = Tokenizer(models.BPE(vocabulary, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token=_SPECIAL[0], pad_token=_SPECIAL[0], extra_special_tokens=_SPECIAL[1:]
-    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token=special[0], pad_token=special[0], extra_special_tokens=special[1:], **named
+    ), vocabulary
+
+
+def _vision_tokenizer(start, image, end):
+    """The tokenizer, its chat template, and the ids that a configuration names."""
+    marks = {"vision_start": start, "image": image, "vision_end": end, "video": "<|video_pad|>"}
+    tokenizer, vocabulary = _tokenizer([*_SPECIAL[:3], *marks.values()], image_token=image)
+    template = _TEMPLATE.replace("<|begin_of_image|><|image|><|end_of_image|>", start + image + end)
+    return tokenizer, template, {f"{name}_token_id": vocabulary[mark] for name, mark in marks.items()}
+
+
+def _small_text_model(tokenizer, layers, **rope):
+    sizes = {"vocab_size": 320, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": layers}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
+    rope_parameters = {"rope_type": "default", "rope_theta": 10000.0, **rope}
+    return sizes | heads | {"eos_token_id": tokenizer.eos_token_id, "rope_parameters": rope_parameters}
+
+
+def save_lighton_ocr(folder):
+    """Qwen3.5, of which every fourth layer has full attention."""
+    tokenizer, template, ids = _vision_tokenizer("<|vision_start|>", "<|image_pad|>", "<|vision_end|>")
+    images = Qwen2VLImageProcessor(patch_size=16, size={"shortest_edge": 4096, "longest_edge": 500_000})
+    Qwen3VLProcessor(images, tokenizer, Qwen3VLVideoProcessor(), template).save_pretrained(folder)
+    text = _small_text_model(
+        tokenizer, 4, mrope_section=[11, 11, 10], mrope_interleaved=True, partial_rotary_factor=0.25
+    ) | {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
+    vision = {"depth": 1, "hidden_size": 128, "num_heads": 2, "intermediate_size": 128, "out_hidden_size": 128}
+    Qwen3_5Config(
+        text_config=text, vision_config=vision, architectures=["Qwen3_5ForConditionalGeneration"], **ids
+    ).save_pretrained(folder)
+
+
+def save_paddleocr_vl(folder):
+    tokenizer, template, ids = _vision_tokenizer("<|IMAGE_START|>", "<|IMAGE_PLACEHOLDER|>", "<|IMAGE_END|>")
+    PaddleOCRVLProcessor(PaddleOCRVLImageProcessor(), tokenizer, template).save_pretrained(folder)
+    vision = {"num_hidden_layers": 1, "hidden_size": 128, "num_attention_heads": 2, "intermediate_size": 128}
+    PaddleOCRVLConfig(
+        text_config=_small_text_model(tokenizer, 2, mrope_section=[16, 24, 24]),
+        vision_config=vision,
+        architectures=["PaddleOCRVLForConditionalGeneration"],
+        **ids,
+    ).save_pretrained(folder)
+
+
+def save_glm_ocr(folder):
+    """All but the weights, which vLLM makes up with --load-format dummy."""
+    tokenizer, vocabulary = _tokenizer(_SPECIAL)
     size = {"shortest_edge": 12544, "longest_edge": 2_000_000}
     Glm46VProcessor(Glm46VImageProcessor(size=size), tokenizer, Glm46VVideoProcessor(), _TEMPLATE).save_pretrained(
         folder

@@ -18,10 +18,11 @@ from ocr_worker.runtime.child import ChildLost
 from ocr_worker.runtime.pool import Pool
 from ocr_worker.settings import Settings
 from stand_ins import boxes
-from stand_ins.engine import Reply
+from stand_ins.engine import Reply, ScriptedEngine, read_bars
 from stand_ins.pages import coded_image, coded_pdf, data_url
+from stand_ins.platform import WITH_BOXES
 from stand_ins.scripted_vllm import ScriptedVllm
-from stand_ins.servers import eventually, free_port
+from stand_ins.servers import Server, eventually, free_port
 from tests.rig import WHOLE, Rig, coded_text, codes, column_of_codes
 
 pytestmark = pytest.mark.long
@@ -258,3 +259,39 @@ def test_one_api_server_that_hangs_is_noticed_though_another_answers(tmp_path):
         assert rig.parse(IMAGE)["markdown"] == "code 1"
         assert len(vllm.starts) == 2
         assert "API servers hangs" in rig.worker.services.engine.last_trouble
+
+
+@pytest.mark.parametrize("is_busy", [False, True], ids=["idle", "in mid-job"])
+def test_a_worker_that_was_frozen_past_its_stall_limits_goes_on_with_no_restart(tmp_path, platform, is_busy):
+    vllm = ScriptedVllm(tmp_path, {"delays": {"code 2": 1}})
+    boxes.record(tmp_path / "boxes", WHOLE)
+    limits = {"ENGINE_STALL_S": 2, "RENDER_TIMEOUT_S": 5, "REQUEST_TIMEOUT_S": 5}
+    settings = {"VLLM_BIN": vllm.program, "LAYOUT_MODEL": tmp_path / "boxes", "GLMOCR_LAYOUT_DEVICE": "cpu"}
+    worker = platform.start_worker(command=WITH_BOXES, **settings, **limits)
+    assert platform.run(IMAGE)["output"]["markdown"] == "code 1"
+    family = [root := psutil.Process(worker.process.pid), *root.children(recursive=True)]
+    if is_busy:
+        job = platform.submit(data_url(coded_image(2)))
+        eventually(lambda: vllm.control()["open"])
+    try:
+        for each in family:
+            each.suspend()
+        time.sleep(7)
+    finally:
+        for each in family:
+            each.resume()
+    if is_busy:
+        assert platform.wait(job)["output"]["markdown"] == "code 2"
+    assert platform.run(data_url(coded_image(3)))["output"]["markdown"] == "code 3"
+    assert platform.run({"task": "status"})["output"]["engine"]["restarts"] == 0
+    assert all(each.is_running() for each in family)
+
+
+def test_a_laptops_engine_gets_few_requests_at_once_and_may_be_silent(caplog):
+    engine = ScriptedEngine(lambda question: Reply(read_bars(question), delay=1.2))
+    engine.owner, engine.batches = "llamacpp", None
+    with Server(engine.application()) as server, Rig(engine_url=server.url, engine_stall_s=0.2) as rig:
+        assert rig.parse(data_url(coded_pdf(range(4))), check_ink=False)["markdown"] == coded_text(range(4))
+        state = rig.run({"task": "status"})["engine"]
+    assert (engine.most_open, state["restarts"], len(state["lacks"])) == (2, 0, 2)
+    assert caplog.text.count("The engine is llama.cpp. It lacks") == 1

@@ -25,7 +25,7 @@ async def _run(read: list[Prepared], checking: Checking) -> list[Prepared]:
     except CallFailed as error:
         # Each region still gets its words, though without their boxes.
         checking.warnings.append(JobWarning("internal", f"The text is unchecked: {error.as_internal()}"))
-        unchecked = (Fit("unchecked", unplaced_words(printed_words(each.region.text))) for each in read)
+        unchecked = (Fit("unchecked", unplaced_words(printed_words(each.region.printed_text))) for each in read)
         return [_with_fit(each, fit, checking.options) for each, fit in zip(read, unchecked, strict=True)]
 
 
@@ -70,7 +70,7 @@ def _is_checked(region: Region, options: ParseFields) -> bool:
 def _with_fit(read: Prepared, fit: Fit, options: ParseFields) -> Prepared:
     region = replace(
         read.region,
-        ink=fit.verdict if read.region.text else None,
+        ink=fit.verdict if read.region.printed_text else None,
         words=fit.words if options.words else None,
         warnings=read.region.warnings + fit.warnings * _is_checked(read.region, options),
     )

@@ -41,20 +41,21 @@ async def _run(read: list[Prepared], checking: Checking) -> list[Prepared]:
 
 
 def _has_numbers(region: Region) -> bool:
-    return has_digit(region.text) and any(map(has_digit, printed_words(region.text)))
+    return has_digit(region.printed_text) and any(map(has_digit, printed_words(region.text)))
 
 
 def _is_excused(region: Region, checking: Checking) -> bool:
     """Whether its print need not stand in its text, word for word."""
     is_answer = region.role == "page" and bool(checking.options.prompt)
-    return is_answer or region.kind == "formula" or region.role == "seal" or region.status in ("skipped", "failed")
+    is_unread = region.is_estimate or region.status in ("skipped", "failed")
+    return is_answer or is_unread or region.kind == "formula" or region.role == "seal"
 
 
 async def _check_strip(read: Sequence[Prepared], checking: Checking) -> list[Region]:
     regions, strip = [each.region for each in read], read[0].strip
     compared = [replace(each, text="", words=()) if _is_excused(each, checking) else each for each in regions]
     # A page that is one picture has its print read all the same.
-    has_text = any(each.text for each in regions)
+    has_text = any(each.printed_text for each in regions)
     excused = [each.box for each in regions if _is_excused(each, checking) and (has_text or each.kind != "image")]
     reader = StripReader(checking.job, checking.decoders, await checking.second_reader.ready(), strip)
     for found in await reader.read(compared, excused):

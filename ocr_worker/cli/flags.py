@@ -72,6 +72,22 @@ def make_parser() -> argparse.ArgumentParser:
         "--chunk-chars", type=int, metavar="N", help="the longest chunk; by default, as stored, or 2000"
     )
 
+    check = commands.add_parser("check", help="prove that an endpoint reads pages whose text is known")
+    check.set_defaults(command="check")
+    check.add_argument("--endpoint", help="a RunPod endpoint's id or a server's URL; or none, to run here")
+    check.add_argument("--dollars-per-hour", type=_amount, default=1.0, metavar="N", help="the GPU's price (1)")
+    check.add_argument("--speed-pages", type=int, metavar="N", help="the most pages for measuring the speed (256)")
+    check.add_argument("--json", action="store_true", help="print the report as JSON")
+    check.add_argument("-v", "--verbose", action="store_true", help="show a local engine's log")
+
+    compare = commands.add_parser("compare", help="show where the readings in two output folders differ")
+    compare.set_defaults(command="compare")
+    compare.add_argument("folders", nargs=2, type=Path, metavar="OUT")
+    compare.add_argument(
+        "--limit", type=int, default=50, metavar="N", help="the most differences to list (50), or 0 for all"
+    )
+    compare.add_argument("--json", action="store_true", help="print all of them as JSON")
+
     status = commands.add_parser("status", help="show an endpoint's state, or what a run on this machine would use")
     status.set_defaults(command="status")
     status.add_argument("--endpoint", help="a RunPod endpoint's id, which starts a worker; or a server's URL")

@@ -19,7 +19,7 @@ def main() -> None:
         # A result is UTF-8 in any locale, as it is in a file.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     commands = {"read": _read, "view": _view, "status": _status, "api": _api, "serve": _serve, "install": _install}
-    commands |= {"fix": _fix, "review": _review, "dataset": _dataset}
+    commands |= {"fix": _fix, "review": _review, "dataset": _dataset, "check": _check, "compare": _compare}
     try:
         exit_code = commands[flags.command](flags)
         sys.stdout.flush()
@@ -93,6 +93,19 @@ def _dataset(flags: argparse.Namespace) -> int:
             raise WorkerError(f"cannot use {error.filename2 or error.filename}: {error.strerror}.") from None
     printer.notice(f"Wrote {dataset.row_count:,} {flags.rows} to {flags.output}.")
     return int(bool(dataset.damaged))
+
+
+def _check(flags: argparse.Namespace) -> int:
+    from ocr_worker.cli.check import check
+
+    return int(not asyncio.run(check(flags.endpoint, flags.dollars_per_hour, flags.speed_pages, as_json=flags.json)))
+
+
+def _compare(flags: argparse.Namespace) -> int:
+    from ocr_worker.cli.compare import show_comparison
+
+    show_comparison(flags.folders[0], flags.folders[1], flags.limit, as_json=flags.json)
+    return 0
 
 
 def _api(flags: argparse.Namespace) -> int:

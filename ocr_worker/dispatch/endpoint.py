@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import re
 from collections.abc import Callable
@@ -94,6 +95,18 @@ class Endpoint:
 
     async def read(self, job_input: Json, document: OpenDocument) -> Part:
         return as_part(await self.run(job_input, document))
+
+    async def stream(self, job_input: Json) -> list[Json]:
+        """All the chunks of a streamed job. An earlier job must have shown what kind of endpoint this is."""
+        body = encode({"input": job_input | {"stream": True}})
+        try:
+            if not self._is_server:
+                return await self._queue.stream(body)
+            reply = await self._exchange.request(self._run_url, body, self._server_key, runs_job=True)
+            events = (line.removeprefix("data:") for line in reply.text.split("\n") if line.startswith("data:"))
+            return list(map(json.loads, events)) or [expected(reply)]
+        except (Lost, TimedOut, ValueError) as error:
+            raise JobFailed("job_lost", f"the stream broke off: {error}") from None
 
     async def _deliver(self, body: bytes) -> Json:
         if self._is_server is not False:

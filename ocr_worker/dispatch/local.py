@@ -10,6 +10,7 @@ from ocr_worker.documents.source import file_digest
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.errors import JobFailed, WorkerError
 from ocr_worker.export.result import result_json
+from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.profiles.choice import choose_model
 from ocr_worker.settings import Settings, reading_settings
@@ -49,6 +50,9 @@ class LocalWorker:
         except WorkerError as error:
             return Part(None, JobFailed.of(error))
         return Part(reading, JobFailed.from_result(result_json(reading, options)) if reading.summary.error else None)
+
+    async def stream(self, job_input: Json) -> list[Json]:
+        return [chunk async for chunk in self._started(job_input).stream(Order(job_input), Collector())]
 
     def _started(self, first_job: Any) -> JsonWorker:
         reads_whole = isinstance(first_job, dict) and first_job.get("layout") is False

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
+from collections.abc import AsyncIterator
 
 from ocr_worker.dispatch.exchange import Exchange, Lost, TimedOut, expected
 from ocr_worker.errors import JobFailed, redact_url
@@ -22,10 +23,8 @@ class Queue:
         self._last_served = time.monotonic()
 
     async def deliver(self, body: bytes) -> Json:
-        # Shielded, or a job that was accepted just as we were cancelled would run on, and be billed.
-        submission, began = asyncio.ensure_future(self._submit(body)), time.monotonic()
-        try:
-            job, pause = await asyncio.shield(submission), 0.05
+        began, pause = time.monotonic(), 0.05
+        async with self._submitted(body) as job:
             while job["status"] not in _FINAL_STATES:
                 await asyncio.sleep(pause)
                 pause = min(2, pause * 1.15)
@@ -34,6 +33,24 @@ class Queue:
                     self._last_served = time.monotonic()
                 elif time.monotonic() - max(began, self._last_served) > _PATIENCE_S:
                     self._exchange.notify("Waiting for a worker. A cold start takes a few minutes.")
+        return await self._outcome(job)
+
+    async def stream(self, body: bytes) -> list[Json]:
+        chunks: list[Json] = []
+        async with self._submitted(body) as job:
+            while True:
+                state = expected(await self._exchange.request(f"{self._url}/stream/{job['id']}", None, self._key))
+                chunks += [each["output"] for each in state.get("stream") or ()]
+                if state.get("status") in _FINAL_STATES and not state.get("stream"):
+                    return chunks
+                await asyncio.sleep(0.2)
+
+    @contextlib.asynccontextmanager
+    async def _submitted(self, body: bytes) -> AsyncIterator[Json]:
+        # Shielded, or a job that was accepted just as we were cancelled would run on, and be billed.
+        submission = asyncio.ensure_future(self._submit(body))
+        try:
+            yield await asyncio.shield(submission)
         except asyncio.CancelledError:
             with contextlib.suppress(JobFailed, Lost, TimeoutError):
                 async with asyncio.timeout(5):
@@ -41,7 +58,6 @@ class Queue:
                         f"{self._url}/cancel/{(await submission)['id']}", None, self._key, method="POST"
                     )
             raise
-        return await self._outcome(job)
 
     async def _submit(self, body: bytes) -> Json:
         try:

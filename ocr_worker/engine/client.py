@@ -27,7 +27,7 @@ def image_part(data_url: str) -> dict[str, Any]:
 
 
 def image_question(data_url: str, prompt: str) -> dict[str, Any]:
-    return {"role": "user", "content": [image_part(data_url), {"type": "text", "text": prompt}]}
+    return {"role": "user", "content": [image_part(data_url), *([{"type": "text", "text": prompt}] if prompt else [])]}
 
 
 class EngineClient:

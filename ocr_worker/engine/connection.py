@@ -1,5 +1,6 @@
 """Single HTTP exchanges with an OpenAI-compatible server, and what their failures mean."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -43,6 +44,8 @@ class Connection:
             timeout=aiohttp.ClientTimeout(total=self._timeout_s),
         )
         self.open_requests = 0
+        # For an engine that takes few requests at once.
+        self.places: asyncio.Semaphore | contextlib.nullcontext[None] = contextlib.nullcontext()
         # Requests that are open or between two tries, and whether one of them runs alone to see if it causes a crash.
         self.requests_at_risk, self.has_lone_request = 0, False
         self.last_progress = time.monotonic()
@@ -52,7 +55,7 @@ class Connection:
         await self._session.close()
 
     async def ask(self, path: str, body: bytes | None) -> dict[str, Any]:
-        async with self._exchange(path, body) as response:
+        async with self.places, self._exchange(path, body) as response:
             answer = json.loads((await response.read()).decode(errors="replace"))
         if not isinstance(answer, dict) or (path in (CHAT, BATCH) and not answer.get("choices")):
             raise TryAgain("its answer held no completion")
@@ -60,7 +63,7 @@ class Connection:
         return answer
 
     async def stream(self, body: bytes) -> AsyncGenerator[dict[str, Any]]:
-        async with self._exchange(CHAT, body) as response:
+        async with self.places, self._exchange(CHAT, body) as response:
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -85,6 +88,11 @@ class Connection:
     async def version(self) -> str | None:
         _, text = await self._get("/version")
         return match[1] if (match := re.search(r'"version": ?"([^"]+)"', text)) else None
+
+    async def owner(self) -> str:
+        """Of its models, which tells what kind of server it is."""
+        _, text = await self._get("/v1/models")
+        return match[1] if (match := re.search(r'"owned_by": ?"([^"]+)"', text)) else ""
 
     async def token_counters(self) -> tuple[str, ...]:
         """vLLM's token counters, which move while it works on requests that have no answer yet."""

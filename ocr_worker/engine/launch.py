@@ -131,6 +131,9 @@ class Launch:
         defaults = _QUIET | _LESS_CPU | ({} if self.gpus else _CPU)
         # Otherwise vLLM gives up on its own engines after 600 s.
         defaults = defaults | {"VLLM_ENGINE_READY_TIMEOUT_S": str(math.ceil(self.settings.startup_timeout_s))}
+        if self.gpus:
+            # A later start then skips measuring the GPU's memory. The plan is kept with the compile cache.
+            defaults = defaults | {"VLLM_ENABLE_STARTUP_PLAN": "1"}
         if self.compile_cache():
             defaults = defaults | {"VLLM_CACHE_ROOT": str(cache_folder() / "compiled")}
         environment = defaults | {name: value for name, value in os.environ.items() if value}

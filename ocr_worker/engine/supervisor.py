@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from ocr_worker.engine.connection import CHAT, Connection, RequestTimedOut
 from ocr_worker.engine.diagnosis import diagnose
+from ocr_worker.engine.laptop_engines import REQUESTS_AT_ONCE, laptop_engine_name, what_it_lacks
 from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.process import EngineProcess
 from ocr_worker.errors import EngineDown, EngineRejected, redact_url
@@ -43,6 +44,9 @@ class Engine:
         self.restarts, self.last_trouble, self._restart_limit = 0, "", Restarts()
         self.speculation_dropped = self.is_away = False
         self.seconds: dict[str, float] = {}
+        # For llama.cpp or Ollama: its name, and what it cannot do.
+        self._laptop_engine: str | None = None
+        self.lacks: list[str] = []
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._supervise())
@@ -183,8 +187,7 @@ class Engine:
                     await self._fail_if_exited_within(0.05)
                 self.memory_measured.set()
                 self.seconds["engine"] = time.monotonic() - began
-                faults = await gather_all(self._try(connection, body) for body in self._warm_up)
-                if fault := next(filter(None, faults), None):
+                if fault := await self._warm_up_fault(connection):
                     await self._fail_if_exited_within(5)
                     raise _FailedToStart(f"the engine started, but failed its first request: {fault}")
                 self.seconds["warm_up"] = time.monotonic() - began - self.seconds["engine"]
@@ -198,6 +201,19 @@ class Engine:
                 f"vLLM was not ready within {limit:g} s. Raise STARTUP_TIMEOUT_S, or set ENFORCE_EAGER for a "
                 f"quicker start. It last logged: {last[:300]}"
             ) from None
+
+    async def _warm_up_fault(self, connection: Connection) -> object:
+        self._laptop_engine = await laptop_engine_name(connection) if self._settings.engine_url else None
+        if not self._laptop_engine:
+            return next(filter(None, await gather_all(self._try(connection, body) for body in self._warm_up)), None)
+        connection.places = asyncio.Semaphore(self._settings.max_num_seqs or REQUESTS_AT_ONCE)
+        if not self.lacks:
+            try:
+                self.lacks = await what_it_lacks(connection, self._warm_up[0])
+            except (TryAgain, EngineRejected) as error:
+                return error
+            log.warning("The engine is %s. It lacks %s.", self._laptop_engine, "; and ".join(self.lacks))
+        return None
 
     async def _fail_if_exited_within(self, seconds: float) -> None:
         if self._process is None:
@@ -249,6 +265,12 @@ class Engine:
             except TimeoutError:
                 if not connection.open_requests or time.monotonic() - connection.last_progress < stall_s:
                     continue
+            if self._laptop_engine:
+                # It may be silent for minutes, and has no counters to tell work from a hang.
+                if not await connection.healthy():
+                    return "it stopped answering."
+                self._finish_check()
+                continue
             began, tokens = time.monotonic(), await connection.token_counters()
             # With several API servers, a sound one answers our question while another holds the open requests.
             is_silent = connection.last_progress == checked_at and began - checked_at >= stall_s

@@ -16,6 +16,7 @@ from ocr_worker.export.structure import origins_json
 from ocr_worker.export.table_markup import table_markup
 from ocr_worker.markup.inline import FORMULA
 from ocr_worker.model.boxes import box_around
+from ocr_worker.model.region import ESTIMATE_NOTICE
 from ocr_worker.model.table import Origin, Table
 from ocr_worker.options import ChunkFields
 from ocr_worker.structure.plain_text import plain_text
@@ -65,6 +66,7 @@ class _Unit:
 
 def _chunks(markdown: Markdown, limit: ChunkFields, table_format: str) -> Iterator[Json]:
     for headings, blocks in _sections(markdown.blocks):
+        estimates = {each.block.parts[0].origin[:2] for each in blocks if each.block.is_estimate}
         units: list[_Unit] = []
         after_heading = False
         for written in blocks:
@@ -73,7 +75,8 @@ def _chunks(markdown: Markdown, limit: ChunkFields, table_format: str) -> Iterat
                 cut = _Cut.HEADING_AND_ITS_TEXT if after_heading else inner_cut if index else _Cut.BLOCKS
                 first, *others = _units(paragraph, limit, table_format)
                 units += [replace(first, gap="\n\n", cut=cut), *others]
-                after_heading = written.block.level is not None
+                # An estimate stays with the line that calls it one.
+                after_heading = written.block.level is not None or paragraph.text == f"*{ESTIMATE_NOTICE}*"
         start = 0
         while start < len(units):
             end = _end_of_chunk(units, start, limit)
@@ -83,6 +86,7 @@ def _chunks(markdown: Markdown, limit: ChunkFields, table_format: str) -> Iterat
                 "headings": list(headings),
                 "pages": sorted({origin.page for origin in origins}),
                 "origins": origins_json(origins),
+                **({"estimate": True} if any(each[:2] in estimates for each in origins) else {}),
             }
             start = end
 

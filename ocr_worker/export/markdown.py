@@ -13,6 +13,7 @@ from ocr_worker.export.table_markup import table_markup
 from ocr_worker.markup.inline import bare_latex
 from ocr_worker.markup.lines import NUMBERED
 from ocr_worker.model.document import NEW_PARAGRAPH, Block, Document, Part
+from ocr_worker.model.region import ESTIMATE_NOTICE
 from ocr_worker.model.table import Origin, Table
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.formulas import number_in
@@ -119,6 +120,8 @@ class _Writer:
         if first.region.figure:
             path = figure_path(self._folder, first.page, first.index)
             yield Paragraph((Segment(f"![]({quote(path)})", (first.origin,)),))
+        if block.is_estimate:
+            yield Paragraph((Segment(f"*{ESTIMATE_NOTICE}*", (first.origin,)),))
         if block.table:
             yield self._table(block.table, first)
         elif block.role == "formula" and len(block.parts) == 2:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ocr_worker.export.other_services import as_link, markdown_of, our_keys, pixel_box
+from ocr_worker.export.other_services import as_link, estimate_of, markdown_of, our_keys, pixel_box
 from ocr_worker.export.region_markdown import region_markdown
 from ocr_worker.model.labels import FURNITURE, Role
 from ocr_worker.model.page import Page
@@ -60,17 +60,18 @@ class _Writer:
         self._image_count = self._table_count = 0
 
     def page(self, page: Page) -> Json:
-        options, in_markdown, blocks = self._options, [], []
+        options, in_markdown, blocks = self._options, list[Region](), []
         parts: dict[str, list[Json]] = {"images": [], "tables": []}
         moved_out: dict[str, list[str]] = {"header": [], "footer": []}
         for region in page.regions:
             block = {"type": _block_type(region), **_corners(page, region), "content": region_markdown(region)}
             if region.kind == "image":
                 if not (image := self._image(page, region)):
+                    in_markdown += estimate_of(region)
                     continue
                 parts["images"].append(image)
                 block |= {"image_id": image["id"], "content": f"![{image['id']}]({image['id']})"}
-                in_markdown.append(as_link(region, block["content"]))
+                in_markdown += [as_link(region, block["content"]), *estimate_of(region)]
             elif not region.text:
                 continue
             elif block["type"] in options.extracted:

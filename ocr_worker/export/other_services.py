@@ -18,6 +18,11 @@ def markdown_of(page: Page, regions: Iterable[Region], options: ParseFields) -> 
     return write_markdown(assemble([replace(page, regions=tuple(regions))], options), options).text
 
 
+def estimate_of(region: Region) -> list[Region]:
+    """What follows the link to a picture."""
+    return [replace(region, figure=None)] if region.is_estimate else []
+
+
 def as_link(region: Region, link: str) -> Region:
     """The region with this Markdown in place of its content."""
     return Region("text", "other", region.native_label, region.box, status="ok", text=link, formatted=True)

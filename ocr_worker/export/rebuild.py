@@ -113,6 +113,8 @@ def _region(entry: Json, images: Mapping[str, str], warnings: list[JobWarning]) 
         text=entry.get("text", entry["content"]) or "",
         formatted="role" not in entry,
         source=entry["source"],
+        is_estimate=entry.get("estimate", False),
+        continues=entry.get("continues", False),
         likelihood=Likelihood.of_confidence(entry.get("confidence")),
         ink=entry.get("ink"),
         numbers=entry.get("numbers"),

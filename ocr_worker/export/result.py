@@ -211,6 +211,8 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
         "status": region.status,
         "source": region.source,
     }
+    if region.is_estimate and region.text:
+        entry["estimate"] = True
     if region.ink:
         entry["ink"] = region.ink
     if region.numbers:
@@ -224,6 +226,7 @@ def _region_json(page: Page, index: int, region: Region, markdown: Markdown, opt
     if options.include_page_data and not region.formatted:
         entry["role"] = region.role
         entry |= {"level": region.level} if region.level else {}
+        entry |= {"continues": True} if region.continues else {}
         entry |= {"print": asdict(region.print_style)} if region.print_style else {}
         entry |= {"text": region.text} if region.text != content else {}
     return entry

@@ -21,6 +21,7 @@ def _table_json(block: Block, table: Table) -> Json:
         "rows": spread(table.body, table.width),
         "row_pages": [row.origins[0].page for row in table.body],
         "origins": origins_json(part.origin for part in (*block.parts, *block.captions)),
+        **({"estimate": True} if block.is_estimate else {}),
     }
 
 
@@ -33,9 +34,11 @@ def _files(written: Written) -> dict[str, bytes]:
     for number, (table, block) in enumerate(zip(tables, blocks, strict=True), 1):
         pages = [origin["page"] for origin in table["origins"]]
         first, last = min(pages), max(pages)
-        title = f"Table {number}, p. {first}" + f"-{last}" * (last > first)
+        title = f"{'Estimate' if block.is_estimate else 'Table'} {number}, p. {first}" + f"-{last}" * (last > first)
         workbook.add_sheet(title, table["header"], table["rows"], _doubted_cells(block, table["rows"]))
-        files[f".tables/table{number}.csv"] = csv_file([*table["header"], *table["rows"]])
+        files[f".tables/table{number}{'.estimate' * block.is_estimate}.csv"] = csv_file(
+            [*table["header"], *table["rows"]]
+        )
     return files | {".tables.xlsx": workbook.as_bytes()}
 
 

@@ -6,6 +6,7 @@ from ocr_worker.export.exports import Export, Written
 from ocr_worker.markup.lines import Line
 from ocr_worker.markup.stretches import Stretch
 from ocr_worker.model.document import Block, Part
+from ocr_worker.model.region import ESTIMATE_NOTICE
 from ocr_worker.model.table import spread
 
 # As in a table's cells. Without a sign, 10<sup>2</sup> would become 102, and a struck price would still hold.
@@ -18,10 +19,11 @@ def _files(written: Written) -> dict[str, bytes]:
 
 
 def _block_texts(block: Block) -> list[str]:
+    notice = ESTIMATE_NOTICE if block.is_estimate else ""
     if not (table := block.table):
-        return [_joined(block.parts), _joined(block.captions)]
+        return [notice, _joined(block.parts), _joined(block.captions)]
     rows = ("\t".join(" ".join(cell.split()) for cell in row) for row in spread((*table.header, *table.body)))
-    return [_joined(block.captions), table.title, "\n".join(rows)]
+    return [_joined(block.captions), notice, table.title, "\n".join(rows)]
 
 
 def _joined(parts: Sequence[Part]) -> str:

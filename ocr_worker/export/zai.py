@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ocr_worker.export.other_services import as_link, markdown_of, our_keys, pixel_box
+from ocr_worker.export.other_services import as_link, estimate_of, markdown_of, our_keys, pixel_box
 from ocr_worker.export.region_markdown import region_markdown
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
@@ -56,11 +56,10 @@ def sdk_server_json(readings: Sequence[Reading]) -> Json:
 def _markdown(pages: Sequence[Page], box_of: _BoxOf) -> str:
     texts = []
     for index, page in enumerate(pages):
-        regions = (
-            as_link(each, f"![](page={index},bbox={box_of(page, each)})") if each.kind == "image" else each
-            for each in page.regions
-            if each.role not in FURNITURE
-        )
+        regions = []
+        for each in (region for region in page.regions if region.role not in FURNITURE):
+            link = as_link(each, f"![](page={index},bbox={box_of(page, each)})")
+            regions += [link, *estimate_of(each)] if each.kind == "image" else [each]
         texts.append(markdown_of(page, regions, ParseFields()))
     return "\n\n".join(filter(None, texts))
 

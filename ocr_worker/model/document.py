@@ -46,6 +46,10 @@ class Block:
     table: Table | None = None
     captions: tuple[Part, ...] = ()
 
+    @property
+    def is_estimate(self) -> bool:
+        return self.parts[0].region.is_estimate and bool(self.parts[0].region.text)
+
 
 Reason = Literal["page_number", "header", "footer", "repeated_header", "repeated_caption", "continued"]
 

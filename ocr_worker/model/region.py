@@ -18,6 +18,8 @@ from ocr_worker.model.warnings import JobWarning
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 InkVerdict = Literal["matched", "mismatched", "unchecked"]
 NumberVerdict = Literal["confirmed", "doubted", "unchecked"]
+# What stands before an estimate in every output.
+ESTIMATE_NOTICE = "The model's estimate from the picture:"
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
 
 
@@ -63,6 +65,10 @@ class Region:
     # True for a region that was rebuilt from a result with no page data: its text is finished Markdown.
     formatted: bool = False
     source: Literal["model", "text_layer", "correction"] | None = None
+    # Its text is no print: it is a chart's values as the model estimates them, or its description of a picture.
+    is_estimate: bool = False
+    # The model says that it goes on from the region before.
+    continues: bool = False
     likelihood: Likelihood = field(default_factory=Likelihood)
     # Whether its text fits its ink, and its words with their boxes. Each is None unless it was asked for.
     ink: InkVerdict | None = None
@@ -73,6 +79,10 @@ class Region:
     figure: str | None = None
     error: WorkerError | None = None
     warnings: tuple[JobWarning, ...] = ()
+
+    @property
+    def printed_text(self) -> str:
+        return "" if self.is_estimate else self.text
 
     @property
     def heading_level(self) -> int | None:

@@ -99,6 +99,8 @@ class Location:
 class EngineStatus:
     health: str
     failure: str | None
+    # What llama.cpp or Ollama cannot do, if one of them is the engine.
+    lacks: list[str]
     restarts: int
     speculation_dropped: bool
     requests_in_flight: int

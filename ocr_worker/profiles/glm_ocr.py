@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from ocr_worker.profiles.layout_labels import LAYOUT_LABELS
 from ocr_worker.profiles.profile import NO_CACHES, NO_VIDEO, TEXT_PROMPT, Profile
 from ocr_worker.rendering.values import CropRules
 
@@ -53,33 +54,7 @@ PROFILE = _apply_sdk_settings(
         extract_prompt="请按下列JSON格式输出图中信息:",
         apply_sdk_settings=_apply_sdk_settings,
         uses_layout_model=True,
-        labels={
-            "abstract": "paragraph",
-            "algorithm": "algorithm",
-            "aside_text": "aside",
-            "chart": "figure",
-            "content": "contents",
-            "display_formula": "formula",
-            "doc_title": "title",
-            "figure_title": "caption",
-            "footer": "footer",
-            "footer_image": "footer",
-            "footnote": "footnote",
-            "formula_number": "formula_number",
-            "header": "header",
-            "header_image": "header",
-            "image": "figure",
-            "inline_formula": "formula",
-            "number": "page_number",
-            "paragraph_title": "heading",
-            "reference": "reference",
-            "reference_content": "reference",
-            "seal": "seal",
-            "table": "table",
-            "text": "paragraph",
-            "vertical_text": "vertical_text",
-            "vision_footnote": "note",
-        },
+        labels=LAYOUT_LABELS,
         flags=(*NO_CACHES, *NO_VIDEO),
         # Answers are short and the model is small, so only a wide batch fills a GPU.
         max_num_seqs=256,

@@ -3,7 +3,6 @@
 Unlike docling-core's parser, this one keeps cut-off and untagged text.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,11 +11,11 @@ from ocr_worker.model.answer import Answer
 from ocr_worker.model.boxes import FULL_BOX, Box, box_on_page
 from ocr_worker.model.labels import Kind, Role
 from ocr_worker.model.region import Region
+from ocr_worker.profiles import otsl
 from ocr_worker.profiles.profile import Profile
 from ocr_worker.rendering.values import CropRules
 
 _ELEMENT = re.compile(r"<(\w+)>((?:<loc_\d{1,3}>){4})")
-_CELL = re.compile(r"<(fcel|ecel|ched|rhed|srow|lcel|ucel|xcel)>")
 _MARKUP = re.compile(
     r"</?(?:doctag|(?:un)?ordered_list|list_item|page_(?:break|header|footer)|text|title|paragraph|caption|footnote"
     r"|section_header_level_\d|formula|code|otsl|picture|chart|inline|form|key_value_region|checkbox_(?:un)?selected"
@@ -47,7 +46,7 @@ _ROLES: dict[str, Role] = {
 }
 
 
-def _parse_text(answer: Answer) -> str:
+def _parse_text(answer: Answer, _: Region) -> str:
     return "\n\n".join(region.text for region in _parse_regions(answer) if region.text)
 
 
@@ -84,39 +83,7 @@ def _content(name: str, body: str) -> str:
         # What kind of picture it is, as in <logo>.
         body = re.sub(r"^(?:<(?!fcel|ecel|ched)\w+>)+", "", body)
     body = _MARKUP.sub("", body).strip()
-    return _html_table(body) if _CELL.search(body) else body
-
-
-def _html_table(otsl: str) -> str:
-    """In OTSL a merged cell is followed by lcel to its right, ucel below it, and xcel in between."""
-    rows = []
-    for line in otsl.split("<nl>"):
-        before, *rest = _CELL.split(line)
-        cells = [("fcel", before)] * bool(before.strip()) + list(zip(rest[::2], rest[1::2], strict=True))
-        if cells:
-            rows.append(
-                [
-                    (kind if not text.strip() or kind in ("ched", "rhed") else "fcel", text.strip())
-                    for kind, text in cells
-                ]
-            )
-    markup, covered = [], set()
-    for y, row in enumerate(rows):
-        markup.append("<tr>")
-        for x, (kind, text) in enumerate(row):
-            if (x, y) in covered and not text:
-                continue
-            across = down = 1
-            while x + across < len(row) and row[x + across][0] == "lcel":
-                across += 1
-            while y + down < len(rows) and x < len(rows[y + down]) and rows[y + down][x][0] == "ucel":
-                down += 1
-            covered |= {(x + right, y + below) for right in range(across) for below in range(down)}
-            spans = f' colspan="{across}"' * (across > 1) + f' rowspan="{down}"' * (down > 1)
-            tag = "th" if kind in ("ched", "rhed") else "td"
-            markup.append(f"<{tag}{spans}>{html.escape(text, quote=False)}</{tag}>")
-        markup.append("</tr>")
-    return f"<table>{''.join(markup)}</table>"
+    return otsl.html_table(body) if otsl.has_cells(body) else body
 
 
 PROFILE = Profile(

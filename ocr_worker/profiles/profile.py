@@ -15,9 +15,12 @@ TEXT_PROMPT = "Text Recognition:"
 NO_CACHES = ("--no-enable-prefix-caching", "--mm-processor-cache-gb", "0")
 # Otherwise vLLM profiles, and reserves memory for, the largest video that the model could take.
 NO_VIDEO = ("--limit-mm-per-prompt", '{"video": 0}')
+# A request says so too, for an engine that was started without our flags.
+NO_THINKING_FLAGS = ("--default-chat-template-kwargs", '{"enable_thinking": false}')
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
-def answer_as_it_is(answer: Answer) -> str:
+def answer_as_it_is(answer: Answer, _: Region) -> str:
     return answer.text.strip()
 
 
@@ -43,13 +46,18 @@ class Profile:
     name_pieces: tuple[str, ...] = ()
     model_types: tuple[str, ...] = ()
 
-    # By kind of region. "text" is also for whole pages, and for a kind that has no prompt of its own.
+    # By a region's label, or else by its kind. "text" is also for whole pages, and for all that has no prompt.
     prompts: Mapping[str, str] = field(default_factory=lambda: {"text": TEXT_PROMPT})
+    # By label, for the pictures that the model turns into tables of estimated values.
+    chart_prompts: Mapping[str, str] = field(default_factory=dict)
     sampling: Mapping[str, Any] = field(default_factory=lambda: {"max_tokens": 4096, "temperature": 0})
     crop_rules: CropRules = field(default_factory=CropRules)
     # For a second try at print outside every region, if the first gave no text.
     short_text_prompt: str | None = None
-    extract_prompt: str = "Fill in this JSON with the information in the image:"
+    # None for a model that cannot extract.
+    extract_prompt: str | None = "Fill in this JSON with the information in the image:"
+    # What it writes for a field that the page lacks.
+    absent_value: str | None = None
     # Given the profile and the SDK's `pipeline.page_loader` settings, returns the profile with them applied.
     apply_sdk_settings: Callable[["Profile", Mapping[str, Any]], "Profile"] | None = None
 
@@ -57,8 +65,10 @@ class Profile:
     uses_layout_model: bool = False
     # For a model that finds its own regions: the regions in its answer for a page.
     parse_regions: Callable[[Answer], list[Region]] | None = None
-    # The text in its answer for one region.
-    parse_text: Callable[[Answer], str] = answer_as_it_is
+    # If those need a prompt of their own. Its answer may describe pictures, so the page's ink does not limit it.
+    regions_prompt: str | None = None
+    # The text in its answer for this region.
+    parse_text: Callable[[Answer, Region], str] = answer_as_it_is
     # The role of each label that the model, or its layout model, gives.
     labels: Mapping[str, Role] = field(default_factory=dict)
 

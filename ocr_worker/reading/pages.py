@@ -53,6 +53,7 @@ class PageReader:
         self._decoders, self._request_gate = recognizer.decoders, recognizer.request_gate
         self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
         self._render = replace(self._decoders.options(self._options.rotate), erase_undrawn_lines=True)
+        self._charts = recognizer.profile.chart_prompts
         self._checks, self._second_reader = wanted_checks(self._options), second_reader
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
@@ -91,7 +92,7 @@ class PageReader:
         )
         if self._options.text_layer != "off" and prepared and not any(each.layer for each in prepared):
             warnings.append(JobWarning("text_layer_unused", "The page has no text layer that can be trusted."))
-        if strips and not any(region.text or region.warnings for region in regions):
+        if strips and not any(region.printed_text or region.warnings for region in regions):
             warnings.append(JobWarning("no_text", "The page has ink, but no text was read from it."))
         return Page(
             number=number,
@@ -170,11 +171,13 @@ class PageReader:
         self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None]
     ) -> list[Prepared]:
         read_whole, options = WHOLE_PAGE in found, self._options
+        found = [replace(each, is_estimate=True) if each.native_label in self._charts else each for each in found]
         requests = [self._crop_request(region, read_whole) for region in found]
         # A model that finds its own regions gives no text for a page that it takes for a picture.
         only_pictures = options.check_ink and {each.kind for each in found if each.role not in FURNITURE} == {"image"}
         are_read = [
-            bool(each.text) or each.kind != "image" or (options.read_figures and not only_pictures) for each in found
+            bool(each.printed_text) or each.kind != "image" or (options.read_figures and not only_pictures)
+            for each in found
         ]
         covered = list(itertools.compress((each.box for each in found), are_read))
         pictures = [] if only_pictures else [each.box for each in found if each.box not in covered]
@@ -191,7 +194,7 @@ class PageReader:
         prepared = []
         for region, (result, ink), layer in zip(found, results, layers, strict=True):
             needs_reading = self._needs_reading(region, read_whole) and not (
-                only_pictures and strays and region.kind == "image"
+                only_pictures and strays and region.kind == "image" and not region.is_estimate
             )
             if needs_reading and not result.has_ink:
                 region = replace(region, status="empty")
@@ -254,7 +257,7 @@ class PageReader:
         """A model that finds regions also reads them, but at times leaves a table or a paragraph empty."""
         if region.status not in ("skipped", "empty") or self._is_skipped(region):
             return False
-        return region.kind != "image" or (self._options.read_figures and not read_whole)
+        return region.kind != "image" or region.is_estimate or (self._options.read_figures and not read_whole)
 
     async def _read_all(self, prepared: Sequence[Prepared], page_slot: Slot) -> list[Prepared]:
         regions = [each.region for each in prepared]

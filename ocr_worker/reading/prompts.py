@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ocr_worker.model.labels import Kind
+from ocr_worker.model.region import Region
 from ocr_worker.profiles.profile import Profile
 from ocr_worker.rendering.values import Crop
 
@@ -21,8 +22,11 @@ class Prompt:
     tokens_per_stroke: float | None = None
 
     @staticmethod
-    def for_kind(kind: Kind, profile: Profile) -> "Prompt":
-        return Prompt(profile.prompts.get(kind, profile.prompts["text"]), _TOKENS_PER_STROKE[kind])
+    def for_region(region: Region, profile: Profile) -> "Prompt":
+        if region.is_estimate:
+            return Prompt(profile.chart_prompts[region.native_label])
+        key = next(each for each in (region.native_label, region.kind, "text") if each in profile.prompts)
+        return Prompt(profile.prompts[key], _TOKENS_PER_STROKE[region.kind])
 
     def most_tokens(self, crop: Crop) -> int | None:
         if self.tokens_per_stroke is None or crop.strokes is None:

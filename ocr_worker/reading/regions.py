@@ -39,7 +39,8 @@ class RegionReader:
 
     async def find_and_read(self, page: Crop, slot: Slot) -> list[Region]:
         """For a model that finds its own regions."""
-        answers = await self._ask(WHOLE_PAGE, page, slot, self._prompt(WHOLE_PAGE))
+        own = self._profile.regions_prompt
+        answers = await self._ask(WHOLE_PAGE, page, slot, Prompt(own) if own else self._prompt(WHOLE_PAGE))
         if isinstance(answers, Region):
             return [answers]
         found = [each for answer in answers for each in await off_loop(self._regions_in, answer)]
@@ -110,16 +111,18 @@ class RegionReader:
         return again if (again := self._with_answers(region, answers)).status == "ok" else None
 
     def _prompt(self, region: Region) -> Prompt:
-        return Prompt.for_kind(region.kind, self._profile)
+        return Prompt.for_region(region, self._profile)
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
-        text = joined_halves([unfenced(self._profile.parse_text(answer), region.kind) for answer in answers])
+        text = joined_halves([unfenced(self._profile.parse_text(answer, region), region.kind) for answer in answers])
         likelihood = sum((answer.likelihood() for answer in answers), Likelihood())
         region = replace(region, status="ok", text=text, source="model", likelihood=likelihood, warnings=())
         if not all(answer.finished for answer in answers):
             return replace(region, status="truncated", warnings=(_TRUNCATED,))
         if not text:
-            return replace(region, status="empty", warnings=() if region.kind == "image" else (_EMPTY,))
+            return replace(
+                region, status="empty", is_estimate=False, warnings=() if region.kind == "image" else (_EMPTY,)
+            )
         return replace(region, warnings=(_RETRIED,)) if answers[0].retried else region
 
     async def from_layer(self, region: Region, crop: Crop, layer: LayerText) -> Region:
@@ -144,7 +147,9 @@ class RegionReader:
             if region.native_label == STRAY_LABEL:
                 # A model loops on what is no text, and would only loop again.
                 return [await self._recognizer.read_once(crop, prompt, first)]
-            return await self._recognizer.read(crop, prompt, first, splittable=region.kind != "formula")
+            return await self._recognizer.read(
+                crop, prompt, first, splittable=region.kind != "formula" and not region.is_estimate
+            )
         except EngineDown:
             raise
         except WorkerError as error:

@@ -63,6 +63,8 @@ def without_unused_colour(pixels: Pixels) -> Pixels:
 def patch_size(width: int, height: int, rules: CropRules) -> tuple[int, int]:
     """The size that GLM's and Qwen's processors give an image. Tests hold this to both."""
     patch = rules.patch
+    if rules.longest_side and (scale := rules.longest_side / max(width, height)) < 1:
+        width, height = (max(1, round(side * scale)) for side in (width, height))
     sides = [round(side / patch) * patch for side in (width, height)]
     if sides[0] * sides[1] > rules.max_pixels:
         excess = math.sqrt(width * height / rules.max_pixels)

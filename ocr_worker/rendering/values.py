@@ -49,6 +49,7 @@ class CropRules:
     # For a model that enlarges every image to one width: how many times as wide as high an image costs least.
     cheapest_aspect: int = 0
     counts_strokes: bool = False
+    longest_side: int | None = None
 
 
 @dataclass(frozen=True)

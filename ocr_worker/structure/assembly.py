@@ -112,7 +112,10 @@ def _joined(block: Block, part: Part, page_text: str) -> Block | None:
 
 
 def _with_grids(blocks: Sequence[Block]) -> tuple[list[Block], list[JobWarning]]:
-    result = [replace(each, table=read_table(each.parts[0])) if each.role == "table" else each for each in blocks]
+    result = [
+        replace(each, table=read_table(each.parts[0])) if each.role == "table" or each.is_estimate else each
+        for each in blocks
+    ]
     malformed = (each.parts[0] for each in result if each.role == "table" and not each.table)
     return result, [JobWarning("table_malformed", _MALFORMED, part.page, part.index) for part in malformed]
 

@@ -56,12 +56,14 @@ def join_paragraphs(blocks: Sequence[Block], follows: Callable[[int, int], bool]
 
 def _goes_on(last: Part, first: Part, float_between: bool) -> bool:
     before, after = last.region.text.strip().rpartition("\n")[2], first.region.text.strip()
-    if not (float_between or first.page > last.page or _is_next_column(last, first)):
+    if not (first.region.continues or float_between or first.page > last.page or _is_next_column(last, first)):
         return False
     if _LIST_MARKER.match(after) or after.startswith(("#", "```", "$$", "|", "<")) or last.region.status != "ok":
         return False
     if before.endswith(("```", "$$", "|", "</table>")):
         return False
+    if first.region.continues:
+        return True
     starts_small = bool(re.match(r"[^\W\d_]+(?![\w@])", after)) and after[0].islower()
     if before.endswith("-") and before[-2:-1].isalpha() and starts_small:
         return True

@@ -51,7 +51,7 @@ def join_tables(blocks: Sequence[Block], follows: Callable[[int, int], bool]) ->
     is_open = False
     for block in blocks:
         first = block.parts[0]
-        if table := block.table:
+        if (table := block.table) and not block.is_estimate:
             previous = tables[-1] if is_open and follows(tables[-1].parts[-1].page, first.page) else None
             if previous and _append(previous, first, table, [*notices.values(), *block.captions]):
                 for index in notices:

@@ -31,7 +31,7 @@ async def with_words(decoders: Decoders, job: Job, source: SourceFile, pages: Se
         try:
             return await decoders.decode(job, _page_with_words, source, source.frames[page.number - 1], options, page)
         except CorruptDocument:
-            regions = (replace(each, words=unplaced_words(printed_words(each.text))) for each in page.regions)
+            regions = (replace(each, words=unplaced_words(printed_words(each.printed_text))) for each in page.regions)
             return replace(page, regions=tuple(regions))
 
     return tuple(await gather_all(map(placed, pages)))

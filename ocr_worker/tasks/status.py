@@ -27,6 +27,7 @@ async def status(services: Services) -> Status:
         engine=EngineStatus(
             health=await engine.health(),
             failure=str(JobFailed.of(failure)) if failure else None,
+            lacks=engine.lacks,
             restarts=engine.restarts,
             speculation_dropped=engine.speculation_dropped,
             requests_in_flight=services.request_gate.in_use,

@@ -54,6 +54,7 @@ def page_html(page: Page, picture: str | None) -> str:
         notes = [
             region.native_label,
             "" if region.status == "ok" else region.status,
+            "the model's estimate" if region.is_estimate else "",
             "text layer" if region.source == "text_layer" else "",
             "ink unchecked" if region.ink == "unchecked" and region.kind != "formula" else "",
             f"numbers {region.numbers}" if region.numbers else "",

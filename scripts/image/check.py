@@ -101,7 +101,11 @@ def checks(container: str) -> Iterator[tuple[str, bool]]:
     driver = [sys.executable, "-m", "scripts.image.over_http", str(FILES / "invoice.pdf"), str(FILES / "scan.jpg")]
     settings = {"SERVE_HTTP": "1", "HTTP_HOST": "127.0.0.1", "API_KEY": "check", "MODEL_NAME": _MODEL}
     lines = run(container, entry_point, driver, **settings).splitlines()
-    for start, wanted in (("Mistral's client got", "$127.50"), ("The page at / shows", "leaves the harbour")):
+    for start, wanted in (
+        ("Mistral's client got", "$127.50"),
+        ("The page at / shows", "leaves the harbour"),
+        ("ocr-worker check says", "PASS"),
+    ):
         yield f"{start} {wanted}", any(line.startswith(start) and wanted in line for line in lines)
 
     names = [name for name in (*fonts, "font-ja.pdf") if (FILES / name).exists()]

@@ -1,4 +1,4 @@
-"""Runs a command that serves HTTP, and uses it through Mistral's client and in Chromium. `check.py` starts this."""
+"""Runs a command that serves HTTP, and uses it through Mistral's client, Chromium and `ocr-worker check`."""
 
 import contextlib
 import os
@@ -50,5 +50,8 @@ if __name__ == "__main__":
             eventually(lambda: is_ready() or server.poll() is not None, _PATIENCE_MS / 1000)
             print("Mistral's client got:", repr(with_mistrals_client(Path(document))))
             print("The page at / shows:", repr(in_the_browser(Path(scan))))
+            check = [sys.executable, "-c", "from ocr_worker.cli.main import main; main()", "check", "--endpoint", URL]
+            passed = subprocess.run(check, env=os.environ | {"API_KEY": KEY}).returncode == 0
+            print("ocr-worker check says", "PASS" if passed else "FAIL")
         finally:
             os.killpg(server.pid, signal.SIGTERM)

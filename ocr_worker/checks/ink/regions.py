@@ -33,7 +33,7 @@ def fit_regions(regions: Sequence[tuple[Region, RegionInk | None]], with_words: 
     return [
         Fit("unchecked", (Word(" ".join(region.text.split()), region.box),))
         if region.kind == "formula" and region.text
-        else fit(region.text, ink, with_words=with_words)
+        else fit(region.printed_text, ink, with_words=with_words)
         for region, ink in regions
     ]
 

@@ -52,7 +52,7 @@ def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> None:
     targets, sheets, drawn = list(writer.pages), {}, []
     for page, original in _pages_and_originals(request):
         target = targets[page.number - request.first_page]
-        regions = [region for region in page.regions if region.role != "comment"]
+        regions = [region for region in page.regions if region.role != "comment" and not region.is_estimate]
         if original is None:
             sheet = Sheet(0, 0, float(target.mediabox.width), float(target.mediabox.height), page.rotation)
             target.rotation = page.rotation

@@ -62,7 +62,9 @@ class _Places:
 def find_evidence(data: Any, pages: Sequence[Page], hints: dict[str, int]) -> dict[str, Json | None]:
     """Each value's JSON pointer to its place. `hints` names the page that each value was extracted from."""
     on_pages = {
-        page.number: [_Place(page.number, region, normalised(region.text)) for region in page.regions if region.text]
+        page.number: [
+            _Place(page.number, region, normalised(region.text)) for region in page.regions if region.printed_text
+        ]
         for page in pages
     }
     by_page = {number: _Places(places) for number, places in on_pages.items()}

@@ -12,6 +12,7 @@ from typing import Any
 from ocr_worker.engine.responses import read_answer
 from ocr_worker.errors import (
     EngineDown,
+    InvalidInput,
     LimitExceeded,
     SecondReaderUnavailable,
     UnusableAnswer,
@@ -38,6 +39,8 @@ from ocr_worker.wire import Json
 
 
 async def extract(services: Services, job: Job, fields: ExtractFields) -> Extraction | Parsed:
+    if services.profile.extract_prompt is None:
+        raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
     wanted = await with_schema(services.decoders.pool, job, read_wanted, fields)
     selection = await open_selection(services, job, fields)
     check_numbers, warnings = await _whether_to_check_numbers(services, fields)
@@ -106,7 +109,8 @@ async def _extract_pages(
     async def ask(image: str, page_schema: Json, slot: Slot) -> Any:
         body = services.requests.body(image, prompt, fields.sampling()) | {"skip_special_tokens": True}
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "extract", "schema": page_schema}}
-        return _json_in(await job.ask(slot, lambda: services.client.complete(body)))
+        data = _json_in(await job.ask(slot, lambda: services.client.complete(body)))
+        return _with_nulls(data, absent) if (absent := services.profile.absent_value) else data
 
     async def extract_page(number: int, page_slot: Slot) -> Page:
         page = Page(number)
@@ -157,6 +161,14 @@ async def _rendered(
     return page, [each.data_url for each in crops if each]
 
 
+def _with_nulls(value: Any, absent: str) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_nulls(each, absent) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_nulls(each, absent) for each in value if each != absent]
+    return None if value == absent else value
+
+
 def _json_in(response: Json) -> Any:
     def finite(spelled: str) -> float:
         if not math.isfinite(number := float(spelled)):
@@ -164,7 +176,7 @@ def _json_in(response: Json) -> Any:
         return number
 
     answer = read_answer(response)
-    text = re.sub(r"\A\s*```(?:json)?|```\s*\Z", "", answer.text)
+    text = re.sub(r"\A\s*```(?:json)?|(?:```|<\|\w+\|>)\s*\Z", "", answer.text)
     with contextlib.suppress(ValueError, RecursionError):
         data = json.loads(text, strict=False, parse_float=finite, parse_constant=finite)
         if isinstance(data, dict | list):

@@ -1,0 +1,53 @@
+"""`ocr-worker check`: the trial, and its report as lines or as JSON."""
+
+import contextlib
+import json
+import os
+
+from ocr_worker.cli.messages import Notices, say
+from ocr_worker.dispatch.session import Session
+from ocr_worker.proving.trial import KNOWN_PAGES, SPEED_PAGES, Trial
+from ocr_worker.wire import Json
+
+_JOBS, _SHORTEST_KEY = 32, 8
+
+
+async def check(endpoint: str | None, dollars_per_hour: float, speed_pages: int | None, *, as_json: bool) -> bool:
+    speed_pages = SPEED_PAGES if speed_pages is None else max(0, speed_pages)
+    more = f", and then up to {speed_pages} more to measure the speed" * bool(speed_pages)
+    say(f"Sending {KNOWN_PAGES} pages whose text is known{more}.")
+    async with contextlib.aclosing(Session(endpoint, None, _JOBS, Notices())) as session:
+        report = await Trial(session, speed_pages, dollars_per_hour).run()
+    print(_without_keys(json.dumps(report, ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(report))))
+    return bool(report["passed"])
+
+
+def _lines(report: Json) -> list[str]:
+    lines = []
+    if start := report.get("cold_start"):
+        versions = ", ".join(
+            f"{name} {each}" for name in ("glm-ocr-worker", "vllm") if (each := report["versions"].get(name))
+        )
+        stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in start["startup_seconds"].items())
+        lines += [
+            f"Model: {report['model']}, as {report['profile']}, on {report['device']} ({versions})",
+            f"Cold start: ready after {start['ready_after_seconds']:.1f} s. The worker's start took: {stages}",
+        ]
+    for each in report["checks"]:
+        lines.append(f"{'ok    ' if each['passed'] else 'failed'} {each['name']}: {each['detail']}")
+        lines += [f"       Remedy: {each['remedy']}"] * (not each["passed"])
+    if speed := report.get("speed"):
+        basis = "known pages, which are too few to fill an engine" if speed["from_known_pages"] else "full pages"
+        lines += [
+            f"Speed: {speed['pages_per_second']:g} pages a second, on {speed['pages']} {basis}",
+            f"Price: ${speed['dollars_per_1000_pages']:g} for 1,000 pages, at ${speed['dollars_per_hour']:g} an hour",
+        ]
+    return [*lines, "PASS" if report["passed"] else "FAIL"]
+
+
+def _without_keys(text: str) -> str:
+    """A server may quote a key as it refuses it, and people share this report."""
+    for name in ("API_KEY", "RUNPOD_API_KEY", "ENGINE_API_KEY"):
+        for key in map(str.strip, os.environ.get(name, "").split(",")):
+            text = text.replace(key, "…") if len(key) >= _SHORTEST_KEY else text
+    return text

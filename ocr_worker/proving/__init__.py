@@ -1,0 +1,1 @@
+"""`ocr-worker check`: proving that an endpoint reads pages whose text is known."""
