@@ -206,7 +206,7 @@ class ParseFields(DocumentFields):
         Option(Changes.OUTPUT, "also write chunks for a search index, as JSON Lines"),
     ] = None
     formats: Annotated[
-        list[str], BeforeValidator(_names), Option(Changes.OUTPUT, "also write these, such as text")
+        list[str], BeforeValidator(_names), Option(Changes.OUTPUT, "also write these: text, docx, hocr or alto")
     ] = []
     words: Annotated[Flag, Option(Changes.OUTPUT, "give each word its box, in the JSON")] = False
     check_ink: Annotated[Flag | None, Option(Changes.READING, "catch invented and dropped text (on)", "CHECK_INK")] = (

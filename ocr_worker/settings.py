@@ -1,5 +1,6 @@
 """Every environment variable, declared and documented once. docs/settings.md is generated from here."""
 
+import codecs
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shlex
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     AliasGenerator,
     BaseModel,
@@ -43,6 +45,14 @@ Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 def _setting(default: Any, about: str, default_text: str | None = None, **limits: Any) -> Any:
     """`default_text` words the default for the docs, where the value alone does not say it."""
     return Field(default, description=about, title=default_text, **limits)
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "replace")
+    except LookupError:
+        raise ValueError("no such code page") from None
+    return codecs.lookup(name).name
 
 
 class Settings(BaseModel):
@@ -174,6 +184,9 @@ class Settings(BaseModel):
     render_timeout_s: Amount = _setting(60, "How long one page may take to decode.")
 
     office_timeout_s: Amount = _setting(120, "How long the command line lets LibreOffice take for one file.")
+    zip_encoding: Annotated[str, AfterValidator(_text_encoding)] = _setting(
+        "cp437", "The code page of a zip file's names that are not Unicode, such as `cp932` or `cp866`."
+    )
     max_unpacked_mb: Amount = _setting(10_000, "The most that it unpacks from one archive, with those inside it.")
     max_unpacked_files: Count = _setting(50_000, "The most files that it unpacks from one, in the same way.")
 

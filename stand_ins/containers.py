@@ -1,10 +1,12 @@
 """Zip files, emails, portfolios and office documents, made for a test."""
 
 import io
+import struct
 import zipfile
 from email.message import EmailMessage
 
 import pypdf
+from asn1crypto.cms import ContentInfo
 
 
 def zip_file(members):
@@ -76,3 +78,124 @@ def word_file(*pages):
             f"<w:body>{body}</w:body></w:document>",
         }
     )
+
+
+def zip_with_names(names, content):
+    """`names` are pairs of a name's bytes, which are not marked as UTF-8, and an extra field."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for number, (name, extra) in enumerate(names):
+            (entry := zipfile.ZipInfo(chr(ord("A") + number) * len(name))).extra = extra
+            archive.writestr(entry, content(number))
+    data = file.getvalue()
+    for number, (name, _) in enumerate(names):
+        data = data.replace(chr(ord("A") + number).encode() * len(name), name)
+    return data
+
+
+def winmail(attachments):
+    """By their names, in Windows' western code page."""
+
+    def record(level, kind, data):
+        return struct.pack("<BII", level, kind, len(data)) + data + struct.pack("<H", sum(data) & 0xFFFF)
+
+    records = [record(1, 0x89006, struct.pack("<I", 0x10000)), record(1, 0x69007, struct.pack("<II", 1252, 0))]
+    for name, content in attachments.items():
+        records += [record(2, 0x69002, bytes(14)), record(2, 0x18010, name.encode("cp1252") + b"\0")]
+        records.append(record(2, 0x6800F, content))
+    return b"\x78\x9f\x3e\x22\x01\x00" + b"".join(records)
+
+
+def pkcs7(content, *, encrypted=False):
+    """With no signer: nothing here verifies one."""
+    if encrypted:
+        inner = {
+            "content_type": "data",
+            "content_encryption_algorithm": {"algorithm": "aes128_cbc"},
+            "encrypted_content": content,
+        }
+        body = {"version": "v0", "recipient_infos": [], "encrypted_content_info": inner}
+    else:
+        inner = {"content_type": "data", "content": content}
+        body = {"version": "v1", "digest_algorithms": [], "encap_content_info": inner, "signer_infos": []}
+    return ContentInfo({"content_type": "enveloped_data" if encrypted else "signed_data", "content": body}).dump()
+
+
+def outlook_message(attachments):
+    """An attachment is bytes, or a dict of the attachments of a message inside it."""
+
+    def tree(own):
+        found = {"__properties_version1.0": bytes(32)}
+        for number, (name, content) in enumerate(own.items()):
+            data = (
+                {"__substg1.0_3701000D": tree(content)}
+                if isinstance(content, dict)
+                else {"__substg1.0_37010102": content}
+            )
+            found[f"__attach_version1.0_#{number:08X}"] = {"__substg1.0_3707001F": name.encode("utf-16-le"), **data}
+        return found
+
+    return _compound_file(tree(attachments))
+
+
+def _compound_file(tree):
+    """Microsoft's container of streams, for up to 64 kB."""
+    end, free, sectors, entries = 0xFFFFFFFE, 0xFFFFFFFF, {512: ([], []), 64: ([], [])}, []
+
+    def store(data, size):
+        pieces, links = sectors[size]
+        start, count = len(pieces), -(-len(data) // size)
+        pieces += [data[at : at + size].ljust(size, b"\0") for at in range(0, len(data), size)]
+        links += [*range(start + 1, start + count), end][:count]
+        return start if count else end
+
+    def add(name, content, kind):
+        entries.append(entry := {"name": name, "kind": kind, "right": free, "child": free, "start": 0, "size": 0})
+        if isinstance(content, bytes):
+            entry |= {"start": store(content, 64 if len(content) < 4096 else 512), "size": len(content)}
+            return entry
+        before, link = entry, "child"
+        for inner, value in content.items():
+            before[link] = len(entries)
+            before, link = add(inner, value, 2 if isinstance(value, bytes) else 1), "right"
+        return entry
+
+    root, (small, small_links) = add("Root Entry", tree, 5), sectors[64]
+    root |= {"start": store(b"".join(small), 512), "size": 64 * len(small)}
+    small_table = struct.pack(f"<{len(small_links)}I", *small_links)
+    small_start = store(small_table.ljust(-(-len(small_table) // 512) * 512, b"\xff"), 512)
+    listing = b"".join(
+        struct.pack(
+            "<64sHBBIII36xIQ",
+            each["name"].encode("utf-16-le"),
+            2 * len(each["name"]) + 2,
+            each["kind"],
+            1,
+            free,
+            each["right"],
+            each["child"],
+            each["start"],
+            each["size"],
+        )
+        for each in entries
+    )
+    listing_start, (pieces, links) = store(listing, 512), sectors[512]
+    head = struct.pack(
+        "<8s16xHHHHH10xIIIIIIIII",
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+        62,
+        3,
+        0xFFFE,
+        9,
+        6,
+        1,
+        listing_start,
+        0,
+        4096,
+        small_start,
+        -(-len(small_table) // 512),
+        end,
+        0,
+        len(pieces),
+    )
+    table = struct.pack(f"<{len(links) + 1}I", *links, 0xFFFFFFFD)
+    return head.ljust(512, b"\xff") + b"".join(pieces) + table.ljust(512, b"\xff")

@@ -15,7 +15,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from reportlab.lib.utils import ImageReader
 
 from ocr_worker.client import Client
+from ocr_worker.export.pdf.objects import add_object, pdf_object
 from stand_ins.boxes import region
+from stand_ins.engine import Reply
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf
 from stand_ins.printed import is_on, printed_pages, prose
 from tests.commands import run
@@ -272,3 +274,88 @@ def test_the_client_builds_the_pdf_itself(rig, platform, large_scan, tmp_path):
         assert "1 complete" in done.stderr
     assert_words_are_on_their_ink((tmp_path / "book.pdf.searchable.pdf").read_bytes())
     assert "-o" in run("parse", tmp_path / "book.pdf", "--pdf").stderr
+
+
+def old_text(line, mode=3, top=681, then=""):
+    def paint(canvas):
+        canvas.saveState()
+        text = canvas.beginText(72, top)
+        text.setFont("Times-Roman", 11)
+        text.setTextRenderMode(mode)
+        text.textOut(line)
+        if then:
+            text.setTextRenderMode(0)
+            text.textOut(then)
+        canvas.drawText(text)
+        canvas.restoreState()
+
+    return paint
+
+
+def in_a_form(canvas):
+    if not canvas.hasForm("layer"):
+        canvas.beginForm("layer")
+        old_text("m1sread")(canvas)
+        canvas.endForm()
+    canvas.doForm("layer")
+
+
+def under_the_scan(canvas):
+    old_text("m1sread", 0)(canvas)
+    canvas.drawImage(ImageReader(SCAN), 0, 0, 612, 792)
+
+
+@pytest.mark.parametrize("layer", [old_text("m1sread"), in_a_form, under_the_scan], ids=["inline", "form", "covered"])
+def test_an_old_invisible_layer_is_replaced_only_on_the_pages_that_were_read(rig, layer):
+    source = scan_pdf(layer, pages=2)
+    result = rig.parse(data_url(source), pdf=True, pages="1")
+    data = checked(rig, result["pdf"])
+    assert texts(data) == [f"{TEXT} m1sread"] * 3
+    assert codes(result) == ["text_layer_replaced"]
+    assert np.array_equal(drawn(data), drawn(source))
+
+
+def test_visible_text_stays_where_it_is(rig):
+    source = scan_pdf(old_text("m1sread"), old_text("unseen ", top=300, then="PAID"), old_text("Stamp", 0, 200))
+    data = searchable(rig, source, check_ink=False)
+    assert np.array_equal(drawn(data), drawn(source))
+    assert [word in texts(data)[0] for word in ("m1sread", "PAID", "Stamp", TEXT)] == [False, True, True, True]
+
+
+def test_a_page_that_was_not_read_whole_keeps_its_old_layer_and_says_so(rig):
+    rig.answers(Reply(TEXT, "length"))
+    result = rig.parse(data_url(scan_pdf(old_text("m1sread"))), pdf=True)
+    assert "text_layer_kept" in codes(result)
+    assert "m1sread" in texts(checked(rig, result["pdf"]))[1]
+
+
+@pytest.mark.parametrize(("gap", "degrees"), [(0.1, 0), (0.25, 2), (0.25, -3)], ids=["tight", "skewed", "skewed back"])
+def test_copied_text_has_its_spaces_and_its_order(rig, gap, degrees):
+    def paint(canvas):
+        canvas.rotate(degrees)
+        for number, line in enumerate(LINES):
+            canvas.setFont("Times-Roman", 13)
+            canvas.drawString(90, 600 - 22 * number, line, wordSpace=13 * (gap - 0.25))
+
+    rig.boxes([region((50, 150, 950, 400))])
+    scan = pdfium.PdfDocument(pdf(paint))[0].render(2.5).to_pil()
+    assert texts(searchable(rig, file_bytes(scan)))[:2] == [TEXT] * 2
+
+
+def test_a_signature_that_will_not_validate_is_named(rig):
+    def sign(writer):
+        value = {"Type": "/Sig", "Contents": pypdf.generic.ByteStringObject(b"0123"), "ByteRange": [0, 1, 2, 3]}
+        field = add_object(writer, {"FT": "/Sig", "T": "Signature", "V": value})
+        writer.root_object.update(pdf_object({"AcroForm": {"Fields": [field], "SigFlags": 3}}))
+
+    assert codes(rig.parse(data_url(edited(scan_pdf(), sign)), pdf=True)) == ["signature_invalidated"]
+    assert codes(rig.parse(data_url(edited(TYPESET, sign)), pdf=True)) == []
+
+
+@pytest.mark.parametrize(("streams", "marker"), [("disable", b"\nxref\n"), ("generate", b"/XRef")])
+def test_the_update_has_the_kind_of_index_that_the_file_has(rig, streams, marker):
+    (path := rig.folder / "in.pdf").write_bytes(scan_pdf())
+    source = subprocess.run(["qpdf", f"--object-streams={streams}", path, "-"], capture_output=True, check=True).stdout
+    update = (data := searchable(rig, source)).removeprefix(source)
+    assert [each for each in (b"\nxref\n", b"/XRef") if each in update] == [marker]
+    assert texts(data) == [TEXT] * 3

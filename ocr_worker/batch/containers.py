@@ -1,24 +1,23 @@
-"""The files inside a zip file or an email."""
+"""The files inside a zip file, and what any container says of a file in it."""
 
 import contextlib
-import email.policy
 import functools
 import io
-import mimetypes
+import re
 import shutil
+import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from email.message import EmailMessage
 from lzma import LZMAError
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from ocr_worker.documents.source import file_stamp
-from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat
+from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat, WorkerError
 
-_ENCRYPTED, _AES_METHOD = 0x1, 99
+_ENCRYPTED, _UTF_8_NAME, _AES_METHOD, _UNICODE_PATH = 0x1, 0x800, 99, 0x7075
 # In bytes. A larger zip file inside another is counted when it is unpacked.
 _LARGEST_TO_COUNT = 5_000_000
 
@@ -31,23 +30,55 @@ class Member:
     write_to: Callable[[Path], object]
     # Why it is to be passed over, if so.
     reason: str | None = None
+    # The name that a result of an earlier release has, where that was another.
+    former_name: str = ""
 
 
-def zip_members(path: Path, password: str | None) -> list[Member]:
+def failing_member(name: str, error: WorkerError) -> Member:
+    """One that is listed as failed, with this cause."""
+
+    def fail(_: Path) -> None:
+        raise error
+
+    return Member(name, 0, fail)
+
+
+def zip_members(path: Path, password: str | None, encoding: str) -> list[Member]:
+    """`encoding` is for the names that are not in Unicode."""
     try:
         archive = _opened_zip(path, file_stamp(path))
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         raise CorruptDocument("this zip file is damaged or cut off. Download or pack it again.") from None
     return [
         Member(
-            entry.filename,
+            name,
             entry.file_size,
             functools.partial(_unzip, archive, entry, password),
             "it is a link" if entry.external_attr >> 28 == 0o12 else None,
+            entry.filename,
         )
         for entry in archive.infolist()
-        if not entry.filename.endswith(("/", "\\"))
+        if not (name := _name_of(entry, encoding)).endswith(("/", "\\")) or entry.file_size
     ]
+
+
+def _name_of(entry: zipfile.ZipInfo, encoding: str) -> str:
+    if entry.flag_bits & _UTF_8_NAME:
+        return entry.filename
+    stored, extra = entry.orig_filename.encode("cp437"), entry.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        # Its checksum shows that no other program has renamed the file since.
+        if kind == _UNICODE_PATH and extra[5:9] == struct.pack("<I", zlib.crc32(stored)):
+            return extra[9 : 4 + size].decode(errors="replace")
+        extra = extra[4 + size :]
+    try:
+        # macOS and Linux write UTF-8 without saying so.
+        return stored.decode()
+    except UnicodeDecodeError:
+        name = stored.decode(encoding, "replace")
+    # In Shift JIS, GBK and Big5, a character's second byte can be that of a backslash.
+    return re.sub(r"(?<=[^\x00-\x7f])\\", "_", name) if encoding == "cp437" else name
 
 
 def zip_extent(source: Path | IO[bytes], most_files: int, most_levels: int) -> tuple[int, int]:
@@ -90,38 +121,3 @@ def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, password: str | Non
         if entry.flag_bits & _ENCRYPTED:
             raise PasswordRequired("the zip file is locked. Give its password with --password.") from None
         raise CorruptDocument("it is damaged inside its zip file. Download or pack that again.") from None
-
-
-def email_members(path: Path) -> list[Member]:
-    try:
-        message = email.message_from_bytes(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
-        members = list(_parts(message))
-    except (ValueError, LookupError, AttributeError, RecursionError):
-        raise CorruptDocument("this email is damaged. Save it again as .eml.") from None
-    if not message.keys():
-        raise UnsupportedFormat("this is no email: it has no headers. Save it again as .eml.")
-    if any("Boundary" in type(defect).__name__ for part in message.walk() for defect in part.defects):
-        members.append(Member("the rest of the email", 0, _cut_off))
-    return members
-
-
-def _cut_off(_: Path) -> None:
-    raise CorruptDocument("the email is cut off before its end. Save it again.")
-
-
-def _parts(part: EmailMessage) -> Iterator[Member]:
-    name, content_type = part.get_filename(), part.get_content_type()
-    if part.get_content_maintype() == "multipart":
-        for inner in part.iter_parts():
-            yield from _parts(cast(EmailMessage, inner))
-        return
-    if content_type == "message/rfc822":
-        # With a policy that leaves the headers as they are, so that the bytes are the same in every run.
-        data = part.get_content().as_bytes(policy=email.policy.default.clone(refold_source="none"))
-        name = f"{(name or 'forwarded').removesuffix('.eml')}.eml"
-    else:
-        data = cast(bytes, part.get_payload(decode=True) or b"")
-    is_body = not name and part.get_content_maintype() == "text"
-    name = name or ("body" if is_body else "attachment") + (mimetypes.guess_extension(content_type) or "")
-    reason = "it is the email's own text, which needs no OCR" if is_body else None
-    yield Member(name, len(data), lambda target: target.write_bytes(data), reason)

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from ocr_worker.batch.mail import OLE_START, is_wrapped_mail
 from ocr_worker.documents.formats import identify
 from ocr_worker.errors import WorkerError
 
@@ -17,13 +18,13 @@ _ENDINGS: dict[Kind, str] = {
     "document": r"pdf|jpe?g|png|webp|tiff?|hei[cf]|avif|jp2|j2k|gif|bmp",
     "office": r"do[ct][xm]?|xl[st][xm]?|xlsb|pp[st][xm]?|od[tspg]|rtf",
     "zip": "zip",
-    "email": "eml",
+    "email": "eml|msg|p7m|tnef",
 }
 _ADVICE = {
-    r"msg|pst|mbox": "of mail, only .eml files are opened. Export it as such",
+    r"pst|ost|mbox": "it is a whole mailbox. Export its emails as .eml or .msg files",
     r"rar|7z|tar|t?gz|bz2|xz": "of archives, only zip files are opened. Unpack it",
 }
-_ZIP_START, _OFFICE_STARTS = b"PK\x03\x04", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+_ZIP_START, _OFFICE_STARTS = b"PK\x03\x04", (b"PK\x03\x04", OLE_START, b"{\\rtf")
 
 
 def kind_by_name(name: str) -> Kind | None:
@@ -38,8 +39,8 @@ def kind_of(name: str, file: Path) -> Kind | None:
             head = opened.read(4096)
     except OSError:
         return claimed and "document"
-    if claimed == "email" and not head.startswith(b"%PDF"):
-        return claimed
+    if is_wrapped_mail(head) or (claimed == "email" and not head.startswith(b"%PDF")):
+        return "email"
     with contextlib.suppress(WorkerError):
         identify(head)
         return "document"
@@ -55,7 +56,7 @@ def may_be_read(name: str, head: bytes) -> bool:
     """For an object whose name does not say, before the rest of it is downloaded."""
     with contextlib.suppress(WorkerError):
         return bool(identify(head))
-    return head.startswith(_OFFICE_STARTS) and not _ending(name)
+    return is_wrapped_mail(head) or (head.startswith(_OFFICE_STARTS) and not _ending(name))
 
 
 def why_not(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import html
 import os
 import shutil
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ocr_worker.errors import CorruptDocument, LimitExceeded, UnsupportedFormat
+from ocr_worker.model.warnings import JobWarning
 from ocr_worker.processes import kill_with_children
 from ocr_worker.runtime import guardian
 from ocr_worker.runtime.scratch import scratch_folder
@@ -18,7 +20,7 @@ _AT_ONCE = 2
 _ON_MACOS = "/Applications/LibreOffice.app/Contents/MacOS/soffice"
 _ON_WINDOWS = r"C:\Program Files\LibreOffice\program\soffice.exe"
 _SECURITY = {
-    "DisableMacrosExecution": "true",
+    # Only the profile's own macro runs.
     "MacroSecurityLevel": "3",
     "DisableActiveContent": "true",
     # Or a document could pull in any address or local file as a linked picture.
@@ -28,6 +30,28 @@ _ITEM = (
     '<item oor:path="/org.openoffice.Office.Common/Security/Scripting">'
     '<prop oor:name="{}" oor:op="fuse"><value>{}</value></prop></item>'
 )
+# Otherwise its first start puts empty libraries in the place of ours.
+_IS_SET_UP = (
+    '<item oor:path="/org.openoffice.Setup/Office">'
+    '<prop oor:name="ooSetupInstCompleted" oor:op="fuse"><value>true</value></prop></item>'
+)
+_WARNINGS = (
+    JobWarning("changes_accepted", "It has tracked changes, and was read as if all were accepted."),
+    JobWarning("cells_cut_off", "A protected sheet has long text that its cells may cut off. Unprotect it."),
+)
+_LIBRARY = 'xmlns:library="http://openoffice.org/2000/library"'
+# A profile's macros: its list of libraries, the list of modules in one, and a module.
+_MACRO_FILES = {
+    "script.xlc": f'<library:libraries {_LIBRARY}><library:library library:name="Standard"/></library:libraries>',
+    "Standard/script.xlb": (
+        f'<library:library {_LIBRARY} library:name="Standard">'
+        '<library:element library:name="Conversion"/></library:library>'
+    ),
+    "Standard/Conversion.xba": (
+        '<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Conversion"'
+        ' script:language="StarBasic">{macro}</script:module>'
+    ),
+}
 
 
 def find_libreoffice() -> str | None:
@@ -41,7 +65,7 @@ class Office:
         for number in range(_AT_ONCE):
             self._profiles.put_nowait(folder / f"office-{number}")
 
-    async def to_pdf(self, file: Path, folder: Path) -> Path:
+    async def to_pdf(self, file: Path, folder: Path) -> tuple[Path, list[JobWarning]]:
         if (program := find_libreoffice()) is None:
             raise UnsupportedFormat("this is an office document. Install LibreOffice to read it, or convert it to PDF.")
         # A copy with no ending: LibreOffice then goes by the bytes, and leaves no lock file beside the original.
@@ -56,7 +80,7 @@ class Office:
                 "LibreOffice could not convert it. It is damaged or has a password, or LibreOffice's part for this "
                 "kind of file is not installed. Save it as PDF."
             )
-        return pdf
+        return pdf, [each for each in _WARNINGS if copy.with_suffix(f".{each.code}").exists()]
 
     async def _run(self, program: str, profile: Path, file: Path) -> None:
         _write_profile(profile)
@@ -64,11 +88,11 @@ class Office:
             # The guardian ends LibreOffice if this process is killed. It needs process groups, which Windows lacks.
             *((sys.executable, "-I", "-S", guardian.__file__, str(os.getpid())) if os.name == "posix" else ()),
             *(program, f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore"),
-            *("--convert-to", "pdf", "--outdir", file.parent, file),
+            "macro:///Standard.Conversion.Convert",
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.DEVNULL,
-            env=os.environ | {"TMPDIR": str(file.parent)},
+            env=os.environ | {"TMPDIR": str(file.parent), "OCR_OFFICE_FILE": str(file)},
             start_new_session=True,
         )
         try:
@@ -86,7 +110,11 @@ def _write_profile(profile: Path) -> None:
     if not (path := profile / "user/registrymodifications.xcu").exists():
         path.parent.mkdir(parents=True)
         items = "".join(_ITEM.format(*each) for each in _SECURITY.items())
-        path.write_text(f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>')
+        path.write_text(f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}{_IS_SET_UP}</oor:items>')
+        macro = html.escape(Path(__file__).with_name("office_macro.bas").read_text(), quote=False)
+        (profile / "user/basic/Standard").mkdir(parents=True)
+        for name, content in _MACRO_FILES.items():
+            (profile / "user/basic" / name).write_text(content.format(macro=macro))
 
 
 @contextlib.contextmanager

@@ -168,6 +168,9 @@ class Batch(Visitor):
             self._finish(outcome, outcome.result or {})
         return True
 
+    def has_a_result_for(self, address: str) -> bool:
+        return bool(self._run.report and stored_address(address) in self._run.report.files_by_source)
+
     def gone_through(self, outermost: Input, passed_over: list[PassedOver]) -> list[PassedOver]:
         members = self._members.pop(outermost.address, [])
         stamp = "" if self.stopped else self._run.stamp_of(outermost)

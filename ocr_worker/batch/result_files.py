@@ -11,11 +11,12 @@ from ocr_worker.batch.names import as_link, on_disk, printable, with_hash_suffix
 from ocr_worker.export.rebuild import rebuild
 from ocr_worker.export.result import Outputs
 from ocr_worker.model.results import Reading
+from ocr_worker.model.warnings import OF_THE_PDF
 from ocr_worker.options import ParseFields
 from ocr_worker.wire import Json, data_url
 
 # Writing the outputs gives these anew.
-_FROM_OUTPUTS = ("table_malformed", "pdf_failed", "pages_past_end", "correction_unplaced")
+_FROM_OUTPUTS = ("table_malformed", "pdf_failed", "pages_past_end", "correction_unplaced", *OF_THE_PDF)
 
 
 def files_of(name: str, source: str, reading: Reading, options: ParseFields) -> tuple[Json, dict[str, bytes]]:

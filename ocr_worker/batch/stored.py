@@ -146,6 +146,9 @@ class _Documents(Visitor):
     def wants(self, address: str) -> bool:
         return address in self._within
 
+    def has_a_result_for(self, address: str) -> bool:
+        return address in self._within
+
     async def work_for(self, document: Input, digest: str) -> Work | None:
         async def work(opened: OpenDocument) -> None:
             for index in same:

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import functools
+import unicodedata
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from image_input import fetch_source, file_source
-from ocr_worker.batch.containers import Member, email_members, zip_extent, zip_members
+from ocr_worker.batch.containers import Member, failing_member, zip_extent, zip_members
 from ocr_worker.batch.inputs import Found, Input, PassedOver
 from ocr_worker.batch.kinds import kind_by_name, kind_of, may_be_read, why_not, why_not_by_name
+from ocr_worker.batch.mail import email_members
 from ocr_worker.batch.names import is_url, member_name, shorten_path, stored_address, with_hash_suffix
 from ocr_worker.batch.office import Office
 from ocr_worker.dispatch.documents import OpenDocument, OwnFile, Source
@@ -42,6 +44,10 @@ class Visitor:
     def wants(self, address: str) -> bool:
         """For a file inside another."""
         return True
+
+    def has_a_result_for(self, address: str) -> bool:
+        """For a file inside another, which then keeps the name that it was given."""
+        return False
 
     async def work_for(self, document: Input, digest: str) -> Work | None:
         """None if the document need not be opened."""
@@ -175,15 +181,16 @@ class Walk:
             raise _OverTheLimit(_TOO_DEEP)
         if kind == "email":
             self._check_size(file)
-        members = await asyncio.to_thread(self._members_of, file, kind == "zip", outermost, depth)
+        members = await asyncio.to_thread(self._members_of, file, item.name, kind == "zip", outermost, depth)
         outermost.files -= len(members)
         self._visitor.unpacked(item)
         if not members:
             outermost.passed_over.append(PassedOver(item.address, "it is empty"))
         return members
 
-    def _members_of(self, file: Path, is_zip: bool, outermost: _Outermost, depth: int) -> list[Member]:
-        members = zip_members(file, self._password) if is_zip else email_members(file)
+    def _members_of(self, file: Path, name: str, is_zip: bool, outermost: _Outermost, depth: int) -> list[Member]:
+        encoding = self._session.settings.zip_encoding
+        members = zip_members(file, self._password, encoding) if is_zip else email_members(file, name)
         # The zip files in a zip file are counted first, so that a refusal comes before any work.
         count, levels = zip_extent(file, outermost.files, MOST_DEPTH) if is_zip and not depth else (len(members), 1)
         if levels > MOST_DEPTH:
@@ -224,7 +231,9 @@ class Walk:
         self._check_size(file)
         # The original's digest, because every conversion gives other bytes.
         if work := await self._visitor.work_for(item, await asyncio.to_thread(file_digest, file)):
-            async with self._session.open(OwnFile(await self._office.to_pdf(file, folder)), {}) as document:
+            pdf, warnings = await self._office.to_pdf(file, folder)
+            async with self._session.open(OwnFile(pdf), {}) as document:
+                document.source = replace(document.source, warnings=(*document.source.warnings, *warnings))
                 await work(document)
 
     async def _visit_document(
@@ -257,19 +266,21 @@ class Walk:
             try:
                 await decode(save_attachment, document.source, index, saved := folder / f"attachment-{index}")
             except WorkerError as error:
-                members.append(Member(name, 0, functools.partial(_raise, error)))
+                members.append(failing_member(name, error))
             else:
                 members.append(Member(name, saved.stat().st_size, saved.rename))
                 size += members[-1].size
         return members
 
-    def _wanted(self, container: Input, members: Iterable[Member], outermost: _Outermost) -> list[tuple[Input, Member]]:
+    def _wanted(self, container: Input, members: Sequence[Member], outermost: _Outermost) -> list[tuple[Input, Member]]:
         wanted, uses = [], Counter[str]()
         top = container.container or container.address
         inside = stored_address(container.address) if is_url(container.address) else container.address
-        for member in members:
-            step = member_name(member.name)
-            uses[key := step.casefold()] += 1
+        steps = [self._step_of(each, inside) for each in members]
+        # A file must not have the name of a folder either.
+        uses.update({_key(each[:index]) for each in steps for index, sign in enumerate(each) if sign == "/"})
+        for member, step in zip(members, steps, strict=True):
+            uses[key := _key(step)] += 1
             step = step if uses[key] == 1 else with_hash_suffix(step, str(uses[key]))
             address, name = f"{inside}/{step}", f"{container.name}/{shorten_path(step)}"
             if not self._visitor.wants(address):
@@ -288,10 +299,15 @@ class Walk:
             wanted.append((Input(address, name, kind_by_name(step) or "document", is_named, top, only), member))
         return wanted
 
+    def _step_of(self, member: Member, inside: str) -> str:
+        former = member_name(member.former_name or member.name)
+        return former if self._visitor.has_a_result_for(f"{inside}/{former}") else member_name(member.name)
+
+
+def _key(name: str) -> str:
+    """The same for two names that a disk may take for one."""
+    return unicodedata.normalize("NFC", name).casefold()
+
 
 def _source(item: Input) -> str:
     return item.address if is_url(item.address) else file_source(Path(item.address))
-
-
-def _raise(error: WorkerError, _: Path) -> None:
-    raise error

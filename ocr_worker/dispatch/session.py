@@ -114,10 +114,14 @@ class Session:
         return SplitParse(document, options, self.target.read, self._slots, self.notify)
 
     async def with_page_details(self, document: OpenDocument, reading: Reading, output: ParseFields) -> Reading:
-        """Adds what the client finds itself: bookmarks, and the words' places."""
-        # A job that carries only some pages of a PDF does not carry its bookmarks.
+        """Adds what the client finds itself: bookmarks, page labels, and the words' places."""
+        # A job that carries only some pages of a PDF carries neither its bookmarks nor its labels.
         bookmarks = await self.decoders.bookmarks(document.job, [document.source])
-        pages = tuple(replace(page, bookmarks=bookmarks.get(page.number, ())) for page in reading.pages)
+        labels = await self.decoders.labels(document.job, [document.source])
+        pages = tuple(
+            replace(page, bookmarks=bookmarks.get(page.number, ()), label=labels.get(page.number, ""))
+            for page in reading.pages
+        )
         if needs_words(output):
             pages = await with_words(self.decoders, document.job, document.source, pages)
         return replace(reading, pages=pages)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ocr_worker.dispatch.documents import OpenDocument, Part, TooLarge
 from ocr_worker.errors import JobFailed, LimitExceeded, WorkerError
-from ocr_worker.export.exports import needs_words
+from ocr_worker.export.exports import needs_figures, needs_words
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.model.warnings import JobWarning
@@ -43,6 +43,7 @@ class SplitParse:
         options = {name: value for name, value in options.items() if name not in OUTPUT_ONLY}
         self.options = options | {"include_raw": False, "include_page_data": True}
         self.options |= {"words": True} if needs_words(fields) else {}
+        self.options |= {"figures": True} if needs_figures(fields) and "figures" not in options else {}
         self._pages: dict[int, Page] = {}
         # A job that carries only some pages of a PDF does not carry its attachments.
         self._warnings = list(document.source.warnings)

@@ -1,4 +1,4 @@
-"""A PDF's bookmarks. Runs in the pool's processes."""
+"""A PDF's bookmarks and page labels. Runs in the pool's processes."""
 
 import itertools
 from collections import defaultdict
@@ -9,7 +9,7 @@ from ocr_worker.documents.pdf import opened
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.model.page import Bookmark
 
-_MOST = 20_000
+_MOST, _LONGEST_LABEL = 20_000, 100
 
 
 def read_bookmarks(source: SourceFile) -> dict[int, tuple[Bookmark, ...]]:
@@ -22,3 +22,8 @@ def read_bookmarks(source: SourceFile) -> dict[int, tuple[Bookmark, ...]]:
             if target and (index := raw.FPDFDest_GetDestPageIndex(document, target)) >= 0:
                 by_page[index].append(Bookmark(entry.level, " ".join(entry.get_title().split())[:300]))
     return {index: tuple(bookmarks) for index, bookmarks in by_page.items()}
+
+
+def read_labels(source: SourceFile) -> list[str]:
+    with source.unchanged() as path, opened(path, source.password) as document:
+        return [document.get_page_label(index)[:_LONGEST_LABEL] for index in source.frames]

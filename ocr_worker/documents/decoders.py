@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from image_input import fetch_source
-from ocr_worker.documents.bookmarks import read_bookmarks
+from ocr_worker.documents.bookmarks import read_bookmarks, read_labels
 from ocr_worker.documents.formats import DECODERS
 from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions, SourceFile
@@ -86,6 +86,15 @@ class Decoders:
             with contextlib.suppress(CorruptDocument):
                 found = await self.decode(job, read_bookmarks, file) if file.format == "PDF" else {}
                 by_page |= {first_page + index: bookmarks for index, bookmarks in found.items()}
+            first_page += len(file.frames)
+        return by_page
+
+    async def labels(self, job: Job, files: Sequence[SourceFile], first_page: int = 1) -> dict[int, str]:
+        """By page number."""
+        by_page: dict[int, str] = {}
+        for file in files:
+            with contextlib.suppress(CorruptDocument):
+                by_page |= enumerate(await self.decode(job, read_labels, file) if file.has_labels else (), first_page)
             first_page += len(file.frames)
         return by_page
 

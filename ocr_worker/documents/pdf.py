@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
             warnings.append(
                 JobWarning("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF.")
             )
-        return SourceFile(path, "PDF", range(len(document)), password, tuple(warnings), padded_digest=padded_digest)
+        source = SourceFile(path, "PDF", range(len(document)), password, tuple(warnings), padded_digest=padded_digest)
+        return replace(source, has_labels=raw.FPDF_GetPageLabel(document, 0, None, 0) > 0)
 
 
 @contextlib.contextmanager

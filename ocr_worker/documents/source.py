@@ -27,6 +27,8 @@ class SourceFile:
     padded_digest: str = ""
     # The memory that decoding its largest page takes, where its header tells.
     decode_mb: int = 0
+    # A PDF that names its pages, as "iv" or "A-3".
+    has_labels: bool = False
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[Path]:

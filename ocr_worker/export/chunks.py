@@ -209,7 +209,10 @@ def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:
 def _keys(written: Written) -> dict[str, list[Json]]:
     limit, table_format = written.options.chunks or ChunkFields(), written.options.table_format
     chunks, seen = list(_chunks(written.markdown, limit, table_format)), Counter[str]()
+    labels = {page.number: page.label for page in written.document.pages if page.label}
     for chunk in chunks:
+        if labels:
+            chunk["page_labels"] = [labels.get(page, str(page)) for page in chunk["pages"]]
         # A chunk keeps its id as long as it keeps its text and its place.
         seen[content := json.dumps([chunk["text"], chunk["headings"], chunk["pages"]])] += 1
         chunk["id"] = hashlib.sha256(f"{seen[content]} {content}".encode()).hexdigest()[:32]

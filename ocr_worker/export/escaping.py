@@ -68,3 +68,8 @@ def _paired_marks(line: str, markup: set[int], joined: bool) -> set[int]:
         if joined or (opens and closes and opens[0] < closes[-1]):
             active.update(index for run in usable for index in range(*run.span()))
     return active - markup
+
+
+def for_xml(text: str) -> str:
+    """XML has no way to write some characters."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)

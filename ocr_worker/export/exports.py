@@ -20,6 +20,8 @@ class Written:
     document: Document
     markdown: Markdown
     options: ParseFields
+    # As data URLs, by page number and region.
+    pictures: Mapping[tuple[int, int], str]
     # The keys that the exports have given, for their files.
     keys: dict[str, list[Json]] = field(default_factory=dict)
 
@@ -35,6 +37,7 @@ class Export:
     media_type: str = "application/octet-stream"
     # Each region then has its words, with their boxes.
     needs_words: bool = False
+    needs_figures: bool = False
 
 
 @functools.cache
@@ -57,3 +60,7 @@ def wanted_exports(options: ParseFields) -> list[Export]:
 
 def needs_words(options: ParseFields) -> bool:
     return options.words or options.pdf or any(each.needs_words for each in wanted_exports(options))
+
+
+def needs_figures(options: ParseFields) -> bool:
+    return options.figures or any(each.needs_figures for each in wanted_exports(options))

@@ -93,6 +93,7 @@ def _page(info: Json, layout: list[Json], images: Mapping[str, str], warnings: _
         regions=tuple(_region(entry, images, warnings[number, entry["index"]]) for entry in layout),
         warnings=tuple(warnings[number, None]),
         confidence=info.get("confidence"),
+        label=info.get("label", ""),
         bookmarks=tuple(Bookmark(each["depth"], each["title"]) for each in info.get("bookmarks", ())),
         answers=tuple(info["answers"]) if "answers" in info else None,
         error=WorkerError("the page failed.") if info["status"] == "failed" else None,

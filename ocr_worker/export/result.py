@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
-from ocr_worker.export.exports import Written, wanted_exports
+from ocr_worker.export.exports import Written, needs_figures, wanted_exports
 from ocr_worker.export.markdown import FIGURES, START, Ending, Markdown, figure_path, write_markdown
 from ocr_worker.model.page import Barcode, Page
 from ocr_worker.model.region import Region, Word
@@ -19,7 +19,14 @@ class Outputs:
     """Everything that is written from one reading. Each part is made when it is first asked for."""
 
     def __init__(self, reading: Reading, options: ParseFields, figure_folder: str = FIGURES) -> None:
-        self._reading, self._options, self._folder = reading, options, figure_folder
+        self._options, self._folder = options, figure_folder
+        self._pictures = {
+            (page.number, index): region.figure
+            for page in reading.pages
+            for index, region in enumerate(page.regions)
+            if region.figure
+        }
+        self._reading = reading.without_figures() if _hides_figures(options) else reading
         self.exports = wanted_exports(options)
 
     def result(self, *, with_files: bool = True) -> Json:
@@ -79,7 +86,12 @@ class Outputs:
 
     def _write(self, options: ParseFields) -> Written:
         document = assemble(self._reading.pages, options)
-        return Written(document, write_markdown(document, options, START, self._folder), options)
+        return Written(document, write_markdown(document, options, START, self._folder), options, self._pictures)
+
+
+def _hides_figures(options: ParseFields) -> bool:
+    """They were kept only for an export."""
+    return needs_figures(options) and not options.figures
 
 
 def result_json(reading: Reading, options: ParseFields) -> Json:
@@ -146,6 +158,8 @@ def _summary_json(summary: Summary, complete: bool, more_warnings: Sequence[JobW
 def streamed_page_json(page: Page, options: ParseFields, after: Ending) -> tuple[Json, Ending]:
     """`after` is what this function gave for the page before."""
     options = options.with_values(structure=False)
+    if _hides_figures(options):
+        page = replace(page, regions=tuple(replace(each, figure=None) for each in page.regions))
     markdown = write_markdown(document := assemble([page], options), options, after)
     content = {
         "markdown": markdown.text,
@@ -188,6 +202,7 @@ def _page_size(page: Page) -> Json:
 def _page_info(page: Page, markdown: Markdown, options: ParseFields) -> Json:
     return {
         **_page_size(page),
+        **({"label": page.label} if page.label else {}),
         "status": page.status,
         **({"confidence": page.confidence} if options.confidence else {}),
         "span": list(markdown.page_spans[page.number]),

@@ -9,8 +9,11 @@ from typing import Any
 
 from ocr_worker.export.extract_rows import Extracted, document_rows
 
-# A signed number, or a dash for "none", is no formula.
-_SIGNED_NUMBER = re.compile(r"-\d[\d.,]*%?|-")
+# A signed amount, or a dash for "none", has no operator, bracket or cell's name, and so can run nothing.
+_CURRENCY = r"(?:[$¢-¥\u20a0-\u20bf₪฿元円]|[A-Z]{1,2}\$|[A-Z]{3}(?![\w.]))"
+_SIGNED_NUMBER = re.compile(
+    rf"[-+－＋] ?(?:{_CURRENCY} ?)?[.,]?\d[\d.,'’ \xa0\u202f]*(?:%|‰|{_CURRENCY}|[kKM]|kr\.?|zł|Kč|Ft|,?-)?|-"
+)
 
 
 def extracts_csv(files: Sequence[Extracted]) -> bytes:

@@ -88,6 +88,14 @@ def _filled(match: re.Match[str]) -> str:
     has_words = re.search(r"(?<![\\{a-zA-Z])[a-zA-Z]{3}|[^\x00-\x7f]", inner)
     beside_amount = re.search(r"\d ?$", before) or re.match(r" ?\d", after)
     touches_a_digit = before[-1:].isdigit() or after[:1].isdigit()
-    if not inner or inner.endswith("\\") or touches_a_digit or (not has_latex and (has_words or beside_amount)):
+    # As in "$5, as $x$".
+    opens_with_a_price = inner[:1].isdigit() and match[1][0] != " " == match[1][-1] and not has_latex
+    if (
+        not inner
+        or inner.endswith("\\")
+        or touches_a_digit
+        or opens_with_a_price
+        or (not has_latex and (has_words or beside_amount))
+    ):
         return match[0]
     return f"${'x' * len(match[1])}$"

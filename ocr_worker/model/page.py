@@ -40,6 +40,8 @@ class Page:
     confidence: float | None = None
     # Those that point to this page.
     bookmarks: tuple[Bookmark, ...] = ()
+    # What a PDF calls it, such as "iv".
+    label: str = ""
     barcodes: tuple[Barcode, ...] = ()
     # In an extract job: what the model gave for the schema, for each of the page's strips.
     answers: tuple[Any, ...] | None = None

@@ -1,6 +1,7 @@
 """What differs between writing systems."""
 
 import re
+import unicodedata
 
 # For a regular expression: Chinese and Japanese punctuation, kana and ideographs, and full-width forms.
 IDEOGRAPHS = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff"
@@ -18,3 +19,10 @@ def line_joint(before: str, after: str) -> str:
     # "AB-2026-" and "https://example.com/" go on with no space.
     ends_inside_a_word = before[-1:] in "-/" and before[-2:-1].isalnum()
     return "" if ends_inside_a_word or has_no_spaces(before[-1:]) or has_no_spaces(after[:1]) else " "
+
+
+def is_right_to_left(text: str) -> bool:
+    if text.isascii():
+        return False
+    directions = list(map(unicodedata.bidirectional, text))
+    return directions.count("R") + directions.count("AL") > directions.count("L")

@@ -44,6 +44,11 @@ Code = Literal[
     "pages_dropped",
     "pdf_failed",
     "pdf_dropped",
+    "signature_invalidated",
+    "text_layer_replaced",
+    "text_layer_kept",
+    "changes_accepted",
+    "cells_cut_off",
     "warnings_dropped",
     "output_cut",
     "values_disagree",
@@ -61,8 +66,9 @@ LEFT_UNREAD: frozenset[Code] = frozenset(
 MAKE_INCOMPLETE: frozenset[Code] = LEFT_UNREAD | frozenset[Code](
     {"page_failed", "region_failed", "region_truncated", "glyphs_missing", "deadline", "pages_dropped"}
 )
+OF_THE_PDF: frozenset[Code] = frozenset({"signature_invalidated", "text_layer_replaced", "text_layer_kept"})
 # These tell of the request, or of a fault that was mended. They cast no doubt on the text.
-HARMLESS: frozenset[Code] = frozenset(
+HARMLESS: frozenset[Code] = OF_THE_PDF | frozenset[Code](
     {"unknown_field", "prompt_unused", "pages_past_end", "text_layer_unused", "read_again", "number_corrected"}
 )
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError
-from ocr_worker.export.exports import needs_words, wanted_exports
+from ocr_worker.export.exports import needs_figures, needs_words, wanted_exports
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.model.warnings import JobWarning
@@ -46,10 +46,11 @@ class Parse:
             await self._services.second_reader.ready()
         files = selection.sources.files if self._options.include_page_data else ()
         bookmarks = await self._services.decoders.bookmarks(self._job, files, selection.first_page)
+        labels = await self._services.decoders.labels(self._job, selection.sources.files, selection.first_page)
 
         async def read(number: int, slot: Slot) -> Page:
             page = await self._reader.read(number, *selection.page(number), slot)
-            return replace(page, bookmarks=bookmarks[number]) if number in bookmarks else page
+            return replace(page, bookmarks=bookmarks.get(number, ()), label=labels.get(number, ""))
 
         async with contextlib.aclosing(self._services.each_page(self._job, numbers, read)) as pages:
             while self._done < len(numbers):
@@ -89,6 +90,7 @@ class Parse:
         return fields.with_values(
             layout=layout,
             prompt=None if layout else prompt,
+            figures=needs_figures(fields),
             words=needs_words(fields) or bool(fields.check_numbers),
             include_page_data=fields.include_page_data or bool(wanted_exports(fields)),
         )

@@ -19,6 +19,8 @@ from ocr_worker.runtime.job import Job
 
 # For each page, beyond RENDER_TIMEOUT_S.
 _SECONDS_A_PAGE = 2
+# An image at its full size takes so many times the memory of one that shrinks as it is decoded.
+_FULL_SIZE = 2
 
 
 async def with_words(decoders: Decoders, job: Job, source: SourceFile, pages: Sequence[Page]) -> tuple[Page, ...]:
@@ -43,13 +45,16 @@ async def with_pdf(
     """The text has been paid for, so a PDF that cannot be written costs only a warning."""
     request = (tuple(sources), first_page, reading.pages, bookmarks, decoders.options())
     path, seconds = job.new_path(), _SECONDS_A_PAGE * sum(len(source.frames) for source in sources)
+    megabytes = _FULL_SIZE * max(source.decode_mb for source in sources)
     try:
         with job.stage("pdf"):
-            await decoders.pool.run(job, _write_pdf, path, *request, more_seconds=seconds)
+            warnings = await decoders.pool.run(
+                job, _write_pdf, path, *request, more_seconds=seconds, megabytes=megabytes
+            )
     except (CallFailed, WorkerError) as error:
         warning = JobWarning("pdf_failed", f"The searchable PDF could not be written: {str(error).rstrip('.')}.")
         return reading.with_warnings(warning)
-    return replace(reading, pdf=await asyncio.to_thread(path.read_bytes))
+    return replace(reading.with_warnings(*warnings), pdf=await asyncio.to_thread(path.read_bytes))
 
 
 def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, page: Page) -> Page:
@@ -59,7 +64,7 @@ def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, pag
     return page_with_words(source, frame, options, page)
 
 
-def _write_pdf(path: Path, *request: Any) -> None:
+def _write_pdf(path: Path, *request: Any) -> list[JobWarning]:
     from ocr_worker.export.pdf.searchable import PdfRequest, write_searchable_pdf
 
-    write_searchable_pdf(PdfRequest(*request), path)
+    return write_searchable_pdf(PdfRequest(*request), path)

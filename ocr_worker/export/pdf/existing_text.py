@@ -11,8 +11,11 @@ from ocr_worker.model.region import Region, Word
 from ocr_worker.structure.plain_text import letters_and_digits
 
 
-def without_existing_text(pdfium_page: Any, rotation: int, regions: Sequence[Region]) -> list[Region]:
+def without_existing_text(
+    pdfium_page: Any, rotation: int, regions: Sequence[Region], *, only_visible: bool
+) -> list[Region]:
     characters = [each for each in read_characters(pdfium_page.get_textpage()) if not each.unmapped]
+    characters = [each for each in characters if each.run.visible or not only_visible]
     if not characters:
         return list(regions)
     boxes = page_boxes(pdfium_page, rotation, [each.cell for each in characters])

@@ -33,6 +33,7 @@ _COLOUR_SPACES = {"L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"
 _PHOTO_FORMATS = ("HEIF", "AVIF", "WEBP", "JPEG2000", "JPEG")
 # Cameras and screenshots name 72 or 96 dots an inch, whatever their size.
 _LEAST_TRUE_DPI, _USUAL_PAGE_INCHES = 100, 8.5
+_BAND_ROWS = 256
 _LONGEST_PAGE_POINTS, _LONGEST_JPEG_SIDE = 14400, 65000
 
 
@@ -86,6 +87,9 @@ def _encoded(pixels: Pixels, *, is_photo: bool) -> tuple[bytes, dict[str, Any]]:
         Image.fromarray(pixels).save(file, "JPEG", quality=92)
         return file.getvalue(), _picture_keys(width, height, mode, "/DCTDecode")
     # Each row as its difference from the one above: PNG's filter number 2.
-    rows = np.pad(np.diff(pixels.reshape(height, -1), axis=0, prepend=np.uint8(0)), ((0, 0), (1, 0)), constant_values=2)
+    packer, parts, flat = zlib.compressobj(), [], pixels.reshape(height, -1)
+    for top in range(0, height, _BAND_ROWS):
+        rows = np.diff(flat[top : top + _BAND_ROWS], axis=0, prepend=flat[top - 1 : top] if top else np.uint8(0))
+        parts.append(packer.compress(np.pad(rows, ((0, 0), (1, 0)), constant_values=2).tobytes()))
     filtered = {"DecodeParms": {"Predictor": 12, "Columns": width, "Colors": 1 if mode == "L" else 3}}
-    return zlib.compress(rows.tobytes()), _picture_keys(width, height, mode, "/FlateDecode") | filtered
+    return b"".join([*parts, packer.flush()]), _picture_keys(width, height, mode, "/FlateDecode") | filtered

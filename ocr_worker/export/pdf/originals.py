@@ -19,20 +19,23 @@ class Draft:
     writer: PdfWriter
     # For a single PDF, whose own bytes are kept. It stays locked, and its signed version stays whole.
     original: PdfReader | None = None
+    is_rewritten: bool = False
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path) -> bool:
+        """Whether the file is another than the source."""
         with path.open("wb") as file:
             if self.original:
                 write_update(self.original, self.writer, file)
             else:
                 self.writer.write(file)
+            return not self.original or self.is_rewritten or file.tell() != self.original.stream.seek(0, io.SEEK_END)
 
 
 def draft_of(sources: Sequence[SourceFile], options: RenderOptions, *, rewritten: bool) -> Draft:
     """With `rewritten`, PDFium saves each PDF anew first, which mends most damage."""
     if len(sources) == 1 and sources[0].format == "PDF":
         reader = _reader(sources[0], rewritten)
-        return Draft(PdfWriter(reader, incremental=True), reader)
+        return Draft(PdfWriter(reader, incremental=True), reader, rewritten)
     writer, password = PdfWriter(), None
     for source in sources:
         if source.format == "PDF":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pypdfium2.raw as raw
 from pypdf import PageObject, PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, Fit, IndirectObject, NameObject
 
@@ -16,12 +17,24 @@ from ocr_worker.errors import WorkerError
 from ocr_worker.export.pdf.existing_text import without_existing_text
 from ocr_worker.export.pdf.font import InvisibleFont
 from ocr_worker.export.pdf.objects import add_stream
+from ocr_worker.export.pdf.old_layer import how_text_is_hidden, remove_hidden_text
 from ocr_worker.export.pdf.originals import draft_of
 from ocr_worker.export.pdf.page_text import Sheet, draw_regions
 from ocr_worker.model.page import Page
+from ocr_worker.model.page_ranges import format_ranges
+from ocr_worker.model.warnings import Code, JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
 from ocr_worker.structure.plain_text import plain_text
+
+_OLD_LAYER: dict[bool, tuple[Code, str]] = {
+    True: ("text_layer_replaced", "In the searchable PDF, our reading replaces the invisible text of page {}."),
+    False: ("text_layer_kept", "Page {} was not read whole, so it keeps its old invisible text in the searchable PDF."),
+}
+_SIGNATURE = JobWarning(
+    "signature_invalidated",
+    "The PDF is signed, and the signature will not validate in its searchable copy. Keep the original.",
+)
 
 
 @dataclass(frozen=True)
@@ -35,21 +48,23 @@ class PdfRequest:
     options: RenderOptions
 
 
-def write_searchable_pdf(request: PdfRequest, path: Path) -> None:
+def write_searchable_pdf(request: PdfRequest, path: Path) -> list[JobWarning]:
     # pypdf logs what it mends in a file, and may quote the file as it does.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     try:
-        _write(request, path, rewritten=False)
+        return _write(request, path, rewritten=False)
     except WorkerError:
         raise
     except Exception:
-        _write(request, path, rewritten=True)
+        return _write(request, path, rewritten=True)
 
 
-def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> None:
+def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> list[JobWarning]:
     draft = draft_of(request.sources, request.options, rewritten=rewritten)
     writer, font = draft.writer, InvisibleFont()
     targets, sheets, drawn = list(writer.pages), {}, []
+    # The pages that have one, by whether it is replaced.
+    old_layers: dict[bool, list[int]] = {True: [], False: []}
     for page, original in _pages_and_originals(request):
         target = targets[page.number - request.first_page]
         regions = [region for region in page.regions if region.role != "comment" and not region.is_estimate]
@@ -59,7 +74,14 @@ def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> None:
         else:
             left, bottom, right, top = original.get_bbox()
             sheet = Sheet(left, bottom, right, top, original.get_rotation()).turned(page.rotation)
-            regions = without_existing_text(original, page.rotation, regions)
+            # Its old layer may have text that a page which was not read whole lacks.
+            hiding, can_replace = how_text_is_hidden(original), page.fully_read and any(each.words for each in regions)
+            if hiding:
+                old_layers[can_replace].append(page.number)
+            if hiding and can_replace:
+                remove_hidden_text(writer, target, hiding)
+            if not (hiding == "covered" and can_replace):
+                regions = without_existing_text(original, page.rotation, regions, only_visible=can_replace)
         name = _unused_font_name(target)
         if commands := draw_regions(regions, sheet, font, name):
             drawn.append((target, name, commands))
@@ -70,10 +92,25 @@ def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> None:
             _add_text(target, add_stream(writer, commands), name, font_object)
     if request.with_bookmarks and not writer.outline:
         _add_bookmarks(writer, request, sheets)
-    draft.save(path)
+    is_changed = draft.save(path)
     with opened(path, request.sources[0].password) as written:
         if len(written) != len(targets):
             raise ValueError("its list of pages is damaged")
+    warnings = [
+        JobWarning(code, message.format(format_ranges(old_layers[is_replaced])))
+        for is_replaced, (code, message) in _OLD_LAYER.items()
+        if old_layers[is_replaced]
+    ]
+    return warnings + [_SIGNATURE] * (is_changed and any(map(_is_signed, request.sources)))
+
+
+def _is_signed(source: SourceFile) -> bool:
+    if source.format != "PDF":
+        return False
+    with opened(source.path, source.password) as document:
+        fields = (raw.FPDF_GetSignatureObject(document, index) for index in range(raw.FPDF_GetSignatureCount(document)))
+        # A field that waits for a signature counts too, and has no contents.
+        return any(raw.FPDFSignatureObj_GetContents(each, None, 0) for each in fields)
 
 
 def _pages_and_originals(request: PdfRequest) -> Iterator[tuple[Page, Any]]:
