@@ -38,7 +38,8 @@ def test_the_tests_run_on_the_libraries_of_the_base():
 def test_the_hub_selects_hosts_from_the_bases_cuda_version_upwards(name):
     allowed = json.loads((ROOT / ".runpod" / name).read_text())["config"]["allowedCudaVersions"]
     major, minor = map(int, CUDA.split("."))
-    assert len(allowed) > 1
+    # The Hub's tests go through RunPod's first API, which knows no later version.
+    assert (len(allowed) > 1) == (name == "hub.json")
     assert allowed == [f"{major}.{minor + step}" for step in range(len(allowed))]
 
 

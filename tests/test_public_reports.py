@@ -11,8 +11,8 @@ import pytest
 from ocr_worker.export.spreadsheets import csv_file
 from tests.commands import run
 from tests.github_markdown import list_depths
+from tests.pdf_readers import texts
 from tests.rig import codes
-from tests.test_searchable_pdf import texts
 from tests.texts import stands
 
 

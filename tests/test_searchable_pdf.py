@@ -21,6 +21,7 @@ from stand_ins.engine import Reply
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf
 from stand_ins.printed import is_on, printed_pages, prose
 from tests.commands import run
+from tests.pdf_readers import poppler, texts
 from tests.rig import Rig, codes
 
 LINES = [" ".join(prose(seed, 9)) for seed in range(4)]
@@ -66,22 +67,6 @@ def checked(rig, url, password=""):
     check = subprocess.run(["qpdf", "--check", f"--password={password}", path], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout + check.stderr
     return data
-
-
-def poppler(data, *flags):
-    return subprocess.run(
-        ["pdftotext", "-cropbox", *flags, "-", "-"], input=data, capture_output=True, check=True
-    ).stdout.decode()
-
-
-def texts(data, password=None):
-    """By poppler, PDFium and pypdf."""
-    found = (
-        poppler(data, "-upw", password or ""),
-        " ".join(page.get_textpage().get_text_bounded() for page in pdfium.PdfDocument(data, password=password)),
-        " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(data), password=password).pages),
-    )
-    return [" ".join(re.sub("[\u202a-\u202e]", "", text).split()) for text in found]
 
 
 def drawn(data, page=0, password=None):

@@ -64,6 +64,7 @@ class Trial:
             if not self._failures:
                 await self._measure_speed(time.monotonic() - began)
         passed = all(each.passed for each in self._findings)
+        self._findings.sort(key=lambda each: list(_REMEDIES).index(each.name))
         return {"passed": passed, **self._figures, "checks": list(map(asdict, self._findings))}
 
     def _find(self, name: str, passed: bool, detail: str) -> None:
