@@ -135,8 +135,7 @@ def _describe_vision(writer, config):
     writer.add_vision_projection_dim(config["text_config"]["hidden_size"])
     writer.add_vision_projector_scale_factor(config["scale_factor"])
     writer.add_vision_image_size(vision["image_size"])
-    # Half of what it was trained with, because conda-forge's build takes seconds for each tile.
-    writer.add_vision_preproc_image_size(1024)
+    writer.add_vision_preproc_image_size(2048)
     writer.add_vision_patch_size(vision["patch_size"])
     writer.add_vision_embedding_length(vision["hidden_size"])
     writer.add_vision_feed_forward_length(vision["intermediate_size"])

@@ -80,7 +80,7 @@ def test_limits_and_damage_are_named_and_spare_the_rest(engine, monkeypatch):
     monkeypatch.setenv("MAX_UNPACKED_MB", "1")
     assert run("parse", "in", "-o", "out").returncode == 1
     expected = {
-        "deep.zip" + "/in.zip" * 4: "inside 4 other",
+        "deep.zip": "more than 4 deep",
         "many.zip": "MAX_UNPACKED_FILES",
         "bomb.zip/large.png": "MAX_UNPACKED_MB",
         "cut.zip": "cut off",

@@ -21,6 +21,10 @@ def without_new_keys(now, released):
             # The command line may also say more on standard error.
             now = now | {"errors": [line for line in now["errors"] if line in released["errors"]]}
         return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
+    if isinstance(now, str) and isinstance(released, str) and released.startswith('{"text"'):
+        # A file of chunks.
+        lines = without_new_keys(*([json.loads(line) for line in each.splitlines()] for each in (now, released)))
+        return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in lines)
     if isinstance(now, list):
         # No release so far sent this chunk of a stream.
         now = [each for each in now if not (isinstance(each, dict) and each.get("type") == "left_out")]

@@ -191,7 +191,7 @@ def test_a_full_server_answers_429_and_an_oversized_body_413(rig):
             assert waited.status_code == 429
             assert "MAX_WAIT_S" in waited.text
             assert waited.headers["Retry-After"] == "2"
-            with begin(server, "Content-Length: 1000"):
+            with begin(server, f"Content-Length: {len(PNG)}", PNG):
                 eventually(lambda: server.metric("ocr_jobs_waiting"))
                 assert "MAX_WAITING_JOBS" in server.post("/v1/run", data=bytes(3_000_000)).text
         eventually(lambda: not server.metric("ocr_jobs_waiting") + server.metric("ocr_jobs_running"))

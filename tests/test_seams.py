@@ -102,7 +102,7 @@ def test_a_folder_reads_again_for_a_new_reading_option_but_not_for_a_new_export(
 
 def test_an_unknown_format_is_refused_before_any_reading(rig):
     result = rig.run({"url": data_url(coded_pdf([1])), "formats": ["tables"]})
-    assert result["error"] == "invalid_input: \"formats\": there is no 'tables'. Choose from text."
+    assert result["error"] == "invalid_input: \"formats\": there is no 'tables'. Choose from alto, docx, hocr, text."
     assert rig.engine.questions == []
 
 

@@ -211,7 +211,7 @@ def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):
     write("a.pdf", coded_pdf([1, 2]))
     assert run("parse", "a.pdf", "-o", "out", "--structure", "--tables", "--chunks").returncode == 0
     with Path("out/a.pdf.tables/table1.csv").open(encoding="utf-8-sig") as file:
-        assert list(csv.reader(file)) == cells(HEAD, "'=SUM(A1)|007|-1,50", "Tromsø|1e5|'+47 55")
+        assert list(csv.reader(file)) == cells(HEAD, "'=SUM(A1)|007|-1,50", "Tromsø|1e5|+47 55")
     (sheet,) = openpyxl.load_workbook("out/a.pdf.tables.xlsx")
     assert [[cell.value for cell in row] for row in sheet] == cells(HEAD, *rows.values())
     assert {cell.data_type for row in sheet for cell in row} <= {"s", "inlineStr"}

@@ -3,8 +3,13 @@
 Const WIDEST_COLUMN = 9000
 
 Sub Convert
-    On Error GoTo Done
-    path = Environ("OCR_OFFICE_FILE")
+    WritePdf(Environ("OCR_OFFICE_FILE"))
+    StarDesktop.terminate()
+End Sub
+
+' An error that is not caught would wait for a click.
+Sub WritePdf(path)
+    On Error GoTo Failed
     ' The document's own macros never run, and its links are not followed.
     opening = Array(Setting("Hidden", True), Setting("MacroExecutionMode", 0), Setting("UpdateDocMode", 0))
     document = StarDesktop.loadComponentFromURL(ConvertToURL(path), "_blank", 0, opening)
@@ -21,11 +26,15 @@ Sub Convert
         exporter = "impress_pdf_Export"
     End If
     document.storeToURL(ConvertToURL(path & ".pdf"), Array(Setting("FilterName", exporter)))
-Done:
-    On Error Resume Next
+Failed:
+    Discard(document)
+End Sub
+
+Sub Discard(document)
+    On Error GoTo Gone
     document.setModified(False)
     document.close(True)
-    StarDesktop.terminate()
+Gone:
 End Sub
 
 Sub AcceptChanges(document, path)

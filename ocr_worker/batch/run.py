@@ -204,7 +204,7 @@ class Run:
         """Whether there is nothing to read or to write."""
         if not entry or not plan.stored.get("complete") or not entry.has_all_files or not entry.shows_its_corrections:
             return False
-        if plan.stored.get("source") != entry.source:
+        if isinstance(entry, Entry) and entry.is_taken_over:
             return False
         if self.task == "extract":
             has_same_rules = plan.stored["options"].get("checks", []) == self.options.get("checks", [])

@@ -93,6 +93,10 @@ class Entry:
         """The result of the same content, from before its source was renamed. It is not written until it is saved."""
         self._taken_over, self._figures = earlier, earlier.path.parent
 
+    @property
+    def is_taken_over(self) -> bool:
+        return self._taken_over is not None
+
     def parts(self, recipe: Recipe) -> list[Reading]:
         """What jobs have read for this content and recipe, since the result was last saved."""
         stored = {path: read_stored(path) for path in sorted(self._state.glob("*/*.json"))}

@@ -1,5 +1,6 @@
 """The results that lie in a folder, and the way from each back to its document."""
 
+import functools
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,13 +10,15 @@ from typing import NamedTuple
 from ocr_worker.batch.folder import Folder, folder_above
 from ocr_worker.batch.inputs import Found, Input
 from ocr_worker.batch.kinds import kind_by_name, kind_of
-from ocr_worker.batch.names import is_url, path_of, printable
+from ocr_worker.batch.names import is_url, path_of, printable, unlinked
 from ocr_worker.batch.office import Office
-from ocr_worker.batch.older_formats import check_version
+from ocr_worker.batch.older_formats import check_version, result_name
+from ocr_worker.batch.report import read_report
 from ocr_worker.batch.store import Entry
 from ocr_worker.batch.walk import Visitor, Walk, Work
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
+from ocr_worker.documents.source import file_stamp
 from ocr_worker.errors import InvalidInput, JobFailed, WorkerError
 from ocr_worker.runtime.files import read_json
 from ocr_worker.wire import Json
@@ -55,7 +58,26 @@ def read_result(path: Path) -> Json:
     result = stored.get("output", stored) if isinstance(stored, dict) else None
     if not isinstance(result, dict) or not is_result(result):
         raise InvalidInput(f"{printable(path)} is not the result of a parse or an extract job.")
-    return check_version(result, path)
+    return check_version(result, path) | _present_source(path, result)
+
+
+def _present_source(path: Path, result: Json) -> Json:
+    """A run over sources that have moved leaves their results as they are, and notes the new place in its report."""
+    outermost = result.get("container") or result.get("source")
+    if not isinstance(outermost, str) or is_url(outermost) or os.path.exists(path_of(outermost)):
+        return {}
+    if not (top := folder_above(path)):
+        return {}
+    row = _rows_by_result(top, file_stamp(top / "report.json")).get(
+        Path(os.path.abspath(path)).relative_to(top).as_posix(), {}
+    )
+    is_same = "sha256" in row and row["sha256"] == result.get("sha256")
+    return {key: row[key] for key in ("source", "container") if key in row and is_same}
+
+
+@functools.lru_cache(1)
+def _rows_by_result(folder: Path, _stamp: tuple[int, ...]) -> dict[str, Json]:
+    return {result_name(unlinked(row["file"]), row["task"]): row for row in read_report(folder).get("documents", ())}
 
 
 def task_of(result: Json) -> str:

@@ -70,7 +70,7 @@ class Notices:
 
 
 def list_passed_over(passed_over: Sequence[PassedOver], *, has_report: bool) -> None:
-    if len(others := [each for each in passed_over if each.reason == NO_DOCUMENT]) > 1:
+    if others := [each for each in passed_over if each.reason == NO_DOCUMENT]:
         say(f"Passing over {len(others)} files that are no documents, such as {printable(others[0].address)}.")
     # Those with a reason that a user may not expect come first.
     listed = sorted(passed_over, key=lambda each: each.reason == NO_DOCUMENT)[: _MOST_LISTED if has_report else None]

@@ -52,7 +52,9 @@ class LocalWorker:
         return Part(reading, JobFailed.from_result(result_json(reading, options)) if reading.summary.error else None)
 
     async def stream(self, job_input: Json) -> list[Json]:
-        return [chunk async for chunk in self._started(job_input).stream(Order(job_input), Collector())]
+        return [
+            chunk async for chunk in self._started(job_input).stream(Order(job_input | {"stream": True}), Collector())
+        ]
 
     def _started(self, first_job: Any) -> JsonWorker:
         reads_whole = isinstance(first_job, dict) and first_job.get("layout") is False

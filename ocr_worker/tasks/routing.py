@@ -30,6 +30,8 @@ def route(job_input: Any, *, locates: bool, use_sdk: bool) -> tuple[str, Json]:
     if task not in TASKS:
         raise InvalidInput(f'"task" must be one of {", ".join(TASKS)}.')
     if task in ("parse", "extract") and "messages" in fields and not fields.keys() & _SOURCES:
+        # OpenAI's clients must name one.
+        fields.pop("model", None)
         conversation = messages.checked(fields.pop("messages"))
         prompt = {"prompt": messages.text_of(conversation, "user")} if task == "parse" else {}
         fields = {"urls": messages.image_sources(conversation), **prompt, **fields}
