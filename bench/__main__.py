@@ -29,7 +29,8 @@ from bench import (
 from bench.inputs import make_inputs
 
 SIMULATED = {
-    "cpu": host.cpu_and_memory,
+    "cpu": host.cpu,
+    "memory": host.memory,
     "large": host.many_large_jobs,
     "jobs": host.jobs_per_second,
     "resampling": host.resampling,
@@ -57,6 +58,7 @@ SIMULATED = {
     "corpus": corpus.shards,
     "long": sizes.long_documents,
     "huge": sizes.huge_images,
+    "huge-pdf": sizes.huge_searchable,
     "evidence": sizes.evidence,
     "uploads": sizes.uploads,
     "image-tokens": image_tokens.saved,

@@ -56,6 +56,16 @@ def huge_images(inputs: Inputs) -> Iterator[Row]:
     yield Row("peak memory: sixteen 250-megapixel images at once", [run.peak_mb], " MB", "<= 2500", detail)
 
 
+def huge_searchable(inputs: Inputs) -> Iterator[Row]:
+    Image.MAX_IMAGE_PIXELS, path = None, inputs.boxes.with_name("large.png")
+    text_image(PLAIN_LINES, (1200, 1200), paper="ivory").resize((12000, 12000), Image.Resampling.NEAREST).save(
+        path, compress_level=1
+    )
+    with simulated_engine(inputs.texts) as url, side("ours", ENGINE_URL=url, LAYOUT_MODEL=inputs.boxes) as ours:
+        run = ours.read([{"url": str(path), "pdf": True}] * 2, 2, watch_memory=True)
+    yield Row("peak memory: two 144-megapixel colour images to searchable PDFs", [run.peak_mb], " MB", "<= 1800")
+
+
 def evidence(_: Inputs) -> Iterator[Row]:
     few, many = ([_evidence_seconds(count) for _ in range(3)] for count in (100, 400))
     yield Row("CPU for the evidence of 400 pages of 40 rows", many, " s", "<= 2", "three values a row")

@@ -16,6 +16,8 @@ _PALE_PRINT = 18
 _FAINT_INK = 12
 _PALE_UNDER_GRAIN = 6.5
 _COLUMN = 64
+# Every so many rows and columns show the paper's colour.
+_SAMPLED = 5
 _STROKE = np.ones((13, 13), np.uint8)
 
 
@@ -61,7 +63,7 @@ def erased(pixels: Pixels, boxes: Iterable[Box]) -> Pixels:
             top * height // 1000 : bottom * height // 1000 + 1, left * width // 1000 : right * width // 1000 + 1
         ]
         if area.size:
-            area[:] = np.median(area, axis=(0, 1))
+            area[:] = np.median(area[::_SAMPLED, ::_SAMPLED], axis=(0, 1))
     return copy
 
 

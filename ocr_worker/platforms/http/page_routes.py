@@ -51,6 +51,7 @@ async def view(in_pieces: bool = False) -> Response:
 
     async def work(call: Call) -> Response:
         job_input, worker = await read_job_input(call) | _FIELDS, call.server.worker
+        job_input.pop("in_pieces", None)
         # The last chunk holds the whole result, so it has no limit.
         view = _View(worker.services, Collector(sys.maxsize), in_pieces=in_pieces)
         return await call.events(worker.stream(replace(call.order, input=job_input), view.chunks, view))
