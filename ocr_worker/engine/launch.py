@@ -107,7 +107,9 @@ class Launch:
         weights = find_weights(
             self.model.path, settings.weight_folders(named=bool(settings.model_name or settings.model_path))
         )
-        precision = () if self.gpus else ("--dtype", "bfloat16" if cpu_has_bfloat16() else "float32")
+        precision = (
+            () if self.gpus else ("--dtype", "bfloat16" if profile.needs_bfloat16 or cpu_has_bfloat16() else "float32")
+        )
         return build_vllm_command(
             executable=self.program(),
             model_path=weights,

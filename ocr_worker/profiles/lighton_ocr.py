@@ -122,5 +122,7 @@ PROFILE = Profile(
     parse_text=_parse_text,
     labels=_ROLES,
     flags=(*NO_CACHES, *NO_THINKING_FLAGS, "--limit-mm-per-prompt", '{"image": 1, "video": 0}'),
+    # vLLM's CPU kernel for its linear attention takes nothing else.
+    needs_bfloat16=True,
     max_model_len=18000,
 )

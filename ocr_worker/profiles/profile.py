@@ -77,6 +77,8 @@ class Profile:
     locates_by_default: bool = False
 
     flags: tuple[str, ...] = NO_CACHES
+    # Even on a CPU that is slow at it.
+    needs_bfloat16: bool = False
     max_model_len: int = 16384
     max_num_seqs: int = 64
     max_num_batched_tokens: int | None = None
