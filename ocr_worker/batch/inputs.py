@@ -144,7 +144,7 @@ def read_list(path: Path) -> list[str]:
         raise InvalidInput(f"{path} is not UTF-8 text with one source on each line. Save it so.")
     # Explorer and spreadsheets put quotation marks around a path.
     lines = (re.sub(r'^"(.*)"$', r"\1", each.strip()) for each in re.split(r"[\r\n]", text))
-    return [each for each in lines if each and not each.startswith("#")]
+    return [each if is_url(each) else on_disk(each) for each in lines if each and not each.startswith("#")]
 
 
 def _is_prefix(address: str) -> bool:
