@@ -44,7 +44,12 @@ def _answer(page):
         rows = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in known.AMOUNTS)
         return title + block("table", 1, -1, f"<table>{rows}</table>") + block("text", -1, None)
     if page.texts == known.formula().texts:
-        return title + block("text", 1, 2) + block("formula", 2, -1, "a^{2} + b^{2} = c^{2}") + block("text", -1, None)
+        return (
+            title
+            + block("text", 1, 2)
+            + block("formula", 2, -1, r"a ^ { 2 } \, + \, b^{2} = c^{2}")
+            + block("text", -1, None)
+        )
     if page.texts == known.two_columns().texts:
         return title + block("text", 1, 4) + block("text", 4, None)
     return title + block("text", 1, None)

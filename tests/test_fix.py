@@ -211,3 +211,14 @@ def test_a_missing_value_can_be_filled_in_and_an_edited_workbook_is_kept(documen
     assert "it was edited, so a copy" in fix("null", "150.50", result="out/a.pdf.extract.json").stderr
     assert json.loads(text("a.pdf.extract.json"))["data"]["total"] == 150.5
     assert openpyxl.load_workbook(next(Path("out/.replaced").rglob("rows.xlsx"))).active["Z1"].value == "my note"
+
+
+def test_a_stored_folder_keeps_its_corrections_and_its_shards_report(engine):
+    shutil.copytree(Path(__file__).with_name("stored") / "format-1-fixed", ".", dirs_exist_ok=True)
+    assert run(*PARSE, "--structure").returncode == 0
+    extract = ["extract", "in", "-o", "out", "--schema", "schema.json", "--split", "page", "--no-evidence"]
+    assert run(*extract, "--csv", "rows.csv").returncode == 0
+    assert engine.questions == []
+    assert Path("out/a.pdf.md").read_text() == "code 1\n\ncode 7\n"
+    assert "code 8" in Path("rows.csv").read_text()
+    assert [row["state"] for row in report()["documents"]] == ["complete"] * 2

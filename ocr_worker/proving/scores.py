@@ -10,8 +10,10 @@ from ocr_worker.model.boxes import overlap
 from ocr_worker.proving.known_pages import KnownPage
 from ocr_worker.wire import Json
 
+# Commands that set only a formula's spaces or its font.
+_LATEX_LOOK = r"\\[,;:! ]|\\(?:q?quad|mathrm|mathit|text|displaystyle)\b"
 # Tags, the line under a pipe table's header, and the signs of Markdown and LaTeX. A price's dollar sign is text.
-_MARKUP = re.compile(r"</?\w+[^<>]*>|-{3,}|\\[()\[\]]|\\(?:mathrm|mathit|text)\b|\$(?!\d)|[#*|\\{}^_]")
+_MARKUP = re.compile(rf"{_LATEX_LOOK}|" + r"</?\w+[^<>]*>|-{3,}|\\[()\[\]]|\$(?!\d)|[#*|\\{}^_]")
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*")
 
 
@@ -51,6 +53,10 @@ def words_in_place(page: KnownPage, regions: list[Json]) -> int:
         for (line, *_), box in zip(page.texts, page.boxes, strict=True)
         for text in line.split()
     )
+
+
+def bare_formulas(markdown: str) -> str:
+    return re.sub(rf"{_LATEX_LOOK}|[\s{{}}]", "", markdown)
 
 
 def _plain(markdown: str) -> str:

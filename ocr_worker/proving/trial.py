@@ -1,7 +1,6 @@
 """Sending the known pages, and judging what comes back."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Iterable
 from dataclasses import asdict, dataclass, field
@@ -11,7 +10,7 @@ from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import JobFailed
 from ocr_worker.proving import known_pages as known
 from ocr_worker.proving.known_pages import KnownPage
-from ocr_worker.proving.scores import Errors, character_errors, digit_errors, words_in_place
+from ocr_worker.proving.scores import Errors, bare_formulas, character_errors, digit_errors, words_in_place
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.wire import Json, data_url
 
@@ -115,10 +114,9 @@ class Trial:
         texts["PDF"] = " ".join(each.text for each in book), streamed["markdown"]
         self._judge_text(texts)
         self._judge_table(read["amounts"])
-        latex = re.sub(r"[\s{}]|\\(?:mathrm|mathit)", "", texts["formula"][1])
-        self._find(
-            "formulas", known.FORMULA in latex, f"{known.FORMULA} is {'' if known.FORMULA in latex else 'not '}there"
-        )
+        has_formula = known.FORMULA in bare_formulas(markdown := texts["formula"][1])
+        detail = f"{known.FORMULA} is there" if has_formula else f"{known.FORMULA} is not in {markdown[:300]!r}"
+        self._find("formulas", has_formula, detail)
         self._judge_boxes((pages[name], read[name]) for name in ("prose", "amounts", "two columns"))
         self._judge_numbers(read["amounts"])
 
