@@ -283,3 +283,11 @@ def test_any_text_on_any_part_of_a_page_keeps_its_words_and_gets_proper_boxes(pi
     assert [word.text for word in found.words] == printed_words(text)
     for box in filter(None, [*(word.box for word in found.words), *(each.box for each in found.warnings)]):
         assert 0 <= box[0] <= box[2] <= 1000 >= box[3] >= box[1] >= 0
+
+
+def test_a_second_reading_deletes_no_words_that_a_models_own_box_may_have_left_out(granite):
+    granite.reset()
+    place = "".join(f"<loc_{edge // 2}>" for edge in BOX)
+    granite.answers(f"<text>{place}{TEXT} {INVENTED}</text>", f"<text>{place}{TEXT}</text>")
+    result = granite.parse(page_of())
+    assert (codes(result), result["markdown"]) == (["words_without_ink"], f"{TEXT} {INVENTED}")

@@ -47,6 +47,9 @@ async def _read_again(first: Prepared, first_fit: Fit, checking: Checking) -> Pr
         return None
     if not (again := await checking.read_again(first.region, first.crop)):
         return None
+    # What was read with its whole page may have true words that its box leaves out.
+    if not first.needs_reading and len(printed_words(again.text)) < len(printed_words(first.region.text)):
+        return None
     (fit,) = await _fit([(again, first.ink)], checking)
     if not fit.is_better_than(first_fit) or not _share_their_words(first.region.text, again.text):
         return None
