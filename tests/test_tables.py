@@ -215,8 +215,9 @@ def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):
     (sheet,) = openpyxl.load_workbook("out/a.pdf.tables.xlsx")
     assert [[cell.value for cell in row] for row in sheet] == cells(HEAD, *rows.values())
     assert {cell.data_type for row in sheet for cell in row} <= {"s", "inlineStr"}
-    lines = Path("out/a.pdf.chunks.jsonl").read_text()
-    assert [json.loads(line)["pages"] for line in lines.splitlines()] == [[1, 2]]
-    assert run("parse", "a.pdf", "--chunks").stdout == lines
+    (stored,) = map(json.loads, Path("out/a.pdf.chunks.jsonl").read_text().splitlines())
+    assert stored["pages"] == [1, 2]
+    printed = json.loads(run("parse", "a.pdf", "--chunks").stdout)
+    assert stored == printed | {"id": stored["id"], "source": str(Path("a.pdf").resolve())}
     assert run("parse", "a.pdf", "-o", "out").returncode == 0
     assert sorted(path.name for path in Path("out").glob("a.pdf*") if path.is_file()) == ["a.pdf.json", "a.pdf.md"]
