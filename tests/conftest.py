@@ -105,6 +105,8 @@ def engine(tmp_path, monkeypatch):
         scripted.url = server.url
         monkeypatch.setenv("ENGINE_URL", server.url)
         monkeypatch.setenv("USE_GLMOCR_SDK", "false")
+        # Most of such a test's time is the start of its decoder processes.
+        monkeypatch.setenv("RENDER_PROCESSES", "1")
         monkeypatch.chdir(tmp_path)
         yield scripted
 

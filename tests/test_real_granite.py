@@ -69,6 +69,7 @@ def test_extract_fits_its_schema(endpoint):
     assert (output["evidence"]["/title"]["page"], output["evidence"]["/total"]) == (1, None)
 
 
+@pytest.mark.slow
 def test_a_chat_streams_through_the_openai_route(endpoint):
     client = openai.OpenAI(base_url=f"{endpoint.url}/openai/v1", api_key="x")
     image = {

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import importlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ocr_worker.runtime.child import Arguments, CallFailed, Child, R
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.gates import Gate, Slot
+from ocr_worker.runtime.preload import preload
 from ocr_worker.settings import Settings
 
 _MOST_BY_DEFAULT = 6
@@ -29,11 +29,6 @@ _ENVIRONMENT = {
 }
 
 
-def _preload(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
-
-
 class Pool:
     def __init__(self, settings: Settings) -> None:
         self.size = settings.render_processes or min(settings.cores, _MOST_BY_DEFAULT)
@@ -45,7 +40,7 @@ class Pool:
     async def warm_up(self, modules: Sequence[str]) -> None:
         # Whatever is wrong will be reported by the first job that meets it.
         with contextlib.suppress(CallFailed):
-            await gather_all(self.run(index, _preload, modules) for index in range(self.size))
+            await gather_all(self.run(index, preload, modules) for index in range(self.size))
 
     async def run(
         self,
