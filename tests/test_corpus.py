@@ -261,6 +261,30 @@ def test_work_is_shared_by_the_endpoints_and_moves_on_when_one_is_killed(rig, se
     assert markdown_files() == {f"{number}.png.md": f"code {number}" for number in range(24)}
 
 
+@pytest.mark.long
+def test_work_moves_on_from_a_frozen_server_but_not_from_a_slow_one(rig, server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("API_KEY", "first")
+    monkeypatch.setattr("ocr_worker.dispatch.endpoints._SILENCE_S", 1.5)
+    for number in range(4):
+        write(f"in/{number}.png", number)
+    with serving(rig, API_KEY="first") as other:
+        release = threading.Event()
+
+        def answer(question):
+            if len(rig.engine.questions) == 4:
+                other.process.send_signal(signal.SIGSTOP)
+            # Only once the frozen server's two jobs have come again.
+            if len(rig.engine.questions) == 6:
+                release.set()
+            return Reply(read_bars(question), release=release)
+
+        rig.engine.answer = answer
+        done = run("parse", "in", "-o", "out", "--endpoint", server.url, "--endpoint", other.url, "--no-check-ink")
+    assert (done.returncode, re.findall(r"Going on without (\S+)", done.stderr)) == (0, [other.url])
+    assert markdown_files() == {f"{number}.png.md": f"code {number}" for number in range(4)}
+
+
 def test_a_dataset_has_stable_ids_sources_pages_and_warnings(bucket, engine):
     engine.answer = lambda question: Reply("cut", "length") if read_bars(question) == "code 2" else read_bars(question)
     bucket.put("in/a.pdf", coded_pdf([1, 2]))

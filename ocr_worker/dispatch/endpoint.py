@@ -73,6 +73,12 @@ class Endpoint:
                 return reading_settings(status["settings"], status.get("model"))
         return None
 
+    async def is_silent(self, seconds: float) -> bool:
+        """Whether it is an HTTP server that gives no answer at all on /health. RunPod watches its own workers."""
+        if self._is_server is False or self._is_at_runpod:
+            return False
+        return await self._exchange.is_silent(f"{self._url.removesuffix('/v1')}/health", seconds)
+
     async def run(self, job_input: Any, document: OpenDocument | None) -> Json:
         """The job's result, or its error object. A job that the platform loses is sent again."""
         body, lost = encode({"input": job_input, **self._extras}), document.attempts.lost if document else []

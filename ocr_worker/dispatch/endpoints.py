@@ -9,13 +9,15 @@ from typing import Any
 from ocr_worker.dispatch.documents import OpenDocument, Part
 from ocr_worker.dispatch.endpoint import Endpoint, as_part
 from ocr_worker.errors import JobFailed
-from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.wire import Json
 
 # How long one is left alone when it is full, and at most when it keeps failing.
 _BUSY_S, _LONGEST_REST_S = 1, 30
 # The run fails once all of them have been failing for so long.
 _PATIENCE_S = 45
+# A server whose job has been open for so long is asked for its health, and has as long again to answer.
+_SILENCE_S = 20
 _MOVES_ON = ("busy", "endpoint_unreachable", "endpoint_refused", "engine_unavailable")
 
 
@@ -61,7 +63,7 @@ class Endpoints:
             member = await self._with_most_room()
             member.open_jobs += 1
             try:
-                result = await member.endpoint.run(job_input, document)
+                result = await self._run_unless_hung(member, job_input, document)
             except JobFailed as error:
                 if error.code not in _MOVES_ON:
                     raise
@@ -78,6 +80,19 @@ class Endpoints:
             # It may have finished some pages, or one of them may be what ends an engine. The caller sees to both.
             if "page_info" in result or "usage" in result:
                 return result
+
+    async def _run_unless_hung(self, member: _Member, job_input: Any, document: OpenDocument | None) -> Json:
+        """The last one that has not failed is waited for, because a proxy is silent during a cold start too."""
+        job = asyncio.create_task(member.endpoint.run(job_input, document))
+        try:
+            while not (await asyncio.wait([job], timeout=_SILENCE_S))[0]:
+                is_silent = await member.endpoint.is_silent(_SILENCE_S)
+                has_another = any(each is not member and not each.failure for each in self._members)
+                if is_silent and has_another and not job.done():
+                    raise JobFailed("endpoint_unreachable", f"its /health gave no answer in {_SILENCE_S} s.")
+            return job.result()
+        finally:
+            await cancel(job)
 
     async def _with_most_room(self) -> _Member:
         while not (ready := [each for each in self._members if each.takes_a_job]):

@@ -93,6 +93,14 @@ class Exchange:
         except TryAgain as failure:
             raise JobFailed("endpoint_unreachable", f"{redact_url(url)} keeps failing with {failure}.") from None
 
+    async def is_silent(self, url: str, seconds: float) -> bool:
+        """A refused connection is no silence: a server that is shutting down still finishes its jobs."""
+        try:
+            async with self._session.get(url, timeout=aiohttp.ClientTimeout(total=seconds), allow_redirects=False):
+                return False
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return isinstance(error, TimeoutError)
+
     def _say_why(self, failure: TryAgain) -> None:
         self.notify(f"Trying again after {failure}." if failure.counts_as else "The endpoint is busy. Backing off.")
 
