@@ -3,6 +3,9 @@
 import hashlib
 import os
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
@@ -78,6 +81,22 @@ def member_name(name: str) -> str:
     cleaned = _NOT_IN_A_NAME.sub("_", re.sub(r"^[A-Za-z]:", "", name))
     steps = [on_disk(step) for step in re.split(r"[/\\]", cleaned) if step.strip(". ")] or ["unnamed"]
     return "/".join(steps if len(os.fsencode("/".join(steps))) <= _LONGEST_MEMBER_BYTES else steps[-1:])
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """For the files of one container. A name that is taken gets a suffix."""
+    # A file must not have the name of a folder either.
+    uses = Counter({_key(each[:index]) for each in names for index, sign in enumerate(each) if sign == "/"})
+    distinct = []
+    for name in names:
+        uses[key := _key(name)] += 1
+        distinct.append(name if uses[key] == 1 else with_hash_suffix(name, str(uses[key])))
+    return distinct
+
+
+def _key(name: str) -> str:
+    """The same for two names that a disk may take for one."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def shorten_path(name: str) -> str:

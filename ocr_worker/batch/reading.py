@@ -1,4 +1,4 @@
-"""Reading many documents, and keeping account of each."""
+"""The account of a run that reads: each document's outcome, the totals, and when to stop."""
 
 import asyncio
 import contextlib
@@ -6,41 +6,37 @@ import errno
 import functools
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
+from ocr_worker.batch.document_reading import DocumentReading
 from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.inputs import Input, PassedOver
 from ocr_worker.batch.names import printable, stored_address
 from ocr_worker.batch.office import office_for
 from ocr_worker.batch.older_formats import result_name
 from ocr_worker.batch.plan import Plan
+from ocr_worker.batch.progress import Progress
 from ocr_worker.batch.report import Outcome
 from ocr_worker.batch.run import Run
-from ocr_worker.batch.saving import AnyEntry, about_of, reading_as_read, save_extraction, save_reading
+from ocr_worker.batch.saving import AnyEntry
 from ocr_worker.batch.spreadsheet_files import remember_table
 from ocr_worker.batch.unchanged import done_before, has_a_result
 from ocr_worker.batch.walk import Visitor, Walk, Work
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
-from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.errors import JobFailed, WorkerError
 from ocr_worker.export.extract_workbook import extracts_workbook
 from ocr_worker.export.spreadsheets import extracts_csv
-from ocr_worker.model.page import Page
-from ocr_worker.model.page_ranges import choose_pages, format_ranges
-from ocr_worker.model.results import Reading, Summary
-from ocr_worker.options import DocumentFields, ParseFields
+from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.runtime.concurrency import cancel
 from ocr_worker.runtime.files import write_atomically
-from ocr_worker.sources.s3 import StoreFailed, is_s3
+from ocr_worker.sources.s3 import StoreFailed
 from ocr_worker.wire import Json
 
 # After one of these, every other document would fail the same way, and only slowly.
 _STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable", "second_reader_unavailable"})
 _REPORT_EVERY_S = 10
-# In pages.
-_SHORT = 2
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -57,7 +53,8 @@ class Batch(Visitor):
         self._outcomes: dict[str, Outcome] = {}
         # By the outermost file that they lie in, until that has been gone through.
         self._members: dict[str, list[Outcome]] = {}
-        self._opened = self._pages_found = self._pages_done = self._engine_failures = 0
+        self._progress = Progress(run.listener, lambda: len(self._outcomes))
+        self._engine_failures = 0
         self._began = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         self.stopped = self.disk_is_full = self.is_reported = self._finished = False
         # The report and the tables that could not be written.
@@ -164,7 +161,7 @@ class Batch(Visitor):
         self._run.found.passed_over += done.passed_over
         for outcome in done.outcomes:
             self._outcomes[outcome.document.address] = outcome
-            self._expect(0)
+            self._progress.expect(0)
             self._finish(outcome, outcome.result or {})
         return True
 
@@ -191,7 +188,7 @@ class Batch(Visitor):
         if not is_done:
             return functools.partial(self._read, outcome, entry, plan)
         outcome.from_earlier_run = True
-        self._expect(0)
+        self._progress.expect(0)
         self._finish(outcome, plan.stored)
         return None
 
@@ -225,8 +222,8 @@ class Batch(Visitor):
         outcome.keeps_its_row = bool(plan.stored)
         choose_pages(self._run.fields.pages, 1, len(document.source.frames))
         outcome.keeps_its_row = False
-        read = self._parse if self._run.task == "parse" else self._extract
-        self._finish(outcome, await read(outcome, entry, plan, document))
+        reading = DocumentReading(self._session, self._run, self._progress, outcome, entry, plan, document)
+        self._finish(outcome, await (reading.parse() if self._run.task == "parse" else reading.extract()))
         if outcome.pages_read:
             self._engine_failures = 0
 
@@ -245,130 +242,3 @@ class Batch(Visitor):
             "next_page",
         )
         outcome.result = result if self._keeps_pages else {key: result[key] for key in kept if key in result}
-
-    async def _parse(self, outcome: Outcome, entry: AnyEntry | None, plan: Plan, document: OpenDocument) -> Json:
-        total = len(document.source.frames)
-        wanted = self._run.pages_to_read(entry, plan, total)
-        options = {name: value for name, value in plan.recipe.options.items() if name != "model"}
-        options |= {name: value for name, value in self._run.options.items() if name == "password"}
-        split = self._session.split(document, options)
-        await self._read_in_parts(outcome, entry, plan, split, wanted)
-        reading, failure = split.reading(wanted)
-        if entry and plan.stored:
-            stored = await asyncio.to_thread(reading_as_read, entry)
-            pages, worse = plan.join(stored.pages, reading.pages)
-            replaces_all = len(wanted) == len(pages) and not worse
-            reading = Reading(tuple(pages), reading.summary if replaces_all else _added(stored.summary, reading))
-            outcome.error, outcome.from_earlier_run = _why_left_out(worse), not wanted
-        elif failure:
-            raise failure
-        else:
-            plan.join((), reading.pages)
-        past_end = choose_pages(plan.ranges, 1, total)[1]
-        if not entry:
-            return await self._session.result_of(
-                document, reading.with_warnings(*past_end), ParseFields.read(plan.options)
-            )
-        return await save_reading(
-            self._session, entry, _about(outcome, plan, document), reading.with_warnings(*past_end), document
-        )
-
-    async def _read_in_parts(
-        self, outcome: Outcome, entry: AnyEntry | None, plan: Plan, split: SplitParse, wanted: Sequence[int]
-    ) -> None:
-        """Each job's pages are kept as they arrive, so that an interrupted run goes on from them."""
-
-        async def on_part(part: Reading) -> None:
-            self._count(outcome, len(part.pages))
-            # A short document's result follows at once.
-            if entry and (len(wanted) > _SHORT or len(part.pages) < len(wanted) or plan.options.get("pdf")):
-                options = ParseFields.read(split.options | {"include_raw": False})
-                options = options.with_values(words=options.words or self._run.task == "extract")
-                await asyncio.to_thread(entry.add_part, plan.recipe, options, part)
-
-        for part in (
-            await asyncio.to_thread(entry.parts, plan.recipe) if entry and wanted and entry.may_have_parts else ()
-        ):
-            split.add(part)
-        self._expect(len(missing := split.missing(wanted)))
-        split.on_part = on_part
-        await split.read(missing, self._session.jobs)
-
-    async def _extract(self, outcome: Outcome, entry: AnyEntry | None, plan: Plan, document: OpenDocument) -> Json:
-        options = self._run.options
-        if entry and self._run.has_its_values(plan):
-            # Only its rules or its corrections have changed.
-            self._expect(0)
-            outcome.from_earlier_run, about = (
-                True,
-                _origin(outcome, document) | about_of(plan.stored, with_origin=False),
-            )
-            about["options"] = {name: value for name, value in about["options"].items() if name != "checks"}
-            about["options"] |= {name: value for name, value in options.items() if name == "checks"}
-            return await asyncio.to_thread(lambda: save_extraction(entry, about, entry.as_read()))
-        wanted = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))[0]
-        if options.get("split"):
-            await self._read_in_parts(outcome, entry, plan, stack := self._session.stack_of(document, options), wanted)
-            result = await self._session.cut_stack(document, options, stack)
-        else:
-            self._expect(len(wanted))
-            result = await self._session.extract_opened(document, options)
-            self._count(outcome, len(wanted))
-        if not entry:
-            return result
-        # The data of two jobs cannot be joined, so a whole result is not given up lightly.
-        has_less = "pages" in options or not result["complete"]
-        reason = "the new result has less of the document" if has_less and plan.stored.get("complete") else ""
-        about = _about(outcome, plan.for_whole_result(), document)
-        return await asyncio.to_thread(
-            save_extraction,
-            entry,
-            about,
-            result | {"pages": len(wanted), "total_pages": len(document.source.frames)},
-            reason,
-        )
-
-    def _expect(self, pages: int) -> None:
-        self._opened, self._pages_found = self._opened + 1, self._pages_found + pages
-        self._show_progress()
-
-    def _count(self, outcome: Outcome, pages: int) -> None:
-        outcome.pages_read, self._pages_done = outcome.pages_read + pages, self._pages_done + pages
-        self._show_progress()
-
-    def _show_progress(self) -> None:
-        """The documents that are not open yet are taken to be like those that are."""
-        total = round(self._pages_found / self._opened * max(self._opened, len(self._outcomes)))
-        self._run.listener.progress(self._pages_done, total)
-
-
-def _about(outcome: Outcome, plan: Plan, document: OpenDocument) -> Json:
-    return _origin(outcome, document) | plan.record()
-
-
-def _origin(outcome: Outcome, document: OpenDocument) -> Json:
-    if container := outcome.document.container:
-        return {"container": stored_address(container)}
-    # A PDF with attachments must be opened again, unless the report shows that they are done too.
-    has_etag = is_s3(outcome.document.address) and outcome.document.stamp and not document.attachments_are_read
-    return {"etag": outcome.document.stamp} if has_etag else {}
-
-
-def _added(stored: Summary, new: Reading) -> Summary:
-    """The summary of a result that has stored pages and new ones."""
-    own = [each for each in stored.warnings if each.code != "attachments_unread" and each not in new.summary.warnings]
-    summary = replace(stored, warnings=(*new.summary.warnings, *own))
-    if not new.pages:
-        return summary
-    usage, seconds = Counter(stored.usage), dict(stored.timings)
-    usage.update(new.summary.usage)
-    for stage, value in new.summary.timings.items():
-        seconds[stage] = round(seconds.get(stage, 0) + value, 3)
-    return replace(summary, model=stored.model or new.summary.model, usage=usage, timings=seconds)
-
-
-def _why_left_out(worse: list[Page]) -> str:
-    if not worse:
-        return ""
-    cause = next((f"{each.code}: {each.message}" for each in worse[0].all_warnings()), "")
-    return f"page {format_ranges(page.number for page in worse)} came out worse, so its earlier text is kept. {cause}"

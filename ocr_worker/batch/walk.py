@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import unicodedata
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +12,7 @@ from ocr_worker.batch.containers import Member, failing_member, zip_extent, zip_
 from ocr_worker.batch.inputs import Found, Input, PassedOver
 from ocr_worker.batch.kinds import kind_by_name, kind_of, may_be_read, why_not, why_not_by_name
 from ocr_worker.batch.mail import email_members
-from ocr_worker.batch.names import is_url, member_name, shorten_path, stored_address, with_hash_suffix
+from ocr_worker.batch.names import distinct_names, is_url, member_name, shorten_path, stored_address
 from ocr_worker.batch.office import Office
 from ocr_worker.dispatch.documents import OpenDocument, OwnFile, Source
 from ocr_worker.dispatch.session import Session
@@ -273,15 +271,11 @@ class Walk:
         return members
 
     def _wanted(self, container: Input, members: Sequence[Member], outermost: _Outermost) -> list[tuple[Input, Member]]:
-        wanted, uses = [], Counter[str]()
+        wanted = []
         top = container.container or container.address
         inside = stored_address(container.address) if is_url(container.address) else container.address
-        steps = [self._step_of(each, inside) for each in members]
-        # A file must not have the name of a folder either.
-        uses.update({_key(each[:index]) for each in steps for index, sign in enumerate(each) if sign == "/"})
+        steps = distinct_names([self._step_of(each, inside) for each in members])
         for member, step in zip(members, steps, strict=True):
-            uses[key := _key(step)] += 1
-            step = step if uses[key] == 1 else with_hash_suffix(step, str(uses[key]))
             address, name = f"{inside}/{step}", f"{container.name}/{shorten_path(step)}"
             if not self._visitor.wants(address):
                 continue
@@ -302,11 +296,6 @@ class Walk:
     def _step_of(self, member: Member, inside: str) -> str:
         former = member_name(member.former_name or member.name)
         return former if self._visitor.has_a_result_for(f"{inside}/{former}") else member_name(member.name)
-
-
-def _key(name: str) -> str:
-    """The same for two names that a disk may take for one."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _source(item: Input) -> str:
