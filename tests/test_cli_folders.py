@@ -127,6 +127,15 @@ def test_office_files_are_converted_once_and_fetch_nothing(engine, program, file
     assert (engine.questions, run("view", "out/letter.docx.json").returncode) == ([], 0)
 
 
+def test_conversions_leave_the_cache_of_the_machines_libreoffice_alone(engine, program, monkeypatch, tmp_path):
+    program("soffice")
+    (cache := tmp_path / "cache of the machine").mkdir()
+    monkeypatch.setenv("UNO_SHARED_PACKAGES_CACHE", cache.as_uri())
+    write("a.docx", word_file("Dear reader"))
+    engine.answer = lambda _: "Dear reader"
+    assert (run("parse", "a.docx").stdout.strip(), list(cache.iterdir())) == ("Dear reader", [])
+
+
 def test_libreoffice_that_is_missing_or_hangs_is_named(engine, monkeypatch, tmp_path):
     write("a.docx", word_file("x"))
     sleep = shutil.which("sleep")

@@ -77,8 +77,8 @@ class Office:
             self._profiles.put_nowait(profile)
         if not (pdf := copy.with_suffix(".pdf")).is_file():
             raise CorruptDocument(
-                "LibreOffice could not convert it. It is damaged or has a password, or LibreOffice's part for this "
-                "kind of file is not installed. Save it as PDF."
+                "LibreOffice could not convert it. It is damaged or has a password, LibreOffice crashed, or "
+                "LibreOffice's part for this kind of file is not installed. Save it as PDF."
             )
         return pdf, [each for each in _WARNINGS if copy.with_suffix(f".{each.code}").exists()]
 
@@ -88,6 +88,8 @@ class Office:
             # The guardian ends LibreOffice if this process is killed. It needs process groups, which Windows lacks.
             *((sys.executable, "-I", "-S", guardian.__file__, str(os.getpid())) if os.name == "posix" else ()),
             *(program, f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore"),
+            # The machine's own cache is made at the first start. If two make it at once, one of them crashes.
+            f"-env:UNO_SHARED_PACKAGES_CACHE={(profile / 'shared').as_uri()}",
             "macro:///Standard.Conversion.Convert",
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
