@@ -71,6 +71,7 @@ def test_a_locked_file_asks_for_its_password_and_its_text_and_name_stay_text(rig
     expect(tab.locator("#state")).to_contain_text(f"{hostile}.pdf: 1 page, complete")
     assert hostile in tab.locator(".region").inner_text()
     assert tab.evaluate("window.ran") is None
+    assert sum("/view?" in url for url in tab.fetched) == 2, "once without the password, and once with it"
 
 
 def choose(tab, *files):

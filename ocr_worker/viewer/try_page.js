@@ -131,7 +131,7 @@ byId("file").addEventListener("change", ({ target }) => {
 });
 for (const id of ["key", "password"]) {
   byId(id).addEventListener("change", () => {
-    if (documents.some((own) => own.wants)) read(documents.filter((own) => !own.results));
+    if (documents.some((own) => own.wants === id)) read(documents.filter((own) => !own.results));
   });
 }
 byId("rotate").addEventListener("change", () => read(documents));
