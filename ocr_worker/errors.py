@@ -3,18 +3,42 @@
 import logging
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 log = logging.getLogger(__name__)
 _URL = re.compile(r"\b(?:https?|s3)://\S+", re.IGNORECASE)
 _INLINE_DATA = re.compile(r";base64,[\w+/=-]+")
+# A signed URL's secrets and a Basic login, in whatever escapes a server repeats them.
+_CREDENTIALS = re.compile(r"(?i:Signature|Credential|Security-Token)(?:=|%3D)[\w%+/=-]+|Basic [\w+/]{12,}=*")
+_WORD = re.compile(r"[^\s\"'<>,]+")
+# A word that shares this many characters in a row with a secret is taken for a part of it.
+_SECRET_PART = 8
 
 
 def redact(text: str) -> str:
     """Remove what must reach neither a log nor an error: URL credentials, query strings and inline files."""
     return _INLINE_DATA.sub(";base64,…", _URL.sub(lambda url: redact_url(url[0]), text))
+
+
+def without_secrets(text: str, secrets: Iterable[str]) -> str:
+    """For text from another program, which may repeat a secret whole, in part or with escapes."""
+    parts = set()
+    for secret in filter(None, secrets):
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "…", text)
+        parts |= _parts_of(secret)
+    text = _CREDENTIALS.sub("…", redact(text))
+    return _WORD.sub(lambda word: word[0] if parts.isdisjoint(_parts_of(word[0])) else "…", text) if parts else text
+
+
+def _parts_of(text: str) -> set[str]:
+    return {text[start : start + _SECRET_PART] for start in range(len(text) - _SECRET_PART + 1)}
+
+
+def excerpt(text: str, length: int) -> str:
+    """Its start, on one line. A word that the limit would cut is left out, because it may be the start of a secret."""
+    return " ".join((text if len(text) <= length else re.sub(r"[\w-]+\Z", "", text[:length])).split())
 
 
 def redact_url(url: str) -> str:

@@ -77,6 +77,7 @@ def test_an_endpoint_that_refuses_fails_at_once_and_its_echo_of_the_key_is_hidde
         return web.Response(status=401, text=f"bad key {request.headers['Authorization']}")
 
     monkeypatch.setenv("RUNPOD_API_KEY", "a-secret-key")
+    monkeypatch.setenv("RUNPOD_ENDPOINT_BASE_URL", f"{files.url}/v2")
     files.add("v2/id/run", refuse)
     done = run("check", "--endpoint", f"{files.url}/v2/id")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAIL")

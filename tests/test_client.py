@@ -84,21 +84,53 @@ def test_a_cut_out_page_keeps_its_form_values(live, tmp_path):
     assert jobs[0]["input"]["first_page"] == 2
 
 
-def test_what_cannot_be_cut_goes_through_a_bucket_and_so_do_large_results(live, tmp_path, s3, monkeypatch):
-    platform, engine = live
-    (path := tmp_path / "photo.bmp").write_bytes(file_bytes(coded_image(4, (1900, 1900)).convert("RGB"), "BMP"))
-    with Client(platform.url) as client, pytest.raises(JobFailed, match="BUCKET_"):
-        client.parse(path)
-    for name, key in {
-        "ENDPOINT_URL": "endpointUrl",
-        "NAME": "bucketName",
-        "ACCESS_KEY_ID": "accessId",
-        "SECRET_ACCESS_KEY": "accessSecret",
-    }.items():
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """Lists the objects that the client and the worker have left in it."""
+    names = {"ENDPOINT_URL": "endpointUrl", "NAME": "bucketName", "ACCESS_KEY_ID": "accessId"}
+    for name, key in (names | {"SECRET_ACCESS_KEY": "accessSecret"}).items():
         monkeypatch.setenv(f"BUCKET_{name}", s3[0][key])
-    engine.answer = lambda question: read_bars(question) + " long" * 50_000
+    return lambda: [
+        each["Key"]
+        for prefix in ("sources/", "results/")
+        for each in s3[1].list_objects_v2(Bucket="results", Prefix=prefix).get("Contents", ())
+    ]
+
+
+@pytest.fixture
+def photo(tmp_path):
+    (path := tmp_path / "photo.bmp").write_bytes(file_bytes(coded_image(4, (1900, 1900)).convert("RGB"), "BMP"))
+    return path
+
+
+def test_what_cannot_be_cut_needs_a_bucket(live, photo):
+    with Client(live[0].url) as client, pytest.raises(JobFailed, match="BUCKET_"):
+        client.parse(photo)
+
+
+def test_a_large_source_and_its_result_go_by_signed_urls_and_are_deleted(live, photo, bucket):
+    platform, engine = live
+    held, jobs = [], sent_jobs(platform)
+    engine.answer = lambda question: held.extend(bucket()) or read_bars(question) + " long" * 50_000
     with Client(platform.url) as client:
-        assert client.parse(path)["markdown"] == "code 4" + " long" * 50_000
+        assert client.parse(photo)["markdown"] == "code 4" + " long" * 50_000
+    assert held[0].startswith("sources/")
+    assert "test-secret" not in json.dumps(jobs)
+    assert bucket() == []
+
+
+def test_a_source_is_deleted_from_the_bucket_when_its_job_fails(live, photo, bucket):
+    live[1].answer = lambda _: Reply(status=400)
+    with Client(live[0].url) as client, pytest.raises(JobFailed, match="engine_rejected"):
+        client.parse(photo)
+    assert bucket() == []
+
+
+def test_a_job_that_names_an_object_gets_a_signed_url_for_it(live, s3, bucket):
+    s3[1].put_object(Bucket="results", Key="own/a.png", Body=file_bytes(coded_image(3)))
+    with Client(live[0].url) as client:
+        assert client.run({"urls": ["s3://results/own/a.png"]})["markdown"].startswith("code 3")
+    assert s3[1].head_object(Bucket="results", Key="own/a.png")
 
 
 def test_next_page_is_followed(live):

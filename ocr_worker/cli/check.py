@@ -2,14 +2,13 @@
 
 import contextlib
 import json
-import os
 
 from ocr_worker.cli.messages import Notices, say
 from ocr_worker.dispatch.session import Session
 from ocr_worker.proving.trial import KNOWN_PAGES, SPEED_PAGES, Trial
 from ocr_worker.wire import Json
 
-_JOBS, _SHORTEST_KEY = 32, 8
+_JOBS = 32
 
 
 async def check(endpoint: str | None, dollars_per_hour: float, speed_pages: int | None, *, as_json: bool) -> bool:
@@ -18,7 +17,7 @@ async def check(endpoint: str | None, dollars_per_hour: float, speed_pages: int 
     say(f"Sending {KNOWN_PAGES} pages whose text is known{more}.")
     async with contextlib.aclosing(Session(endpoint, None, _JOBS, Notices())) as session:
         report = await Trial(session, speed_pages, dollars_per_hour).run()
-    print(_without_keys(json.dumps(report, ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(report))))
+    print(json.dumps(report, ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(report)))
     return bool(report["passed"])
 
 
@@ -43,11 +42,3 @@ def _lines(report: Json) -> list[str]:
             f"Price: ${speed['dollars_per_1000_pages']:g} for 1,000 pages, at ${speed['dollars_per_hour']:g} an hour",
         ]
     return [*lines, "PASS" if report["passed"] else "FAIL"]
-
-
-def _without_keys(text: str) -> str:
-    """A server may quote a key as it refuses it, and people share this report."""
-    for name in ("API_KEY", "RUNPOD_API_KEY", "ENGINE_API_KEY"):
-        for key in map(str.strip, os.environ.get(name, "").split(",")):
-            text = text.replace(key, "…") if len(key) >= _SHORTEST_KEY else text
-    return text

@@ -5,13 +5,13 @@ import contextlib
 import math
 import os
 import time
-import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from image_input import file_source
+from ocr_worker.dispatch.handover import Handover
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.documents.subsets import CUT_FORMATS, subset
@@ -20,7 +20,6 @@ from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
-from ocr_worker.sources.bucket import Bucket
 from ocr_worker.sources.policy import Policy
 from ocr_worker.wire import Json, data_url
 
@@ -84,19 +83,24 @@ class OpenDocument:
     decoders: Decoders
     # The largest file that a job can carry. None for a worker in this process, which reads it where it lies.
     most_bytes: int | None
+    handover: Handover | None
+    # What is undone when the document is closed.
+    closing: contextlib.AsyncExitStack
     attempts: Attempts = field(default_factory=Attempts)
     # The caller reads the files in this PDF as documents of their own.
     attachments_are_read: bool = False
     _digest: str = ""
-    _uploaded: asyncio.Future[str] | None = None
+    _uploaded_url: str = ""
+    _uploading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @staticmethod
     @contextlib.asynccontextmanager
     async def open(
-        given: Source, password: str | None, decoders: Decoders, bucket: Bucket | None, most_bytes: int | None
+        given: Source, password: str | None, decoders: Decoders, handover: Handover | None, most_bytes: int | None
     ) -> AsyncIterator["OpenDocument"]:
-        with scratch_folder("ocr-client-") as folder:
-            job = Job("client", folder, bucket=bucket)
+        async with contextlib.AsyncExitStack() as closing:
+            folder = closing.enter_context(scratch_folder("ocr-client-"))
+            job = Job("client", folder, bucket=handover.bucket if handover else None)
             if isinstance(given, OwnFile):
                 job.uploads = {(address := "own file"): given.path}
                 decoders.policy.check_size(given.path.stat().st_size)
@@ -107,7 +111,7 @@ class OpenDocument:
                     (address := "bytes"): await asyncio.to_thread(_saved, given, job.new_path(), decoders.policy)
                 }
             (source,) = (await decoders.open(job, [address], password)).files
-            yield OpenDocument(address, source, job, decoders, most_bytes)
+            yield OpenDocument(address, source, job, decoders, most_bytes, handover, closing)
 
     async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
         """The job fields that name these pages."""
@@ -138,16 +142,15 @@ class OpenDocument:
             return path.read_bytes()
 
     async def _in_bucket(self) -> str:
-        if self.job.bucket is None:
+        if self.handover is None:
             raise LimitExceeded(
                 "this does not fit one request, which on RunPod is 10 MB. Set the BUCKET_* variables, or give a URL."
             )
-        self._uploaded = self._uploaded or asyncio.ensure_future(self._upload(self.job.bucket))
-        return await self._uploaded
-
-    async def _upload(self, bucket: Bucket) -> str:
-        data = await asyncio.to_thread(self._content)
-        return await bucket.upload(data, f"sources/{uuid.uuid4().hex}", self.decoders.policy)
+        async with self._uploading:
+            if not self._uploaded_url:
+                upload = self.handover.uploaded(await asyncio.to_thread(self._content), self.decoders.policy)
+                self._uploaded_url = await self.closing.enter_async_context(upload)
+        return self._uploaded_url
 
 
 def _saved(content: bytes | IO[bytes], path: Path, policy: Policy) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 
 import aiohttp
 
-from ocr_worker.errors import JobFailed, redact_url
+from ocr_worker.errors import JobFailed, excerpt, redact_url
 from ocr_worker.retries import TryAgain, is_temporary, retry, retry_after
 from ocr_worker.wire import Json
 
@@ -106,20 +106,23 @@ class Exchange:
 
     async def whole_result(self, result: Json) -> Json:
         """The link is signed already, and the bucket must not see our key."""
-        return expected(await self.request(result["result_url"], None, "")) if "result_url" in result else result
+        if "result_url" not in result:
+            return result
+        error = {name: result[name] for name in ("error", "code") if name in result}
+        return expected(await self.request(result["result_url"], None, "")) | error
 
 
-def expected(reply: Reply, key_name: str = "") -> Json:
+def expected(reply: Reply, key_advice: str = "") -> Json:
     """The reply's JSON, if it is a success."""
     if reply.status == 404:
         raise Lost("it has expired")
     if reply.status == 200 and reply.content is not None:
         return reply.content
-    hint = f" Check {key_name}." if reply.status in (401, 403) and key_name else ""
-    excerpt = " ".join(reply.text[:200].split())
+    start = excerpt(reply.text, 200)
     if reply.status < 400:
-        raise JobFailed("endpoint_refused", f"this is no endpoint of ours: it answered {excerpt!r}. Check the address.")
-    raise JobFailed("endpoint_refused", f"HTTP {reply.status}: {excerpt}{hint}")
+        raise JobFailed("endpoint_refused", f"this is no endpoint of ours: it answered {start!r}. Check the address.")
+    advice = key_advice if reply.status in (401, 403) else ""
+    raise JobFailed("endpoint_refused", f"HTTP {reply.status}: {start} {advice}".rstrip())
 
 
 def _reply(status: int, text: str) -> Reply:

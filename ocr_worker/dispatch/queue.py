@@ -6,8 +6,9 @@ import re
 import time
 from collections.abc import AsyncIterator
 
+from ocr_worker.dispatch.addresses import Address
 from ocr_worker.dispatch.exchange import Exchange, Lost, TimedOut, expected
-from ocr_worker.errors import JobFailed, redact_url
+from ocr_worker.errors import JobFailed, excerpt, redact_url
 from ocr_worker.wire import Json
 
 _FINAL_STATES = ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
@@ -16,9 +17,8 @@ _PATIENCE_S = 5
 
 
 class Queue:
-    def __init__(self, exchange: Exchange, url: str, key: str) -> None:
-        """`url` is the address in front of /run."""
-        self._exchange, self._url, self._key = exchange, url, key
+    def __init__(self, exchange: Exchange, address: Address) -> None:
+        self._exchange, self._url, self._key, self._key_advice = exchange, address.url, address.key, address.key_advice
         # When a job was last seen to have a worker.
         self._last_served = time.monotonic()
 
@@ -33,7 +33,7 @@ class Queue:
                     self._last_served = time.monotonic()
                 elif time.monotonic() - max(began, self._last_served) > _PATIENCE_S:
                     self._exchange.notify("Waiting for a worker. A cold start takes a few minutes.")
-        return await self._outcome(job)
+        return self._outcome(job)
 
     async def stream(self, body: bytes) -> list[Json]:
         chunks: list[Json] = []
@@ -68,21 +68,20 @@ class Queue:
             ) from None
 
     async def _job(self, path: str, body: bytes | None = None) -> Json:
-        job = expected(await self._exchange.request(f"{self._url}/{path}", body, self._key), "RUNPOD_API_KEY")
+        job = expected(await self._exchange.request(f"{self._url}/{path}", body, self._key), self._key_advice)
         if not isinstance(job.get("status"), str) or (job["status"] not in _FINAL_STATES and "id" not in job):
             raise JobFailed("endpoint_refused", f"{redact_url(self._url)} is no RunPod endpoint. Check the address.")
         return job
 
-    async def _outcome(self, job: Json) -> Json:
+    def _outcome(self, job: Json) -> Json:
         output, error = job.get("output"), str(job.get("error") or "")
         if job["status"] == "CANCELLED":
             raise JobFailed("cancelled", "the job was cancelled on the platform.")
         code = _FINAL_CODE.match(error)
         if not code and (job["status"] == "TIMED_OUT" or "executionTimeout" in error):
-            raise TimedOut(error[:300] or "TIMED_OUT")
+            raise TimedOut(excerpt(error, 300) or "TIMED_OUT")
         if not code and (job["status"] != "COMPLETED" or not output):
-            raise Lost(error[:300] or f"{job['status']} with no output")
+            raise Lost(excerpt(error, 300) or f"{job['status']} with no output")
         if not code and not isinstance(output, dict):
             raise JobFailed("endpoint_refused", "the endpoint answers, but it does not run this worker. Check its id.")
-        result = await self._exchange.whole_result(output if isinstance(output, dict) else {})
-        return result | ({"error": error, "code": code[1]} if code else {})
+        return (output if isinstance(output, dict) else {}) | ({"error": error, "code": code[1]} if code else {})

@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ocr_worker.dispatch.addresses import read_addresses
 from ocr_worker.dispatch.documents import Attempts, OpenDocument, OwnFile, Source
 from ocr_worker.dispatch.endpoint import Endpoint
 from ocr_worker.dispatch.endpoints import Endpoints
+from ocr_worker.dispatch.handover import Handover
 from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.errors import InvalidInput, JobFailed, WorkerError
@@ -46,14 +48,16 @@ class Session:
         self.jobs = jobs if endpoint else min(jobs, self.settings.concurrency)
         self.bucket, self.decoders = Bucket.from_settings(self.settings), Decoders(self.settings)
         self._slots = asyncio.Semaphore(self.jobs)
-        self.s3, s3_config = S3(self.bucket), self.bucket.as_s3_config() if self.bucket else None
+        self.s3 = S3(self.bucket)
+        self._handover = handover = Handover(self.bucket, self.s3, notify) if self.bucket else None
         self.target: Endpoint | Endpoints | LocalWorker
-        if len(addresses := list(dict.fromkeys([endpoint] if isinstance(endpoint, str) else endpoint or ()))) > 1:
+        given = [endpoint] if endpoint and isinstance(endpoint, str) else endpoint or ()
+        if len(addresses := read_addresses(given, api_key)) > 1:
             self.target = Endpoints(
-                [Endpoint(each, api_key, s3_config, notify, is_one_of_many=True) for each in addresses], notify
+                [Endpoint(each, handover, notify, is_one_of_many=True) for each in addresses], notify
             )
         elif endpoint:
-            self.target = Endpoint(addresses[0], api_key, s3_config, notify)
+            self.target = Endpoint(addresses[0], handover, notify)
         else:
             # Imported here, so that a client of an endpoint loads nothing of the worker.
             from ocr_worker.dispatch import local
@@ -105,7 +109,7 @@ class Session:
                     copy = stack.enter_context(scratch_folder("ocr-client-")) / "file"
                     await asyncio.to_thread(self.s3.download, source, copy, self.decoders.policy.check_size)
                     source = OwnFile(copy)
-                opening = OpenDocument.open(source, password, self.decoders, self.bucket, self.target.most_bytes)
+                opening = OpenDocument.open(source, password, self.decoders, self._handover, self.target.most_bytes)
                 yield await stack.enter_async_context(opening)
         except WorkerError as error:
             raise JobFailed.of(error) from (error if isinstance(error, StoreFailed) else None)

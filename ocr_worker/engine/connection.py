@@ -10,7 +10,7 @@ from typing import Any
 
 import aiohttp
 
-from ocr_worker.errors import EngineRejected, RouteMissing
+from ocr_worker.errors import EngineRejected, RouteMissing, excerpt, without_secrets
 from ocr_worker.retries import TryAgain, is_temporary
 from ocr_worker.settings import Settings
 
@@ -28,8 +28,9 @@ class Connection:
         self._url = url.rstrip("/").removesuffix("/v1")
         self._timeout_s = settings.request_timeout_s
         headers = {"Content-Type": "application/json"}
-        if settings.engine_api_key:
-            headers["Authorization"] = f"Bearer {settings.engine_api_key.get_secret_value()}"
+        self._key = settings.engine_api_key.get_secret_value() if settings.engine_api_key else ""
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
         if api_servers > 1:
             # A connection stays with the server that accepted it. A new one goes to a server that has time.
             connector = aiohttp.TCPConnector(limit=0, force_close=True)
@@ -74,7 +75,7 @@ class Connection:
                     event = json.loads(data.decode(errors="replace"))
                     # When its core dies, vLLM reports that inside a stream that began with HTTP 200.
                     if "error" in event:
-                        raise TryAgain(_message(data))
+                        raise TryAgain(self._message(data))
                     yield event
             raise TryAgain("its stream broke off")
 
@@ -118,7 +119,7 @@ class Connection:
         try:
             async with self._session.request("POST" if body else "GET", self._url + path, data=body) as response:
                 if response.status >= 400:
-                    cause = f"HTTP {response.status}: {_message(await response.read())}"
+                    cause = f"HTTP {response.status}: {self._message(await response.read())}"
                     if is_temporary(response.status):
                         raise TryAgain(cause)
                     hint = " The model's name must be the one in MODEL_NAME." if response.status == 404 else ""
@@ -133,10 +134,10 @@ class Connection:
         finally:
             self.open_requests -= 1
 
-
-def _message(body: bytes) -> str:
-    try:
-        answer = json.loads(body)
-        return str(answer.get("error", answer)["message"])[:400]
-    except (ValueError, AttributeError, KeyError, TypeError):
-        return body[:200].decode(errors="replace")
+    def _message(self, body: bytes) -> str:
+        try:
+            answer = json.loads(body)
+            message = excerpt(str(answer.get("error", answer)["message"]), 400)
+        except (ValueError, AttributeError, KeyError, TypeError):
+            message = excerpt(body.decode(errors="replace"), 200)
+        return without_secrets(message, [self._key])

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import psutil
 
-from ocr_worker.errors import redact
+from ocr_worker.errors import without_secrets
 from ocr_worker.runtime import guardian
 
 log = logging.getLogger("vllm")
@@ -21,8 +21,10 @@ _KILL_TAKES_S = 5
 
 
 class EngineProcess:
-    def __init__(self, process: asyncio.subprocess.Process, on_line: Callable[[str], None]) -> None:
-        self._process = process
+    def __init__(
+        self, process: asyncio.subprocess.Process, secrets: Sequence[str], on_line: Callable[[str], None]
+    ) -> None:
+        self._process, self._secrets = process, secrets
         self.tail: deque[str] = deque(maxlen=400)
         self.ended = asyncio.create_task(self._forward_log(on_line))
 
@@ -38,7 +40,8 @@ class EngineProcess:
             env=environment,
             start_new_session=True,
         )
-        return EngineProcess(process, on_line)
+        secrets = [value for name, value in environment.items() if name.endswith(("API_KEY", "HF_TOKEN"))]
+        return EngineProcess(process, secrets, on_line)
 
     async def stop(self, *, gently: bool) -> None:
         """Waits for every process, since the engine core can still hold the GPU's memory after its log closes."""
@@ -68,7 +71,7 @@ class EngineProcess:
             *lines, rest = (rest + chunk).replace(b"\r", b"\n").split(b"\n")
             rest = rest[:4000]
             for raw in filter(bytes.strip, lines):
-                line = redact(raw[:2000].decode(errors="replace"))
+                line = without_secrets(raw[:2000].decode(errors="replace"), self._secrets)
                 self.tail.append(line)
                 log.info("%s", line)
                 on_line(line)

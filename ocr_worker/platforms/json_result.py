@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
-from ocr_worker.errors import LimitExceeded, WorkerError, redact
+from ocr_worker.errors import LimitExceeded, WorkerError, redact, redact_url
 from ocr_worker.export.result import extraction_json, result_json, warnings_json
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
@@ -19,6 +19,7 @@ from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.runtime.job import Job
 from ocr_worker.settings import MEGABYTE, Settings
 from ocr_worker.sources.policy import source_policy
+from ocr_worker.sources.transfer import Transfer
 from ocr_worker.tasks.delivery import Delivery, Parsed, Result
 from ocr_worker.wire import Json, encode, made_valid
 
@@ -43,7 +44,7 @@ class JsonResult(Delivery):
         self._limit = self._room = settings.max_result_mb * MEGABYTE - _ENVELOPE_BYTES if limited else math.inf
 
     async def add_page(self, job: Job, page: Page, options: ParseFields, total: int) -> Page:
-        self._room -= 0 if job.bucket else _least_bytes(page, options)
+        self._room -= 0 if job.can_upload_its_result else _least_bytes(page, options)
         self.is_full = self._room < 0
         return page
 
@@ -53,7 +54,7 @@ class JsonResult(Delivery):
         content, size = made_valid(_other_json(result))
         if size <= self._limit or isinstance(result, Status):
             return content
-        if job.bucket is None:
+        if not job.can_upload_its_result:
             raise LimitExceeded("the result is larger than MAX_RESULT_MB. Ask for less, or set a bucket.")
         return await self._through_bucket(job, content, content.keys() - _OTHER_LARGE_KEYS)
 
@@ -61,9 +62,9 @@ class JsonResult(Delivery):
         result, size = await off_loop(_measured, reading, options)
         if size <= self._limit:
             return result
-        if job.bucket:
+        if job.can_upload_its_result:
             try:
-                if isinstance(reading.pdf, bytes):
+                if isinstance(reading.pdf, bytes) and not job.result_put_url:
                     reading = replace(reading, pdf=await self._upload(job, reading.pdf, "pdf"))
                     result, size = await off_loop(_measured, reading, options)
                 return result if size <= self._limit else await self._through_bucket(job, result, _SMALL_PARSE_KEYS)
@@ -73,7 +74,13 @@ class JsonResult(Delivery):
         return (await off_loop(self._shrink, job, reading, options))[1]
 
     async def _through_bucket(self, job: Job, result: Json, small_keys: Collection[str]) -> Json:
-        url = await self._upload(job, await off_loop(encode, result), "json")
+        data = await off_loop(encode, result)
+        if job.result_put_url:
+            with job.stage("upload"):
+                await Transfer(source_policy(self._settings)).run(job.result_put_url, data=data)
+            url = redact_url(job.result_put_url)
+        else:
+            url = await self._upload(job, data, "json")
         small = {name: value for name, value in result.items() if name in small_keys}
         return with_fewer_warnings(small, self._limit // 2) | {"result_url": url}
 

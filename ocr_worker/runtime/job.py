@@ -27,6 +27,8 @@ class Job:
     uploads: Mapping[str, Path] = field(default_factory=dict)
     # About the request around it.
     warnings: tuple[JobWarning, ...] = ()
+    # The caller's signed URL for a result that is too large. It is used in place of the bucket.
+    result_put_url: str | None = None
     task: str = "unknown"
     pages: int = 0
     # "ok", "incomplete", "cancelled", or an error's code.
@@ -38,6 +40,10 @@ class Job:
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     _busy: Counter[str] = field(default_factory=Counter)
     _files: int = 0
+
+    @property
+    def can_upload_its_result(self) -> bool:
+        return bool(self.bucket or self.result_put_url)
 
     def new_path(self) -> Path:
         self._files += 1

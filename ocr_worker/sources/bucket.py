@@ -1,6 +1,7 @@
 """An S3 bucket, reached through signed URLs so that it gets the guards and limits of any other transfer."""
 
 import asyncio
+import functools
 import re
 import time
 from dataclasses import dataclass, field
@@ -69,12 +70,9 @@ class Bucket:
         endpoint, name, access_key, secret_key = (config[key].strip() for key in _JOB_KEYS)
         return Bucket(endpoint, name, access_key, secret_key, region.strip() or None)
 
-    def as_s3_config(self) -> dict[str, str] | None:
-        """For a job, so that a worker with no bucket of its own can return a large result."""
-        if (name := self.name or self._address().bucket) is None:
-            return None
-        config = dict(zip(_JOB_KEYS, (self.endpoint, name, self.access_key, self.secret_key), strict=True))
-        return config | ({"region": self.region} if self.region else {})
+    @property
+    def is_named(self) -> bool:
+        return bool(self.name or self._address().bucket)
 
     def source_url(self, source: str) -> str:
         bucket, _, key = source.strip()[len("s3://") :].partition("/")
@@ -137,11 +135,15 @@ class Bucket:
             return _Address(f"{url.scheme}://{host}", self.name, "path")
         return _Address(self.endpoint, None, "path")
 
+    @functools.cached_property
+    def _signer(self) -> Any:
+        return self.client()
+
     def _sign(self, action: str, bucket: str, key: str) -> str:
         from botocore.exceptions import BotoCoreError
 
         try:
-            return str(self.client().generate_presigned_url(action, {"Bucket": bucket, "Key": key}, _SEVEN_DAYS_S))
+            return str(self._signer.generate_presigned_url(action, {"Bucket": bucket, "Key": key}, _SEVEN_DAYS_S))
         except InvalidInput:
             raise
         except (BotoCoreError, ValueError):

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from ocr_worker.errors import EngineDown, LimitExceeded, as_worker_error
+from ocr_worker.errors import EngineDown, InvalidInput, LimitExceeded, as_worker_error
 from ocr_worker.model.results import Extraction, Reading
 from ocr_worker.options import ExtractFields, LocateFields, ParseFields
 from ocr_worker.runtime.job import Job
@@ -50,12 +50,14 @@ async def run_job(services: Services, order: Order, delivery: Delivery) -> Any:
 async def _run(services: Services, job: Job, order: Order, delivery: Delivery) -> Result:
     locates, use_sdk = services.profile.locates_by_default, services.settings.use_glmocr_sdk
     job.task, fields = route(order.input, locates=locates, use_sdk=use_sdk)
+    fields.pop("result_put_url", None)
     if job.task == "status":
         return await status(services)
     if services.failure:
         raise EngineDown(*services.failure.args)
     if order.s3_config:
         job.bucket = Bucket.from_job(order.s3_config)
+    job.result_put_url = _result_put_url(order.input)
     if job.task == "parse":
         return await parse(services, job, ParseFields.read(fields), delivery)
     if job.task == "extract":
@@ -69,6 +71,13 @@ async def _run(services: Services, job: Job, order: Order, delivery: Delivery) -
             return await chat(services, job, fields)
         await stream_chat(services, job, fields, delivery)
         return {}
+
+
+def _result_put_url(job_input: Any) -> str | None:
+    url = job_input.get("result_put_url") if isinstance(job_input, dict) else None
+    if url and not (isinstance(url, str) and url.lower().startswith(("http://", "https://"))):
+        raise InvalidInput('"result_put_url" must be a signed http(s) URL that takes a PUT.')
+    return url or None
 
 
 def _outcome(result: Result) -> str:
