@@ -4,9 +4,7 @@ Each page says "not here" with null, and its lists are joined to the others'. Th
 """
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any
 
 from ocr_worker.model.pointers import child_pointer, leaves
@@ -26,19 +24,15 @@ class Fitted:
 
 def fit(data: Any, schema: Json, *, joined: bool) -> Fitted:
     """`joined` says that the data is from several pages."""
-    # Imported here: it is slow to import, and only extract needs it.
-    from jsonschema import Draft202012Validator, ValidationError, exceptions, validators
+    # Imported here: jsonschema is slow to import, and only extract needs it.
+    from jsonschema.exceptions import best_match
 
-    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
-        """In decimals, as written. In binary fractions 19.99 is no multiple of 0.01."""
-        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
-            yield ValidationError(f"{value} is not a multiple of {step}")
+    from ocr_worker.tasks.extract.validator import validator_for
 
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
-    validator = validators.extend(dialect, {"multipleOf": multiple_of})(schema)  # type: ignore[no-untyped-call]
+    validator = validator_for(schema)
     fitter = _Fitter(validator, joined)
     data = fitter.fit(data, schema, "")
-    error = exceptions.best_match(validator.iter_errors(data))
+    error = best_match(validator.iter_errors(data))
     return Fitted(data, tuple(fitter.warnings), error and f"at {error.json_path}, {error.message[:200]}")
 
 
@@ -58,7 +52,7 @@ class _Fitter:
             value = self.fit(value, branch, pointer)
         for branch in (*rule.get("anyOf", ()), *rule.get("oneOf", ())):
             trial = _Fitter(self.validator, self.joined)
-            if self._is_valid(fitted := trial.fit(value, branch, pointer), rule):
+            if self._is_valid(fitted := trial.fit(value, branch, pointer), branch):
                 self.warnings += trial.warnings
                 return fitted
         return value

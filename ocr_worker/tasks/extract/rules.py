@@ -20,6 +20,8 @@ _CONTEXT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
 _MOST_NAMED = 12
 # The indexes of one item in each list along a path.
 Row = tuple[int, ...]
+# For each sum: its total, or None if a value is missing; and the values that it used.
+_Sums = dict[tuple[Call, Row], tuple[Decimal | None, dict[str, Any]]]
 
 
 class _Missing(Exception):
@@ -49,7 +51,7 @@ def with_checks(record: Record, rules: Sequence[Rule]) -> Record:
 def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None, list[tuple[str, tuple[str, ...]]]]:
     """Each failure is a message and its values' pointers."""
     failures, has_missing, has_passed = [], False, False
-    sums: dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]]] = {}
+    sums: _Sums = {}
     for row in _rows(data, list_of(rule.term), ()):
         values = _Values(data, decimal_comma, sums)
         try:
@@ -138,7 +140,7 @@ class _Values:
     data: Any
     decimal_comma: bool
     # Shared by all rows, so that a long list is added up once.
-    sums: dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]]]
+    sums: _Sums
     used: dict[str, Any] = field(default_factory=dict)
 
     def raw(self, path: Path, row: Row) -> Any:
@@ -163,7 +165,7 @@ class _Values:
             return amount
         first, *others = term.arguments
         if term.name == "sum":
-            return self._sum(term, row[: list_of(term).count(None)])
+            return self._sum(term, row)
         if term.name == "previous":
             return self._previous(first, others, row)
         if term.name == "or_zero":
@@ -176,18 +178,19 @@ class _Values:
             return round(numbers[0], max(-20, min(20, int(numbers[1]))))
         return abs(numbers[0]) if term.name == "abs" else functools.reduce(_OPERATORS[term.name], numbers)
 
-    def _sum(self, term: Call, outer: Row) -> Decimal:
-        (each,) = term.arguments
+    def _sum(self, term: Call, row: Row) -> Decimal:
+        (each,), outer = term.arguments, row[: list_of(term).count(None)]
         if (term, outer) not in self.sums:
-            if not isinstance(_find(self.data, list_of(each)[:-1], outer)[1], list):
-                raise _Missing
             own = replace(self, used={})
-            self.sums[term, outer] = (
-                sum((own.number(each, row) for row in _rows(self.data, list_of(each), outer)), Decimal(0)),
-                own.used,
-            )
+            self.sums[term, outer] = None, {}
+            if isinstance(_find(self.data, list_of(each)[:-1], outer)[1], list):
+                numbers = (own.number(each, inner) for inner in _rows(self.data, list_of(each), outer))
+                self.sums[term, outer] = sum(numbers, Decimal(0)), own.used
         total, used = self.sums[term, outer]
-        self.used |= used
+        if total is None:
+            raise _Missing
+        # A sum that many rows share would make each of them name all the others.
+        self.used |= used if outer == row else {}
         return total
 
     def _previous(self, term: Term, for_the_first: Sequence[Term], row: Row) -> Decimal:

@@ -5,21 +5,23 @@ import json
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.tasks.extract.grammar import for_grammar
+from ocr_worker.tasks.extract.grammar import MOST_CHARACTERS, for_grammar, require_small
 from ocr_worker.wire import Json
 
-_MOST_CHARACTERS = 500_000
 _MOST_NODES = 5000
 _MOST_DEPTH = 40
+_MOST_VALIDATIONS = 100
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
+_BRANCHES = ("allOf", "anyOf", "oneOf", "if", "dependentSchemas", "contains", "additionalProperties")
 # Their values are data, in which a key named "$ref" means nothing.
 _LITERALS = ("const", "enum", "default", "examples")
 
 
 def read_schema(wanted: Any) -> Json:
     """A checked JSON Schema with no references left in it."""
-    # Imported here: it is slow to import, and only extract needs it.
-    from jsonschema import Draft202012Validator, SchemaError, validators
+    # Imported here: jsonschema is slow to import, and only extract needs it.
+    from ocr_worker.tasks.extract.validator import first_fault_of
 
     if isinstance(wanted, str):
         try:
@@ -29,20 +31,19 @@ def read_schema(wanted: Any) -> Json:
     if not isinstance(wanted, dict | list) or not wanted or _depth(wanted, _MOST_DEPTH) > _MOST_DEPTH:
         raise InvalidInput('"schema" must be a JSON Schema, or a template such as {"total": ""}.')
     # Checking a schema takes about half a millisecond for each object in it.
-    if len(encoded := json.dumps(wanted)) > _MOST_CHARACTERS or encoded.count('{"') > _MOST_NODES:
+    if len(encoded := json.dumps(wanted)) > MOST_CHARACTERS or encoded.count('{"') > _MOST_NODES:
         raise InvalidInput('"schema" is too large. Ask for fewer fields in one job.')
     if _is_template(wanted):
         return _template_schema(wanted)
     refuse_remote_references(wanted)
-    try:
-        if not isinstance(wanted, dict) or not isinstance(wanted.get("$schema", ""), str):
-            raise SchemaError("a template's values must all be empty strings")
-        validators.validator_for(wanted, default=Draft202012Validator).check_schema(wanted)
-    except SchemaError as error:
-        raise InvalidInput(
-            f'"schema" is not a valid JSON Schema, at {error.json_path}: {error.message[:200]}.'
-        ) from None
+    if not isinstance(wanted, dict) or not isinstance(wanted.get("$schema", ""), str):
+        raise InvalidInput('"schema" is not a valid JSON Schema, at $: a template\'s values must all be empty strings.')
+    if fault := first_fault_of(wanted):
+        raise InvalidInput(f'"schema" is not a valid JSON Schema, at {fault.json_path}: {fault.message[:200]}.')
     schema: Json = _without_references(wanted)
+    require_small(schema)
+    if _times_validated(schema) > _MOST_VALIDATIONS:
+        raise InvalidInput('"schema" nests "unevaluatedProperties" or "unevaluatedItems" too deeply. Simplify it.')
     if not isinstance(schema, dict) or not isinstance(template_of(for_grammar(schema)), dict | list):
         raise InvalidInput('"schema" must describe an object or a list. In a template, every value is "".')
     return schema
@@ -88,6 +89,15 @@ def for_one_of_many_pages(schema: Any) -> Any:
 def _depth(value: Any, most: int) -> int:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
     return 0 if inner is None else 1 + (max((_depth(each, most - 1) for each in inner), default=0) if most else 0)
+
+
+def _times_validated(node: Any) -> int:
+    """How often one value may be validated. Each of these two keywords has the parts beside it validated again."""
+    if not isinstance(node, dict | list):
+        return 1
+    inner = max(map(_times_validated, node.values() if isinstance(node, dict) else node), default=1)
+    repeats = isinstance(node, dict) and any(node.get(key) is not None for key in _UNEVALUATED)
+    return inner * 3 if repeats and any(key in node for key in _BRANCHES) else inner
 
 
 def _is_template(value: Any) -> bool:
