@@ -2,7 +2,9 @@
 
 import random
 
-from PIL import ImageDraw, ImageFont
+from PIL import ImageDraw
+
+from stand_ins.fonts import image_font
 
 
 def dashed_rules(page, seed):
@@ -14,7 +16,7 @@ def dashed_rules(page, seed):
 
 
 def typed_rules(page, seed):
-    font = ImageFont.truetype("LiberationMono-Regular.ttf", random.Random(seed).randint(24, 40))
+    font = image_font("LiberationMono-Regular.ttf", random.Random(seed).randint(24, 40))
     for index, sign in enumerate("-=*._"):
         ImageDraw.Draw(page).text((100, page.height // 2 + 130 * index), sign * 50, font=font, fill=0)
 

@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import boto3
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from ocr_worker.engine.install import engine_folder
 from stand_ins.engine import ScriptedEngine
+from stand_ins.fonts import font_path
 from stand_ins.platform import Platform, clean_environment
 from stand_ins.replay import SHARED
 from stand_ins.servers import FileServer, Server, eventually, free_port
@@ -56,8 +56,7 @@ def program():
 @pytest.fixture(scope="session")
 def fonts():
     for name in ("NotoSansCJK-Regular.ttc", "LiberationSans-Regular.ttf"):
-        if not any(Path("/usr/share/fonts").rglob(name)):
-            pytest.skip(f"the font {name} is not installed")
+        font_path(name)
 
 
 @pytest.fixture(scope="session")

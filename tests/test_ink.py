@@ -18,6 +18,7 @@ from ocr_worker.platforms.pieces import split_page
 from ocr_worker.rendering.values import CropRequest
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
+from stand_ins.fonts import image_font
 from stand_ins.pages import data_url, paragraph, pdf
 from stand_ins.printed import article, is_on, printed_pages, prose, scanned, spoiled, table_html
 from stand_ins.replay import NAMES, recorded
@@ -178,7 +179,7 @@ def test_chinese_is_placed_by_character_and_a_dropped_phrase_is_flagged(rig, fon
 def test_hebrew_runs_from_right_to_left(rig, fonts):
     lines = ["הנמל החדש נפתח בתחילת השנה והוא קולט אוניות גדולות", "מכל העולם גם בימים של סערה או ערפל כבד מאוד"]
     page = Image.new("L", (1000, 200), 255)
-    font = ImageFont.truetype("LiberationSans-Regular.ttf", 30, layout_engine=ImageFont.Layout.BASIC)
+    font = image_font("LiberationSans-Regular.ttf", 30, layout_engine=ImageFont.Layout.BASIC)
     for index, line in enumerate(lines):
         ImageDraw.Draw(page).text((950, 40 + 50 * index), line[::-1], font=font, anchor="ra")
     found = read(rig, data_url(page), " ".join(lines), boxes=[(0, 0, 1000, 1000)], words=True)["layout_json"][0][0]

@@ -18,6 +18,7 @@ from ocr_worker.client import Client
 from ocr_worker.export.pdf.objects import add_object, pdf_object
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
+from stand_ins.fonts import image_font
 from stand_ins.pages import data_url, file_bytes, paragraph, pdf
 from stand_ins.printed import is_on, printed_pages, prose
 from tests.commands import run
@@ -205,7 +206,7 @@ def test_a_tiffs_frames_and_several_sources_become_pages_in_order(rig):
 )
 def test_every_script_can_be_searched_for(rig, fonts, text, font):
     page, shown = Image.new("L", (900, 200), 255), text[::-1] if text.startswith("ה") else text
-    ImageDraw.Draw(page).text((40, 60), shown, font=ImageFont.truetype(font, 32, layout_engine=ImageFont.Layout.BASIC))
+    ImageDraw.Draw(page).text((40, 60), shown, font=image_font(font, 32, layout_engine=ImageFont.Layout.BASIC))
     rig.boxes([region((0, 0, 1000, 1000))])
     rig.answers(text)
     assert texts(searchable(rig, file_bytes(page)))[:2] == [text] * 2
