@@ -10,10 +10,11 @@ from pathlib import Path
 import openpyxl
 import pytest
 from aiohttp import web
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from bench.numbers import Scorer
 from stand_ins.boxes import region
+from stand_ins.fonts import image_font
 from stand_ins.pages import data_url, file_bytes
 from stand_ins.printed import is_on, table_html
 from stand_ins.second_reader import second_reader_folder
@@ -40,7 +41,7 @@ def module_rig(fonts):
 
 def printed(lines=LINES, font="LiberationSans-Regular.ttf", ink="black", paper="white"):
     page = Image.new("RGB", (1000, 600), paper)
-    typeface = ImageFont.truetype(next(Path("/usr/share/fonts").rglob(font)), 30)
+    typeface = image_font(font, 30)
     for row, line in enumerate(lines):
         ImageDraw.Draw(page).text((60, 60 + 56 * row), line, ink, typeface)
     return page
@@ -110,6 +111,63 @@ def test_the_text_changes_only_when_the_model_agrees_on_a_closer_look(rig):
     assert rig.engine.questions[-1].image.height > 100
     for closer in ("", "Total due 1,168.50 EUR", "1,188.50 or 1,138.50"):
         assert codes(read(rig, wrong, closer=closer)) == ["number_doubted"]
+
+
+@pytest.mark.parametrize("wrong", ["1,188.505", "11,188.50", "188.50", "1,18850"])
+def test_a_mend_never_makes_a_word_shorter_or_longer(rig, wrong):
+    result = read(rig, TEXT.replace("1,188.50", wrong), closer=LINES[3])
+    assert wrong in result["markdown"].split()
+    assert codes(result) == ["number_doubted"]
+
+
+def cell_of_two_lines(first, second):
+    page = printed([])
+    draw, font = ImageDraw.Draw(page), image_font("LiberationSans-Regular.ttf", 30)
+    for left, top, text in [
+        *((60, 60, "Harbour fees"), (600, 60, "Amount"), (60, 140, "Berth and power")),
+        *((600, 140, first), (600, 178, second), (60, 260, "Fresh water"), (600, 260, "28.40")),
+    ]:
+        draw.text((left, top), text, "black", font)
+    return page
+
+
+HTML_TABLE = (
+    "<table><tr><td>Harbour fees</td><td>Amount</td></tr><tr><td>Berth and power</td><td>{}</td></tr>"
+    "<tr><td>Fresh water</td><td>28.40</td></tr></table>"
+)
+PIPE_TABLE = "| Harbour fees | Amount |\n|---|---|\n| Berth and power | {} |\n| Fresh water | 28.40 |"
+
+
+@pytest.mark.parametrize("table", [HTML_TABLE, PIPE_TABLE], ids=["html", "pipes"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("310.00", "58.90"), ("ModelX3", "9B"), ("Box of 100", "x5"), ("310", "4"), ("Berth", "Power")],
+)
+def test_the_lines_of_a_cell_that_the_model_ran_together_are_parted(rig, table, first, second):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    result = read(rig, table.format(first + second), cell_of_two_lines(first, second), closer=first, check_ink=False)
+    assert result["markdown"] == table.format(f"{first}<br>{second}")
+    assert codes(result) == ["number_corrected"]
+    assert result["layout_json"][0][0]["numbers"] == "confirmed"
+
+
+@pytest.mark.parametrize(("first", "second"), [("AB-2026-", "0042"), ("water", "proof")])
+def test_a_word_that_goes_on_in_the_next_line_of_its_cell_stays_whole(rig, first, second):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    text = HTML_TABLE.format(first + second)
+    assert read(rig, text, cell_of_two_lines(first, second), closer=first, check_ink=False)["markdown"] == text
+
+
+def test_each_amount_of_a_parted_cell_is_evidence(rig):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    data = json.dumps({"goods": 310.0, "total": 58.9})
+    rig.engine.answer = lambda question: (
+        data if "response_format" in question.body else HTML_TABLE.format("310.0058.90")
+    )
+    result = rig.run({"url": data_url(cell_of_two_lines("310.00", "58.90")), "schema": SCHEMA})
+    goods, total = (result["evidence"][each]["bbox_2d"] for each in ("/goods", "/total"))
+    assert goods[3] <= total[1] + 5
+    assert "no_evidence" not in codes(result)
 
 
 def test_a_mended_cell_keeps_its_tables_markup(rig):

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Hamming
 
 from ocr_worker.checks.check import Check, Checking, Prepared
 from ocr_worker.checks.ink.tokens import printed_words, with_word_replaced
@@ -20,8 +20,8 @@ from ocr_worker.runtime.concurrency import gather_all
 
 # The lines of one strip that the model is asked about again.
 _MOST_ASKED = 24
-# Readings that differ by more may be of different places, so the one never replaces the other.
-_MOST_EDITS_TO_MEND = 2
+# Readings that differ in more characters may be of different places, so the one never replaces the other.
+_MOST_CHANGED = 2
 _LINE = Region("text", "paragraph", "text", FULL_BOX)
 
 
@@ -62,7 +62,7 @@ async def _check_strip(read: Sequence[Prepared], checking: Checking) -> list[Reg
         looks = await _second_looks(found, read, checking)
         for index in found.regions:
             if compared[index].text:
-                regions[index] = _with_findings(regions[index], index, found, looks)
+                regions[index] = _with_findings(found.parted.get(index, regions[index]), index, found, looks)
         for text, box, phrase in found.comparison.missing:
             if found.phrases[phrase].region in found.regions:
                 message = f"The second reader finds {text} in the print, and the text lacks it."
@@ -125,11 +125,11 @@ def _with_boxes(words: Sequence[Word], index: int, found: Pass) -> Iterator[Word
 
 def _model_now_agrees(word: str, number: Number, found: Pass, looks: Mapping[int, list[str]]) -> bool:
     """Whether its second look has each new number more often than the rest of that phrase explains."""
-    if (
-        number.phrase is None
-        or number.phrase not in looks
-        or Levenshtein.distance(word, number.second_reading) > _MOST_EDITS_TO_MEND
-    ):
+    if number.phrase is None or number.phrase not in looks:
+        return False
+    # Both have seen the same cut of the page. It may lack a part of the word, or hold a stray stroke. So a mend only
+    # exchanges characters, and never makes a word shorter or longer.
+    if len(word) != len(number.second_reading) or Hamming.distance(word, number.second_reading) > _MOST_CHANGED:
         return False
     in_phrase = [
         each

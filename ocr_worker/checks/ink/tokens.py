@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rapidfuzz.distance import Prefix
+
 from ocr_worker.checks.ink.widths import SIDE_SPACE, formula_width, word_width
 from ocr_worker.markup.inline import FORMULA, with_formulas_filled
 from ocr_worker.model.region import Word
@@ -98,6 +100,18 @@ def with_word_replaced(text: str, index: int, new: str) -> str | None:
                 if printed_words(changed := before + each + after) == wanted:
                     return changed
     return None
+
+
+def with_line_breaks(text: str, index: int, lines: Sequence[str], *, is_table: bool) -> str | None:
+    """The text with that one of its printed words cut into these lines. None unless the word is in a table."""
+    if not (spaced := with_word_replaced(text, index, " ".join(lines))):
+        return None
+    first = Prefix.similarity(text, spaced)
+    before = text[:first]
+    is_in_a_cell = max(before.rfind("<td"), before.rfind("<th")) > before.rfind("</table")
+    if is_in_a_cell or before.rpartition("\n")[2].lstrip().startswith("|"):
+        return before + spaced[first:].replace(" ", "<br>", len(lines) - 1)
+    return spaced if is_table else None
 
 
 def unplaced_words(words: Sequence[str]) -> tuple[Word, ...]:

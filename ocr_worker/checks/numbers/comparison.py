@@ -100,6 +100,8 @@ def place_phrases(strip: Strip, turn: int, regions: Sequence[Region], excused: S
             continue
         own = [words[each] for each in np.flatnonzero((left <= x) & (x <= right) & (top <= y) & (y <= bottom))]
         is_plain = all(regions[index].ink == "matched" and not has_digit(word.text) for index, _, word, _ in own)
+        # A word that goes on in a cell's next line may be two.
+        is_plain = is_plain and not any(word.more_boxes and regions[index].kind == "table" for index, _, word, _ in own)
         is_plain = is_plain and all(one[0] == two[0] and two[1] - one[1] <= 1 for one, two in itertools.pairwise(own))
         is_plain = is_plain and _is_covered(phrase, [(word.text, box) for *_, word, box in own])
         region = min(range(len(regions)), key=lambda index: _distance(box, regions[index].box), default=0)

@@ -1,10 +1,11 @@
 """How often, and which way up, the second reader goes over a strip of a page."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ocr_worker.checks.numbers.comparison import Comparison, PlacedPhrase, compare, place_phrases, words_of
+from ocr_worker.checks.numbers.glued import with_lines_parted
 from ocr_worker.checks.numbers.phrases import Phrase
 from ocr_worker.checks.numbers.recogniser import Line, ReadWord, read_lines
 from ocr_worker.checks.numbers.spelling import has_digit
@@ -33,6 +34,8 @@ class Pass:
     turn: int
     phrases: Sequence[PlacedPhrase]
     comparison: Comparison
+    # By index: the regions in which lines that were run together have been parted. These are what was compared.
+    parted: Mapping[int, Region]
 
     def upright(self, box: Box) -> Box:
         return turned_box(box, -self.turn % 360)
@@ -81,7 +84,15 @@ class StripReader:
         if (again := sorted(found.unclear | passed_over)) and (not turn or found.found.total() > _FEWEST_TO_TURN / 2):
             readings |= await self._read(phrases, again, _FULL)
             found = await self.decoders.decode(self.job, compare, regions, phrases, readings)
-        return Pass(wanted, turn, phrases, found)
+        parted: dict[int, Region] = {}
+        if not turn and any(each.kind == "table" or "<td" in each.text or "|" in each.text for each in regions):
+            parted = await self.decoders.decode(self.job, with_lines_parted, regions, phrases, readings)
+        if parted:
+            regions = [parted.get(index, each) for index, each in enumerate(regions)]
+            # They are the same phrases, but the words on them have other indexes now.
+            phrases = await self.decoders.decode(self.job, place_phrases, self.strip, turn, regions, excused)
+            found = await self.decoders.decode(self.job, compare, regions, phrases, readings)
+        return Pass(wanted, turn, phrases, found, parted)
 
     async def _read(
         self, phrases: Sequence[PlacedPhrase], chosen: Sequence[int], steps_each: float
