@@ -120,7 +120,7 @@ def pkcs7(content, *, encrypted=False):
     return ContentInfo({"content_type": "enveloped_data" if encrypted else "signed_data", "content": body}).dump()
 
 
-def outlook_message(attachments):
+def outlook_message(attachments, content_type=""):
     """An attachment is bytes, or a dict of the attachments of a message inside it."""
 
     def tree(own):
@@ -131,7 +131,9 @@ def outlook_message(attachments):
                 if isinstance(content, dict)
                 else {"__substg1.0_37010102": content}
             )
-            found[f"__attach_version1.0_#{number:08X}"] = {"__substg1.0_3707001F": name.encode("utf-16-le"), **data}
+            texts = {"__substg1.0_3707001F": name, "__substg1.0_370E001F": content_type}
+            data |= {stream: text.encode("utf-16-le") for stream, text in texts.items() if text}
+            found[f"__attach_version1.0_#{number:08X}"] = data
         return found
 
     return _compound_file(tree(attachments))

@@ -47,6 +47,8 @@ TWO = {"a.pdf": coded_pdf([1]), "März.pdf": coded_pdf([2])}
             ["a.png", "Fwd/b.pdf"],
         ),
         ("m.msg", outlook_message({"smime.p7m": email({"a.png": png(1)}).as_bytes()}), ["smime.p7m/a.png"]),
+        ("m.msg", outlook_message({"": email({"a.png": png(1)}).as_bytes()}, "multipart/signed"), ["attachment/a.png"]),
+        ("m.msg", outlook_message({"": coded_pdf([1])}, "application/pdf"), ["attachment.pdf"]),
         (
             "m.eml",
             email({"smime.p7m": pkcs7(email(TWO).as_bytes())}).as_bytes(),

@@ -144,23 +144,24 @@ def _in_outlook_message(file: Any, folder: list[str]) -> Iterator[Member]:
     def read(attachment: list[str], tag: str) -> bytes:
         return bytes(file.openstream(path).read()) if file.exists(path := [*attachment, f"__substg1.0_{tag}"]) else b""
 
+    def text(attachment: list[str], tag: str) -> str:
+        wide = read(attachment, f"{tag}001F").decode("utf-16-le", "replace")
+        return (wide or read(attachment, f"{tag}001E").decode("cp1252", "replace")).strip("\0")
+
     if not file.exists([*folder, "__properties_version1.0"]):
         raise UnsupportedFormat("this is no Outlook message. Save it again as .msg or .eml.")
     yield _file("body", b"", _OWN_TEXT)
     folders = (each for each in file.listdir(streams=False, storages=True) if each[:-1] == folder)
     for attachment in (each for each in folders if each[-1].startswith("__attach")):
         # Its long name, its short name, or else the name that is shown.
-        names = (
-            read(attachment, f"{tag}001F").decode("utf-16-le", "replace")
-            or read(attachment, f"{tag}001E").decode("cp1252", "replace")
-            for tag in ("3707", "3704", "3001")
-        )
-        name, data = next(filter(None, names), "attachment").strip("\0"), read(attachment, "37010102")
+        name = next(filter(None, (text(attachment, tag) for tag in ("3707", "3704", "3001"))), "")
+        content_type, data = text(attachment, "370E").partition(";")[0].strip().lower(), read(attachment, "37010102")
+        name = name or "attachment" + (mimetypes.guess_extension(content_type) or "")
         if file.exists([*(inner := [*attachment, "__substg1.0_3701000D"]), "__properties_version1.0"]):
             yield from _inside(name, _in_outlook_message(file, inner))
         elif not data:
             yield _file(name, b"", "it is a link or an embedded object, and the email holds no file for it")
-        elif name.lower() == "smime.p7m" and not is_wrapped_mail(data):
+        elif (content_type.startswith("multipart/") or name.lower() == "smime.p7m") and not is_wrapped_mail(data):
             # Outlook keeps a message with a separate signature as MIME.
             yield from _inside(name, _in_message(data))
         else:
