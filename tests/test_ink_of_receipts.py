@@ -1,12 +1,15 @@
 """The ink check on what businesses print: short lines, amounts that stand apart, coloured headers and dots."""
 
+import itertools
+
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter
 
 from bench.receipts import count_receipt
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
+from stand_ins.fonts import image_font
 from stand_ins.pages import data_url
 from stand_ins.printed import prose, table_html
 from stand_ins.receipts import ReceiptReader
@@ -34,7 +37,7 @@ def receipt(font="LiberationMono-Regular.ttf", size=28):
     page = Image.new("L", (800, 500), 255)
     for index, (label, amount) in enumerate(RECEIPT):
         line = Image.new("L", (400 if label == "TOTAL" else 800, 50), 255)
-        draw, typeface = ImageDraw.Draw(line), ImageFont.truetype(font, size)
+        draw, typeface = ImageDraw.Draw(line), image_font(font, size)
         draw.text((20, 10), label, font=typeface)
         draw.text((line.width - 20, 10), amount, font=typeface, anchor="ra")
         page.paste(line.resize((800, 50)), (0, 50 + 50 * index))
@@ -105,7 +108,7 @@ def test_white_print_on_a_coloured_header_gets_its_boxes(rig, fill):
         *([label, "2", amount] for label, amount in RECEIPT[1:5]),
     ]
     page = Image.new("RGB", (1200, 340), "white")
-    draw, font = ImageDraw.Draw(page), ImageFont.truetype("LiberationSans-Bold.ttf", 26)
+    draw, font = ImageDraw.Draw(page), image_font("LiberationSans-Bold.ttf", 26)
     for down, row in enumerate(rows):
         for across, cell in enumerate(row):
             left, top = 30 + 380 * across, 20 + 60 * down
@@ -119,7 +122,7 @@ def test_white_print_on_a_coloured_header_gets_its_boxes(rig, fill):
 @pytest.mark.parametrize("count", [1, 3])
 def test_japanese_that_runs_down_the_page_is_placed_in_its_columns(rig, count):
     columns = ["港の倉庫は毎朝八時に開きます", "荷物は番号の順に並べてください", "雨の日は作業を休みます"][:count]
-    page, font = Image.new("L", (400, 700), 255), ImageFont.truetype("NotoSansCJK-Regular.ttc", 36)
+    page, font = Image.new("L", (400, 700), 255), image_font("NotoSansCJK-Regular.ttc", 36)
     for across, column in enumerate(columns):
         for down, character in enumerate(column):
             ImageDraw.Draw(page).text((300 - 64 * across, 40 + 38 * down), character, font=font)
@@ -195,7 +198,7 @@ def test_a_second_reading_of_other_words_does_not_replace_the_first(granite):
 def test_a_region_too_large_to_align_still_has_its_totals_compared(rig):
     chance, page = np.random.default_rng(0), Image.new("L", (1900, 1900), 255)
     rows = [[f"{chance.integers(10, 9999)}" for _ in range(40)] for _ in range(100)]
-    draw, font = ImageDraw.Draw(page), ImageFont.truetype("LiberationSans-Regular.ttf", 13)
+    draw, font = ImageDraw.Draw(page), image_font("LiberationSans-Regular.ttf", 13)
     for down, row in enumerate(rows):
         for across, cell in enumerate(row):
             draw.text((10 + 47 * across, 10 + 18 * down), cell, font=font)
@@ -217,6 +220,25 @@ def test_max_tokens_follows_the_ink_unless_the_job_sets_it(rig):
     assert len(LINES[0]) < limit(LINES[:1]) < len(TEXT) * 1.5 < limit(LINES) < 2000
     assert limit(LINES, max_tokens=5000) == 5000
     assert limit(LINES, layout=False, prompt="Translate it.") == 8192
+
+
+@pytest.mark.parametrize("fields", [{}, {"layout": False}], ids=["a table", "a whole page"])
+@pytest.mark.parametrize("skew", [0, 2])
+def test_an_empty_ruled_form_has_room_for_the_tags_of_its_cells(rig, fields, skew):
+    draw = ImageDraw.Draw(page := Image.new("L", (1600, 1100), 255))
+    for row, column in itertools.product(range(20), range(32)):
+        draw.rectangle((80 + 45 * column, 100 + 42 * row, 125 + 45 * column, 142 + 42 * row), outline=0)
+    for column in range(32):
+        draw.text((88 + 45 * column, 110), str(column + 1), 0, image_font("LiberationSans-Regular.ttf", 20))
+    read(
+        rig,
+        data_url(page.rotate(skew, Image.BICUBIC, fillcolor=255)),
+        "1",
+        boxes=[(0, 0, 1000, 1000)],
+        label="table",
+        **fields,
+    )
+    assert rig.engine.questions[0].body["max_tokens"] > 20 * 32 * 6
 
 
 def test_an_answer_that_really_is_longer_gets_more_room(rig):

@@ -135,7 +135,7 @@ def _tightened(region: Pixels, rules: CropRules, *, trim: bool) -> Pixels:
 
 
 def _for_model(region: Pixels, rules: CropRules, top: float = 0, bottom: float = 1) -> Crop:
-    strokes = ink.stroke_count(region) if rules.counts_strokes else None
+    amount = ink.amount_of_print(region) if rules.counts_strokes else None
     height, width = region.shape[:2]
     short, long = sorted((height, width))
     # The size rule rounds a side under half a patch to nothing, and then squeezes the other one.
@@ -146,4 +146,4 @@ def _for_model(region: Pixels, rules: CropRules, top: float = 0, bottom: float =
         margins[height > width] = (before, after)
         region = np.pad(region, margins, constant_values=int(np.median(region)))
     size = pixels.patch_size(region.shape[1], len(region), rules)
-    return Crop(pixels.encode(pixels.resize(region, *size), rules.format), top, bottom, strokes)
+    return Crop(pixels.encode(pixels.resize(region, *size), rules.format), top, bottom, amount)

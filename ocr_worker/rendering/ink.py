@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ocr_worker.model.boxes import Box
 from ocr_worker.rendering.pixels import Pixels, grey, resize
+from ocr_worker.rendering.values import PrintAmount
 
 # Grey levels by which a stroke differs from the paper around it.
 CLEAR_INK = 48
@@ -16,6 +17,8 @@ _PALE_PRINT = 18
 _FAINT_INK = 12
 _PALE_UNDER_GRAIN = 6.5
 _COLUMN = 64
+# In pixels.
+_SMALLEST_CELL = 12
 # Every so many rows and columns show the paper's colour.
 _SAMPLED = 5
 _STROKE = np.ones((13, 13), np.uint8)
@@ -121,13 +124,23 @@ def ink_mask(pixels: Pixels) -> NDArray[np.bool_]:
     return _strokes(dark_on_light(page)) > CLEAR_INK
 
 
-def stroke_count(pixels: Pixels) -> int | None:
-    """How many strokes begin, from the top down: one to three for a letter. None where the print is too faint."""
+def amount_of_print(pixels: Pixels) -> PrintAmount | None:
+    """None where the print is too faint."""
     page = grey(pixels)
     darker = cv2.subtract(cv2.blur(page, (15, 15)), page)
     if cv2.minMaxLoc(darker)[1] < 2 * _FAINT_INK:
         return None
     ink = darker > _FAINT_INK
+    # At a cell's upper left corner, one rule goes to the right and another goes down.
+    across, down = (
+        cv2.erode(ink.view(np.uint8), np.ones(shape, np.uint8), anchor=(0, 0))
+        for shape in ((1, _SMALLEST_CELL), (_SMALLEST_CELL, 1))
+    )
+    return PrintAmount(_count_starts(ink), _count_starts(np.logical_and(across, down)))
+
+
+def _count_starts(ink: NDArray[np.bool_]) -> int:
+    """How many marks begin, from the top down."""
     return int(np.count_nonzero(ink[1:, 1:-1] > (ink[1:, :-2] | ink[:-1, :-2] | ink[:-1, 1:-1] | ink[:-1, 2:])))
 
 

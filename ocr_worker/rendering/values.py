@@ -53,6 +53,14 @@ class CropRules:
 
 
 @dataclass(frozen=True)
+class PrintAmount:
+    # One to three for a letter.
+    strokes: int
+    # Ruled cells, empty or not.
+    cells: int
+
+
+@dataclass(frozen=True)
 class Crop:
     """The image that the model is sent for one region."""
 
@@ -60,8 +68,8 @@ class Crop:
     # Where it starts and ends, as shares of the region that it was split from.
     top: float = 0
     bottom: float = 1
-    # How much print it has, as `ink.stroke_count` gives it, if the rules ask for that.
-    strokes: int | None = None
+    # If the rules ask for it.
+    amount: PrintAmount | None = None
 
 
 @dataclass(frozen=True)
