@@ -4,11 +4,13 @@ import asyncio
 import csv
 import json
 import os
+import pty
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from stand_ins import boxes
@@ -226,3 +228,37 @@ def test_a_file_that_is_replaced_during_a_run_is_not_stored_under_its_old_hash(e
     assert done.returncode == 1
     assert "changed while" in done.stderr
     assert list(Path("out").rglob("a.pdf.*")) == []
+
+
+def test_an_escape_code_in_the_models_text_does_not_reach_the_terminal(engine):
+    engine.answer = lambda question: (
+        json.dumps({"a\x1b]0;title\x07": "x\x9b2J"}) if "response_format" in question.body else "x\x1b[2J"
+    )
+    write("a.png", 1)
+    write("schema.json", b'{"type": "object"}')
+    for arguments, escaped in ((["parse"], "x\\u001b[2J"), (["extract", "--schema", "schema.json"], "/a\\u001b]0;")):
+        ours, theirs = pty.openpty()
+        # Without a progress bar, which has control characters of its own.
+        subprocess.run(
+            [COMMAND, *arguments, "a.png"], stdout=theirs, stderr=theirs, env=os.environ | {"TQDM_DISABLE": "1"}
+        )
+        shown = os.read(ours, 10_000).decode()
+        os.close(ours)
+        os.close(theirs)
+        assert escaped in shown
+        assert not set(shown) & set("\x1b\x07\x9b")
+    assert run("parse", "a.png").stdout == "x\x1b[2J\n"
+
+
+def test_fields_with_the_name_of_another_column_each_keep_their_value(engine):
+    data = {"_document": "mine", "a.b": "flat", "a": {"b": "nested"}, "c.d": "alone", "rows": [{"_item": "own"}]}
+    engine.answer = lambda _: json.dumps(data)
+    write("a.png", 1)
+    write("schema.json", b'{"type": "object"}')
+    run("extract", "a.png", "--schema", "schema.json", "--no-evidence", "--csv", "rows.csv", "--xlsx", "rows.xlsx")
+    expected = {"_document": "a.png", "`_document`": "mine", "`a.b`": "flat", "a.b": "nested", "c.d": "alone"}
+    (in_csv,) = csv.DictReader(Path("rows.csv").read_text("utf-8-sig").splitlines())
+    sheets = {each.title: dict(zip(*each.values, strict=True)) for each in openpyxl.load_workbook("rows.xlsx")}
+    assert expected.items() <= in_csv.items()
+    assert expected.items() <= sheets["Documents"].items()
+    assert {"_item": 1, "`_item`": "own"}.items() <= sheets["rows"].items()

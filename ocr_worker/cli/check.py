@@ -6,6 +6,7 @@ import json
 from ocr_worker.cli.messages import Notices, say
 from ocr_worker.dispatch.session import Session
 from ocr_worker.proving.trial import KNOWN_PAGES, SPEED_PAGES, Trial
+from ocr_worker.runtime.terminal import print_output
 from ocr_worker.wire import Json
 
 _JOBS = 32
@@ -17,7 +18,7 @@ async def check(endpoint: str | None, dollars_per_hour: float, speed_pages: int 
     say(f"Sending {KNOWN_PAGES} pages whose text is known{more}.")
     async with contextlib.aclosing(Session(endpoint, None, _JOBS, Notices())) as session:
         report = await Trial(session, speed_pages, dollars_per_hour).run()
-    print(json.dumps(report, ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(report)))
+    print_output(json.dumps(report, ensure_ascii=False, indent=2) if as_json else "\n".join(_lines(report)))
     return bool(report["passed"])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ocr_worker.batch.comparison import Comparison, Difference, compare
 from ocr_worker.batch.names import printable
+from ocr_worker.runtime.terminal import print_output
 
 _KINDS = {"number": "Numbers", "text": "Other text", "order": "The same words in another order"}
 _LONGEST_TEXT, _MOST_NAMED = 160, 10
@@ -15,7 +16,7 @@ _LONGEST_TEXT, _MOST_NAMED = 160, 10
 def show_comparison(first: Path, second: Path, limit: int, *, as_json: bool) -> None:
     comparison = compare(first, second)
     if as_json:
-        print(json.dumps(comparison, default=vars, ensure_ascii=False, indent=1))
+        print_output(json.dumps(comparison, default=vars, ensure_ascii=False, indent=1))
     else:
         print(*map(printable, (*_totals(comparison), *_differences(comparison.differences, limit))), sep="\n")
 

@@ -13,6 +13,7 @@ from ocr_worker.batch.kinds import NO_DOCUMENT
 from ocr_worker.batch.names import printable
 from ocr_worker.batch.run import Listener
 from ocr_worker.cli.flags import JOB_FLAGS, flag_of
+from ocr_worker.runtime.terminal import for_terminal
 
 _NAMES = "|".join(sorted({"schema", *JOB_FLAGS["parse"], *JOB_FLAGS["extract"]}))
 _FIELD = re.compile(rf'"({_NAMES})"(?:: (true|false|"\w+"))?')
@@ -22,7 +23,7 @@ _MOST_LISTED = 20
 
 def say(line: str) -> None:
     """Above the progress bar, if there is one."""
-    tqdm.write(with_flags(line), sys.stderr)
+    tqdm.write(for_terminal(with_flags(line)), sys.stderr)
 
 
 def with_flags(message: str) -> str:

@@ -17,6 +17,7 @@ from ocr_worker.cli.summary import estimate_lines, list_trouble, print_result, s
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput, JobFailed
 from ocr_worker.runtime.files import read_json
+from ocr_worker.runtime.terminal import print_output
 from ocr_worker.wire import Json
 
 _JOBS = 32
@@ -82,7 +83,7 @@ async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints
         if flags.dry_run:
             estimate = await Estimate(run).count_all(session, flags.pages_per_second)
             list_passed_over(run.found.passed_over, has_report=False)
-            print(*estimate_lines(estimate, flags.dollars_per_hour), sep="\n")
+            print_output("\n".join(estimate_lines(estimate, flags.dollars_per_hour)))
             return 0
         with contextlib.closing(printer):
             await (batch := Batch(session, run, keeps_pages=prints_its_result)).read_all()

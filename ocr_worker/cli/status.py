@@ -15,6 +15,7 @@ from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.engine.launch import Launch
 from ocr_worker.errors import JobFailed
 from ocr_worker.profiles.choice import choose_model
+from ocr_worker.runtime.terminal import print_output
 from ocr_worker.settings import load_settings
 from ocr_worker.wire import Json
 
@@ -26,7 +27,7 @@ async def show_status(endpoint: str | None) -> int:
     except JobFailed as error:
         say(f"error: {error}")
         return 1
-    print(json.dumps(status, ensure_ascii=False, indent=2))
+    print_output(json.dumps(status, ensure_ascii=False, indent=2))
     return int(bool(status["engine"].get("failure")))
 
 

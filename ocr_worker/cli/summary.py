@@ -10,6 +10,7 @@ from ocr_worker.batch.names import printable
 from ocr_worker.batch.report import NAME, Outcome
 from ocr_worker.cli.messages import say
 from ocr_worker.model.warnings import MAKE_INCOMPLETE
+from ocr_worker.runtime.terminal import print_output
 from ocr_worker.viewer.document import counted
 from ocr_worker.viewer.index import doubts, severity
 from ocr_worker.wire import Json, json_lines
@@ -20,9 +21,10 @@ _ALWAYS_LISTED = {*MAKE_INCOMPLETE, "correction_unplaced"}
 
 def print_result(result: Json) -> None:
     if "chunks" in result:
-        print(json_lines(result["chunks"]).decode(), end="")
+        for chunk in result["chunks"]:
+            print_output(json_lines([chunk]).decode().removesuffix("\n"))
     else:
-        print(result["markdown"] if "markdown" in result else json.dumps(result, ensure_ascii=False, indent=2))
+        print_output(result["markdown"] if "markdown" in result else json.dumps(result, ensure_ascii=False, indent=2))
 
 
 def list_trouble(outcomes: Sequence[Outcome], why_stopped: str) -> None:

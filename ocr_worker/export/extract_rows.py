@@ -13,6 +13,7 @@ from ocr_worker.wire import Json
 
 # A file's name, its result if it has one, and its error.
 Extracted = tuple[str, Json | None, str]
+OWN_COLUMNS = ("_document", "_pages", "_item", "_complete", "_unsupported", "_error", "_doubted", "_failed_checks")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ocr_worker.export.extract_rows import DocumentRow, Extracted, document_rows
+from ocr_worker.export.columns import Keys, column_names
+from ocr_worker.export.extract_rows import OWN_COLUMNS, DocumentRow, Extracted, document_rows
 from ocr_worker.export.workbooks import Workbook
 from ocr_worker.model.pointers import child_pointer
 
@@ -12,34 +13,40 @@ from ocr_worker.model.pointers import child_pointer
 @dataclass
 class _Row:
     own: dict[str, Any]
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[Keys, Any] = field(default_factory=dict)
     # The columns whose values have no evidence.
-    unsupported: list[str] = field(default_factory=list)
+    unsupported: list[Keys] = field(default_factory=list)
     # By column.
-    notes: dict[str, str] = field(default_factory=dict)
+    notes: dict[Keys, str] = field(default_factory=dict)
 
 
 def extracts_workbook(files: Sequence[Extracted]) -> bytes:
     top: list[_Row] = []
-    lists: dict[str, list[_Row]] = {}
+    lists: dict[Keys, list[_Row]] = {}
     for document in document_rows(files):
         top.append(_Row(document.own))
         if document.record and document.record.data is not None:
-            _Spreader(document, lists).spread(document.record.data, "", "", top[-1], "", "")
+            _Spreader(document, lists).spread(document.record.data, "", (), top[-1], (), "")
     workbook = Workbook()
-    for title, rows in [("Documents", top), *lists.items()]:
-        own = list(rows[0].own) if rows else ["_document", "_item", "_unsupported"]
-        columns = {
-            name: len(own) + at for at, name in enumerate(dict.fromkeys(key for row in rows for key in row.values))
-        }
-        marks = {
-            (number, columns[name]): note
-            for number, row in enumerate(rows)
-            for name, note in (dict.fromkeys(row.unsupported, "") | row.notes).items()
-        }
-        cells = [[*row.own.values(), *map(row.values.get, columns)] for row in rows]
-        workbook.add_sheet(title, [[*own, *columns]], cells, marks)
+    _add_sheet(workbook, "Documents", top)
+    for keys, rows in lists.items():
+        _add_sheet(workbook, ".".join(keys), rows)
     return workbook.as_bytes()
+
+
+def _add_sheet(workbook: Workbook, title: str, rows: Sequence[_Row]) -> None:
+    names = column_names((keys for row in rows for keys in row.values), "value", OWN_COLUMNS)
+    # A document's row has the column already.
+    owns = [{"_unsupported": " ".join(names[each] for each in row.unsupported)} | row.own for row in rows]
+    own = list(dict.fromkeys([*rows[0].own, "_unsupported"])) if rows else ["_document", "_item", "_unsupported"]
+    columns = {keys: len(own) + at for at, keys in enumerate(names)}
+    marks = {
+        (number, columns[keys]): note
+        for number, row in enumerate(rows)
+        for keys, note in (dict.fromkeys(row.unsupported, "") | row.notes).items()
+    }
+    cells = [[*map(ours.get, own), *map(row.values.get, names)] for row, ours in zip(rows, owns, strict=True)]
+    workbook.add_sheet(title, [[*own, *names.values()]], cells, marks)
 
 
 @dataclass(frozen=True)
@@ -47,27 +54,21 @@ class _Spreader:
     """Puts one document's values in its row, and the items of its lists in their sheets."""
 
     document: DocumentRow
-    lists: dict[str, list[_Row]]
+    lists: dict[Keys, list[_Row]]
 
-    def spread(self, value: Any, pointer: str, column: str, row: _Row, sheet: str, item: str) -> None:
+    def spread(self, value: Any, pointer: str, column: Keys, row: _Row, sheet: Keys, item: str) -> None:
         """`sheet` and `item` name the row, and are empty for the document's own."""
         if isinstance(value, dict):
             for key, inner in value.items():
-                self.spread(inner, child_pointer(pointer, key), _dotted(column, key), row, sheet, item)
+                self.spread(inner, child_pointer(pointer, key), (*column, key), row, sheet, item)
         elif isinstance(value, list):
-            title = _dotted(sheet, column or "items")
-            rows = self.lists.setdefault(title, [])
+            rows = self.lists.setdefault(own_sheet := (*sheet, *(column or ["items"])), [])
             names = {key: each for key, each in self.document.own.items() if key in ("_document", "_pages")}
             for index, inner in enumerate(value):
-                number = _dotted(item, str(index + 1))
+                number = f"{item}.{index + 1}" if item else str(index + 1)
                 rows.append(own := _Row(names | {"_item": number if item else index + 1}))
-                self.spread(inner, child_pointer(pointer, index), "", own, title, number)
-                own.own["_unsupported"] = " ".join(own.unsupported)
+                self.spread(inner, child_pointer(pointer, index), (), own, own_sheet, number)
         else:
-            row.values[name := column or "value"] = value
-            row.unsupported += [name] if pointer in self.document.unsupported else []
-            row.notes |= {name: "\n".join(notes)} if (notes := self.document.notes.get(pointer)) else {}
-
-
-def _dotted(first: str, second: str) -> str:
-    return f"{first}.{second}" if first else second
+            row.values[column] = value
+            row.unsupported += [column] if pointer in self.document.unsupported else []
+            row.notes |= {column: "\n".join(notes)} if (notes := self.document.notes.get(pointer)) else {}

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ocr_worker.export.extract_rows import Extracted, document_rows
+from ocr_worker.export.columns import Keys, column_names
+from ocr_worker.export.extract_rows import OWN_COLUMNS, Extracted, document_rows
 
 # A signed amount, or a dash for "none", has no operator, bracket or cell's name, and so can run nothing.
 _CURRENCY = r"(?:[$¢-¥\u20a0-\u20bf₪฿元円]|[A-Z]{1,2}\$|[A-Z]{3}(?![\w.]))"
@@ -17,9 +18,13 @@ _SIGNED_NUMBER = re.compile(
 
 
 def extracts_csv(files: Sequence[Extracted]) -> bytes:
-    records = [row.own | dict(_cells(row.record.data, "") if row.record else ()) for row in document_rows(files)]
-    columns = list(dict.fromkeys(column for record in records for column in record))
-    return csv_file([columns, *([record.get(column) for column in columns] for record in records)])
+    rows = document_rows(files)
+    values = [dict(_cells(row.record.data, ())) if row.record else {} for row in rows]
+    columns = column_names((keys for each in values for keys in each), "data", OWN_COLUMNS)
+    header = [*(rows[0].own if rows else ()), *columns.values()]
+    return csv_file(
+        [header, *([*row.own.values(), *map(own.get, columns)] for row, own in zip(rows, values, strict=True))]
+    )
 
 
 def csv_file(rows: Iterable[Iterable[Any]]) -> bytes:
@@ -29,12 +34,12 @@ def csv_file(rows: Iterable[Iterable[Any]]) -> bytes:
     return text.getvalue().encode("utf-8-sig", "replace")
 
 
-def _cells(value: Any, column: str) -> Iterator[tuple[str, Any]]:
+def _cells(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _cells(inner, f"{column}.{key}" if column else key)
+            yield from _cells(inner, (*keys, key))
     else:
-        yield column or "data", value
+        yield keys, value
 
 
 def _as_text(value: Any) -> str:

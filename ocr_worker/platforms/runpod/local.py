@@ -11,6 +11,7 @@ from ocr_worker.errors import InvalidInput
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod.loop import Handler, import_runpod
 from ocr_worker.runtime.files import read_json
+from ocr_worker.runtime.terminal import for_terminal, print_output
 from ocr_worker.wire import Json
 
 
@@ -56,11 +57,11 @@ def run_once(worker: JsonWorker, handler: Handler, job: Json) -> None:
         worker.stop()
         for result in results:
             for warning in result.get("warnings", ()):
-                print(f"warning: {warning['code']}: {warning['message']}", file=sys.stderr)
+                print(for_terminal(f"warning: {warning['code']}: {warning['message']}"), file=sys.stderr)
             if "error" in result:
-                print(f"error: {result['error']}", file=sys.stderr)
+                print(for_terminal(f"error: {result['error']}"), file=sys.stderr)
             else:
-                print(
+                print_output(
                     f"\n{result['markdown']}"
                     if "markdown" in result
                     else json.dumps(result, ensure_ascii=False, indent=2)
