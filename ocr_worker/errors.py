@@ -120,7 +120,7 @@ class BadSetting(WorkerError):
 
 
 class PagesMissing(WorkerError):
-    """For another service's format, in which a lost page would pass for an empty one."""
+    """For another service's format, in which a lost page or region would pass for an empty one."""
 
     code = "pages_missing"
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, Field
 
-from ocr_worker.errors import InvalidInput, PagesMissing
+from ocr_worker.errors import InvalidInput
 from ocr_worker.export.mistral import MistralOptions, mistral_json
 from ocr_worker.export.result import warnings_json
 from ocr_worker.model.results import Extraction
 from ocr_worker.platforms.json_worker import JsonWorker
-from ocr_worker.platforms.other_services import ForeignRequest, read_pages
+from ocr_worker.platforms.other_services import ForeignRequest, read_pages, require_whole
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.tasks.delivery import Order
 from ocr_worker.wire import Json
@@ -95,9 +95,7 @@ async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, 
     (record,) = annotation.records
     all_warnings = (*annotation.summary.warnings, *record.warnings)
     warnings = [each for each in warnings_json(all_warnings) if each not in response["warnings"]]
-    lost = next((each for each in all_warnings if each.code in ("page_failed", "deadline")), None)
-    if lost and not request.allow_missing_pages:
-        raise PagesMissing(f'the annotation lacks a page: {lost.message} Or send "allow_missing_pages": true.')
+    require_whole(request, annotation.summary, record.warnings)
     return response | {
         "document_annotation": json.dumps(record.data, ensure_ascii=False),
         "complete": response["complete"] and annotation.complete,

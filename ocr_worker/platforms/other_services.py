@@ -1,5 +1,6 @@
-"""What the requests of other OCR services have in common: strict fields, and no page that is lost unnoticed."""
+"""What the requests of other OCR services have in common: strict fields, and no loss that goes unnoticed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ocr_worker.errors import InvalidInput, PagesMissing
 from ocr_worker.model.page_ranges import format_ranges
-from ocr_worker.model.results import Reading
+from ocr_worker.model.results import Reading, Summary
+from ocr_worker.model.warnings import MAKE_INCOMPLETE, JobWarning
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.tasks.delivery import Order
 from ocr_worker.wire import Json
@@ -20,7 +22,7 @@ class ForeignRequest(BaseModel):
 
     model: str | None = Field(None, description="Any name. The served model answers.")
     password: str | None = Field(None, description="Ours: for a locked PDF.")
-    allow_missing_pages: bool = Field(False, description="Ours: answer even if some pages could not be read.")
+    allow_missing_pages: bool = Field(False, description="Ours: answer even if something could not be read.")
 
     @classmethod
     def read(cls, body: Any) -> Self:
@@ -42,14 +44,19 @@ class ForeignRequest(BaseModel):
 async def read_pages(worker: JsonWorker, order: Order, request: ForeignRequest, fields: Json) -> Reading:
     own = {"task": "parse", "include_raw": False, "include_page_data": True, "password": request.password}
     reading = await worker.read(replace(order, input=fields | own))
-    failed = [page for page in reading.pages if page.status == "failed"]
-    if request.allow_missing_pages or not (failed or reading.summary.next_page):
-        return reading
-    if failed:
-        cause = next(
-            (each.message for each in failed[0].all_warnings() if each.code in ("page_failed", "region_failed")), ""
-        )
-        missing = f"page {format_ranges(page.number for page in failed)} (from 1) could not be read: {cause}"
+    require_whole(request, reading.summary, [each for page in reading.pages for each in page.all_warnings()])
+    return reading
+
+
+def require_whole(request: ForeignRequest, summary: Summary, warnings: Sequence[JobWarning]) -> None:
+    """The caller's client would drop our warnings, so whatever makes a result incomplete fails the call."""
+    losses = [each for each in (*warnings, *summary.warnings) if each.code in MAKE_INCOMPLETE]
+    if request.allow_missing_pages or not (losses or summary.next_page):
+        return
+    if pages := sorted({each.page for each in losses if each.page}):
+        missing = f"page {format_ranges(pages)} (from 1) could not be read: {losses[0].message}"
+    elif summary.next_page:
+        missing = f"the time or the size limit was reached before page {summary.next_page} (from 1)"
     else:
-        missing = f"the time or the size limit was reached before page {reading.summary.next_page} (from 1)"
+        missing = f"the answer is incomplete: {losses[0].message}"
     raise PagesMissing(f'{missing.rstrip(".")}. To get the others, send "allow_missing_pages": true.')
