@@ -40,8 +40,9 @@ def score(worker: JsonWorker, folder: Path, fields: dict[str, Any]) -> tuple[lis
 
 def print_scores(worker: JsonWorker, folder: Path) -> None:
     for check_ink in (False, True):
-        outcomes, tokens = score(worker, folder, {"check_ink": check_ink})
+        outcomes, tokens = score(worker, folder, {"check_ink": check_ink, "headers_footers": "layout"})
         print(f"\n{worker.services.model.name} with check_ink {'on' if check_ink else 'off'}, {tokens:,} tokens")
+        print('"headers_footers" is "layout" and not the default, because the checks want every header left out.')
         passed, asked = (
             Counter(check.type for check, good in outcomes if good),
             Counter(check.type for check, _ in outcomes),

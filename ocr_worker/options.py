@@ -218,8 +218,8 @@ class ParseFields(DocumentFields):
     )
     prompt: Annotated[str | None, Option(Changes.READING, "for whole pages, with --no-layout")] = None
     headers_footers: Annotated[
-        Literal["layout", "markdown", "skip"], Word, Option(Changes.OUTPUT, reading_values=("skip",))
-    ] = "layout"
+        Literal["auto", "layout", "markdown", "skip"], Word, Option(Changes.OUTPUT, reading_values=("skip",))
+    ] = "auto"
     figures: Annotated[Flag, Option(Changes.EXTRAS | Changes.OUTPUT, "save pictures (on with -o)")] = False
     read_figures: Annotated[Flag, Option(Changes.READING, "read the text in pictures")] = False
     text_layer: Annotated[
@@ -302,3 +302,8 @@ class LocateFields(Fields):
 OPTIONS = ParseFields.options() | ExtractFields.options()
 # The client and an output folder can apply these to pages that were read without them.
 OUTPUT_ONLY = [name for name, each in OPTIONS.items() if each.changes == Changes.OUTPUT and not each.reading_values]
+
+
+def is_for_output_only(name: str, value: Any) -> bool:
+    option = OPTIONS.get(name)
+    return bool(option and option.changes == Changes.OUTPUT and _word(value) not in option.reading_values)

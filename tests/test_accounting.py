@@ -185,8 +185,9 @@ def test_a_page_that_the_detector_misses_is_read_whole(rig, found):
 
 def test_a_page_that_holds_only_its_number_is_not_read_twice(rig):
     rig.boxes([region((0, 50, 200, 150), "number")])
+    rig.answers("17")
     result = rig.parse(data_url(text_image(["17"])))
-    assert (result["markdown"], result["layout_json"][0][0]["content"], codes(result)) == ("", "text", [])
+    assert (result["markdown"], result["layout_json"][0][0]["content"], codes(result)) == ("", "17", [])
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def test_doctags_become_regions_and_a_table_left_empty_is_read_again():
     table = '<table><tr><th colspan="2">A &amp; B</th></tr><tr><td rowspan="2">1</td><td>2</td></tr>'
     table += "<tr><td></td></tr></table>"
     expected = [
+        "Running",
         "## 1.5 < 2",
         "- an \\<item>",
         table,

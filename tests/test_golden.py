@@ -25,8 +25,8 @@ def without_new_keys(now, released):
         # A file of chunks.
         lines = without_new_keys(*([json.loads(line) for line in each.splitlines()] for each in (now, released)))
         return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in lines)
-    if isinstance(now, list):
-        # No release so far sent this chunk of a stream.
+    if isinstance(now, list) and '"type": "left_out"' not in as_json(released):
+        # The first two releases did not send this chunk of a stream.
         now = [each for each in now if not (isinstance(each, dict) and each.get("type") == "left_out")]
     if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
         return list(map(without_new_keys, now, released))

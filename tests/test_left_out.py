@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ocr_worker.structure import assembly
 from stand_ins.boxes import region
 from stand_ins.engine import read_bars
-from stand_ins.pages import coded_pdf, data_url
+from stand_ins.pages import coded_image, coded_pdf, data_url, text_image
 from tests.books import ABOVE, FIRST, FOOT, HEAD, OPEN, SECOND, TOP, books, html, joined, table
 from tests.rig import codes
 
@@ -56,10 +56,10 @@ def test_titles_that_alternate_all_stay(role):
     [
         ("paragraph", ["Harbour report"] * 3, 1, "footer"),
         ("paragraph", [f"Harbour report, page {number} of 3" for number in (1, 2, 3)], 1, "footer"),
-        ("footer", ["Harbour report"] * 3, 0, "footer"),
+        ("footer", ["Harbour report"] * 3, 1, "footer"),
         ("footer", ["Harbour report 2026"] * 3, 1, "footer"),
         ("footer", ["A. Author", "The title"] * 2, 2, "footer"),
-        ("footer", ["112 The title", "The title 113", "114 The title", "The title 115", "116 The title"], 0, "footer"),
+        ("footer", ["112 The title", "The title 113", "114 The title", "The title 115", "116 The title"], 1, "footer"),
         ("paragraph", ["- 4 -", "- 5 -", "- 6 -"], 0, "page_number"),
         ("paragraph", ["Seite 1 von 2", "Seite 2 von 2"], 0, "page_number"),
         ("page_number", ["xiv", "447"], 0, "page_number"),
@@ -70,6 +70,84 @@ def test_repeats_and_page_numbers_are_left_out_and_listed(role, texts, kept, rea
     assert [line for line in result["markdown"].split("\n\n") if line != "Some text."] == texts[:kept]
     assert left_out(result) == [(text, reason, page) for page, text in enumerate(texts, 1)][kept:]
     assert {each["region"] for each in result["left_out"]} == {0}
+
+
+def markdown_of(pages, **options):
+    return joined(*pages, **options)["markdown"].split("\n\n")
+
+
+both_ways = pytest.mark.parametrize("structure", [False, True], ids=["page by page", "structure"])
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("role", "text"),
+    [
+        ("header", "Tarnwick Joinery Ltd"),
+        ("header", "Privileged and confidential"),
+        ("footer", "VAT no. GB 123 4567 89, 12 Quay Street"),
+        ("footer", "Total due: 1,284.50"),
+        ("footer", "Invoice 7 - Page 1 of 1"),
+        ("header", "250"),
+        ("page_number", "40718"),
+        ("page_number", "2026"),
+        ("page_number", "Copy"),
+        ("footer", "XL"),
+    ],
+)
+def test_a_label_alone_leaves_nothing_out(role, text, structure):
+    assert markdown_of([[(role, text, TOP), "Some text."]], structure=structure) == [text, "Some text."]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("headers", "kept"),
+    [
+        (["The Harbour Book"] * 6, ["The Harbour Book"]),
+        (["The Harbour Book", "Chapter 3: Dues"] * 3, ["The Harbour Book", "Chapter 3: Dues"]),
+        (["212 The Book", "Dues 213", "214 The Book", "Dues 215"], ["212 The Book", "Dues 213"]),
+        ([f"Lease, page {number} of 3" for number in (1, 2, 3)], ["Lease, page 1 of 3"]),
+        (["Invoice 101", "Invoice 102", "Invoice 103"], None),
+        (["Account 1001", "Account 2002", "Account 1001"], None),
+        (["Total 49.00"] * 3, None),
+    ],
+    ids=lambda texts: texts[0] if texts else "all",
+)
+def test_a_running_header_stands_once(headers, kept, structure):
+    lines = markdown_of([[("header", each, TOP), "Some text."] for each in headers], structure=structure)
+    assert [each for each in lines if each != "Some text."] == (kept or headers)
+
+
+@both_ways
+def test_a_page_has_one_number_and_any_other_is_data(structure):
+    pages = [
+        [("header", f"Invoice {number}", TOP), ("header", "45", ABOVE), "Some text.", ("footer", str(number), FOOT)]
+        for number in (1, 2)
+    ]
+    lines = markdown_of(pages, structure=structure)
+    assert lines == ["Invoice 1", "45", "Some text.", "Invoice 2", "45", "Some text."]
+
+
+@both_ways
+def test_layout_still_leaves_out_what_is_labelled(structure):
+    pages = [[("header", "Harbour report", TOP), "Some text."]] * 2
+    assert markdown_of(pages, structure=structure, headers_footers="layout") == ["Some text."] * 2
+
+
+def test_a_stream_has_the_same_headers_as_a_whole_result(rig):
+    rig.boxes([region((0, 0, 1000, 100), "header"), region((0, 0, 1000, 1000))])
+    rig.engine.answer = lambda question: "Harbour report" if question.image.height < 200 else read_bars(question)
+    page = coded_image(1, (800, 1000))
+    page.paste(text_image(["Harbour report"], (800, 100), mode="L"))
+    job = {"urls": [data_url(page)] * 3, "check_ink": False}
+    streamed = [
+        page["markdown"]
+        for each in rig.stream(job | {"stream": True})
+        if each["type"] == "pages"
+        for page in each["pages"]
+    ]
+    assert "\n\n".join(streamed) == rig.run(job)["markdown"]
+    assert [each.count("Harbour report") for each in streamed] == [1, 0, 0]
 
 
 def test_a_footer_that_stands_once_parts_neither_a_table_nor_a_paragraph():

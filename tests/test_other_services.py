@@ -16,7 +16,7 @@ from stand_ins.boxes import region
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, from_data_url, pdf
 from stand_ins.platform import WITH_BOXES
-from tests.rig import serving
+from tests.rig import column_of_codes, serving
 
 BOOK = coded_pdf([1, 2, 3])
 TABLE = "<table><tr><td>Port</td><td>Tonnes</td></tr><tr><td>Riga</td><td>12</td></tr></table>"
@@ -210,7 +210,7 @@ def test_zai_sdk(rig, server, report):
     response = client.layout_parsing.create(
         model="glm-ocr", file=data_url(report), request_id="mine", return_crop_images=True
     )
-    assert response.md_results == f"# Harbour\n\n{TABLE}\n\n![](page=0,bbox=[0, 600, 400, 800])"
+    assert response.md_results == f"Annual report\n\n# Harbour\n\n{TABLE}\n\n![](page=0,bbox=[0, 600, 400, 800])"
     (layout,) = response.layout_details
     assert [each.label for each in layout] == ["text", "text", "table", "image", "text"]
     assert layout[2].bbox_2d == [0, 400, 400, 600]
@@ -248,3 +248,18 @@ def test_the_sdk_servers_route_nests_several_documents(rig, server):
     result = server.post("/glmocr/parse", {"images": [data_url(coded_image(code)) for code in (4, 5)]}).json()
     assert result["markdown_result"] == "code 4\n\n---\n\ncode 5"
     assert result["json_result"][1][0][0]["bbox_2d"] == [0, 0, 1000, 1000]
+
+
+@pytest.mark.parametrize("lost", [Reply(status=400), Reply("cut of", "length")], ids=["failed", "cut off"])
+@pytest.mark.parametrize("route", ["/v1/ocr", "/api/paas/v4/layout_parsing", "/glmocr/parse"])
+def test_a_region_that_is_lost_fails_the_call_as_a_lost_page_does(rig, server, route, lost):
+    page, regions = column_of_codes([1, 2])
+    rig.boxes(regions)
+    rig.engine.answer = lambda question: "code 1" if read_bars(question) == "code 1" else lost
+    body = {"/v1/ocr": {"document": {"image_url": page}}, "/glmocr/parse": {"images": [page]}}.get(
+        route, {"file": page}
+    )
+    refused = server.post(route, body)
+    assert refused.status_code == 422
+    assert "page 1 (from 1) could not be read" in refused.text
+    assert server.post(route, body | {"allow_missing_pages": True}).json()["complete"] is False

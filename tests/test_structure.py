@@ -139,8 +139,8 @@ def test_a_paragraph_goes_on_past_all_that_floats_and_a_footnote_follows_it():
             "the customs.",
         ],
     )
-    assert result["markdown"] == f"{OPEN} the customs.\n\n1 A note.\n\nFigure 1: A map"
-    first, _, figure = result["blocks"]
+    assert result["markdown"] == f"{OPEN} the customs.\n\n1 A note.\n\nReport\n\nFigure 1: A map"
+    first, *_, figure = result["blocks"]
     assert [(each["page"], each["region"]) for each in first["origins"]] == [(1, 0), (2, 3)]
     assert (figure["type"], figure["caption"]) == ("figure", "Figure 1: A map")
     one, two = (result["markdown"][slice(*info["span"])] for info in result["page_info"])

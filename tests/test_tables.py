@@ -44,7 +44,7 @@ def test_the_parts_of_a_table_join_and_every_row_keeps_its_page(next_page):
     assert found["header"] == cells(HEAD)
     assert found["rows"] == cells(*FIRST, *SECOND)
     assert (found["row_pages"], {each["page"] for each in found["origins"]}) == ([1, 1, 2, 2], {1, 2})
-    assert [block["type"] for block in result["blocks"]] == ["table", "footnote"]
+    assert [block["type"] for block in result["blocks"] if block["type"] != "header"] == ["table", "footnote"]
     assert "<thead><tr><th>Port</th>" in result["markdown"]
 
 
@@ -221,3 +221,13 @@ def test_the_command_writes_tables_as_printed_and_chunks_as_json_lines(engine):
     assert stored == printed | {"id": stored["id"], "source": str(Path("a.pdf").resolve())}
     assert run("parse", "a.pdf", "-o", "out").returncode == 0
     assert sorted(path.name for path in Path("out").glob("a.pdf*") if path.is_file()) == ["a.pdf.json", "a.pdf.md"]
+
+
+@pytest.mark.parametrize("odd", ["\0", "\x1b", "\x0c", "\x85", "&#0;", "&amp;amp;lt;", "\ufffe"])
+def test_an_odd_character_in_one_cell_costs_no_table_its_file(engine, odd):
+    engine.answer = lambda _: f"{html(HEAD, f'Os{odd}lo|3|1.50')}\n\nAnd:\n\n{html('Name|Age', 'Ada|36')}"
+    write("a.png", 1)
+    assert run("parse", "a.png", "-o", "out", "--tables", "--no-check-ink").returncode == 0
+    first, second = (each.read_text("utf-8-sig") for each in sorted(Path("out/a.png.tables").iterdir()))
+    assert "lo,3,1.50" in first.replace('"', "")
+    assert "Ada,36" in second

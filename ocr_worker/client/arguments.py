@@ -46,7 +46,7 @@ class ParseOptions(DocumentOptions, total=False):
     pdf: bool
     layout: bool
     prompt: str
-    headers_footers: Literal["layout", "markdown", "skip"]
+    headers_footers: Literal["auto", "layout", "markdown", "skip"]
     figures: bool
     read_figures: bool
     text_layer: Literal["off", "use", "check"]

@@ -12,7 +12,7 @@ from ocr_worker.export.exports import needs_figures, needs_words
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.model.warnings import JobWarning
-from ocr_worker.options import OUTPUT_ONLY, ParseFields
+from ocr_worker.options import ParseFields, is_for_output_only
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.wire import Json
 
@@ -40,7 +40,7 @@ class SplitParse:
         self.on_part: Callable[[Reading], Awaitable[None]] | None = None
         # The client joins the pages itself, so these would only cost the workers time.
         fields = ParseFields.read(options)
-        options = {name: value for name, value in options.items() if name not in OUTPUT_ONLY}
+        options = {name: value for name, value in options.items() if not is_for_output_only(name, value)}
         self.options = options | {"include_raw": False, "include_page_data": True}
         self.options |= {"words": True} if needs_words(fields) else {}
         self.options |= {"figures": True} if needs_figures(fields) and "figures" not in options else {}

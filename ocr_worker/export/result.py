@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
 from ocr_worker.export.exports import Written, needs_figures, wanted_exports
-from ocr_worker.export.markdown import FIGURES, START, Ending, Markdown, figure_path, write_markdown
+from ocr_worker.export.markdown import FIGURES, START, Markdown, figure_path, write_markdown
 from ocr_worker.model.page import Barcode, Page
 from ocr_worker.model.region import Region, Word
 from ocr_worker.model.results import Extraction, Reading, Record, Summary
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
+from ocr_worker.structure.repeated_lines import RepeatedLines
 from ocr_worker.wire import Json, data_url
 
 
@@ -155,20 +156,25 @@ def _summary_json(summary: Summary, complete: bool, more_warnings: Sequence[JobW
     }
 
 
-def streamed_page_json(page: Page, options: ParseFields, after: Ending) -> tuple[Json, Ending]:
-    """`after` is what this function gave for the page before."""
-    options = options.with_values(structure=False)
-    if _hides_figures(options):
-        page = replace(page, regions=tuple(replace(each, figure=None) for each in page.regions))
-    markdown = write_markdown(document := assemble([page], options), options, after)
-    content = {
-        "markdown": markdown.text,
-        "layout": _layout_json(page, markdown, options),
-        "images": _images([page], markdown),
-        "warnings": warnings_json([*page.all_warnings(), *document.warnings]),
-        **({"barcodes": _barcodes_json(page.barcodes)} if options.barcodes else {}),
-    }
-    return _page_info(page, markdown, options) | content, markdown.ending
+class StreamedPages:
+    """Writes a document's pages one by one, in their order, as the whole result would have them."""
+
+    def __init__(self) -> None:
+        self._ending, self._lines = START, RepeatedLines()
+
+    def page_json(self, page: Page, options: ParseFields) -> Json:
+        options = options.with_values(structure=False)
+        if _hides_figures(options):
+            page = replace(page, regions=tuple(replace(each, figure=None) for each in page.regions))
+        markdown = write_markdown(document := assemble([page], options, self._lines), options, self._ending)
+        self._ending = markdown.ending
+        return _page_info(page, markdown, options) | {
+            "markdown": markdown.text,
+            "layout": _layout_json(page, markdown, options),
+            "images": _images([page], markdown),
+            "warnings": warnings_json([*page.all_warnings(), *document.warnings]),
+            **({"barcodes": _barcodes_json(page.barcodes)} if options.barcodes else {}),
+        }
 
 
 def _layout_json(page: Page, markdown: Markdown, options: ParseFields) -> list[Json]:

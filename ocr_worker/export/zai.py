@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 from ocr_worker.export.other_services import as_link, estimate_of, markdown_of, our_keys, pixel_box
 from ocr_worker.export.region_markdown import region_markdown
-from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.results import Reading
 from ocr_worker.options import ParseFields
+from ocr_worker.structure.repeated_lines import RepeatedLines
 from ocr_worker.wire import Json
 
 _BoxOf = Callable[[Page, Region], list[int]]
@@ -54,13 +54,13 @@ def sdk_server_json(readings: Sequence[Reading]) -> Json:
 
 
 def _markdown(pages: Sequence[Page], box_of: _BoxOf) -> str:
-    texts = []
+    texts, lines = [], RepeatedLines()
     for index, page in enumerate(pages):
-        regions = []
-        for each in (region for region in page.regions if region.role not in FURNITURE):
+        regions, left_out = [], lines.on(page)
+        for each in (region for number, region in enumerate(page.regions) if number not in left_out):
             link = as_link(each, f"![](page={index},bbox={box_of(page, each)})")
             regions += [link, *estimate_of(each)] if each.kind == "image" else [each]
-        texts.append(markdown_of(page, regions, ParseFields()))
+        texts.append(markdown_of(page, regions, ParseFields(headers_footers="markdown")))
     return "\n\n".join(filter(None, texts))
 
 

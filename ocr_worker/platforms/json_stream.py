@@ -6,8 +6,7 @@ from typing import Any
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.exports import wanted_exports
-from ocr_worker.export.markdown import START
-from ocr_worker.export.result import Outputs, pdf_json, streamed_page_json
+from ocr_worker.export.result import Outputs, StreamedPages, pdf_json
 from ocr_worker.model.page import Page
 from ocr_worker.options import ParseFields
 from ocr_worker.platforms.collector import Collector
@@ -26,7 +25,7 @@ class JsonStream(JsonResult):
 
     def __init__(self, settings: Settings, chunks: Collector, *, limited: bool) -> None:
         super().__init__(settings, limited=limited)
-        self.chunks, self._ending = chunks, START
+        self.chunks, self._pages = chunks, StreamedPages()
 
     async def add_page(self, job: Job, page: Page, options: ParseFields, total: int) -> Page:
         if not options.stream:
@@ -39,7 +38,7 @@ class JsonStream(JsonResult):
         return _without_bulk(page, keep_text=_needs_text(options))
 
     async def send_page(self, job: Job, page: Page, options: ParseFields) -> None:
-        entry, self._ending = await off_loop(streamed_page_json, page, options, self._ending)
+        entry = await off_loop(self._pages.page_json, page, options)
         await self.chunks.put({"type": "pages", "pages": [entry]})
 
     async def add_event(self, event: Json) -> None:

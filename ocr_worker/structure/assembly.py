@@ -19,39 +19,56 @@ from ocr_worker.structure.hyphens import hyphen_joint
 from ocr_worker.structure.lists import form_lists
 from ocr_worker.structure.mixed_text import split_region
 from ocr_worker.structure.paragraphs import join_paragraphs
+from ocr_worker.structure.repeated_lines import RepeatedLines
 from ocr_worker.structure.running_headers import read_margins
 from ocr_worker.structure.tables import join_tables
 
 _CAN_BREAK = frozenset({"paragraph", "reference", "footnote"})
 _MALFORMED = "The table is cut off or is no plain grid, so it stays as the model wrote it."
+# By page number and the region's index.
+_ByRegion = Mapping[tuple[int, int], Reason]
 
 
-def assemble(pages: Sequence[Page], options: ParseFields) -> Document:
-    """With `options.structure`, one document. Without it, each page on its own."""
-    document = _one_document(pages, options) if options.structure else _page_by_page(pages, options)
+def assemble(pages: Sequence[Page], options: ParseFields, earlier: RepeatedLines | None = None) -> Document:
+    """With `options.structure`, one document. Without it, each page on its own.
+
+    `earlier` has seen the pages of a stream that came before these.
+    """
+    lines = earlier or RepeatedLines()
+    repeated = {(page.number, index): reason for page in pages for index, reason in lines.on(page).items()}
+    document = (_one_document if options.structure else _page_by_page)(pages, options, repeated)
     if not (words := unaccounted_words(document)):
         return document
     message = f"Putting the pages together would have changed {' '.join(words[:10])[:200]!r}, so they stand as read."
-    as_read = options.with_values(headers_footers="markdown")
-    with_grids = _page_by_page(pages, as_read.with_values(table_format="markdown"))
-    document = (
-        _page_by_page(pages, as_read.with_values(table_format="html")) if unaccounted_words(with_grids) else with_grids
-    )
-    return replace(document, warnings=(*document.warnings, JobWarning("pages_unjoined", message)))
+    blocks = [block for page in pages for index in range(len(page.regions)) for block in _as_read(page, index)]
+    warnings = (*_malformed_tables(blocks), JobWarning("pages_unjoined", message))
+    return Document(tuple(pages), tuple(blocks), warnings)
 
 
-def _page_by_page(pages: Sequence[Page], options: ParseFields) -> Document:
+def _as_read(page: Page, index: int) -> list[Block]:
+    """One region by itself. Its tables still become grids, unless that would change their words."""
+    alone = replace(page, regions=(region := page.regions[index],))
+    if not region.text.strip() and not region.figure:
+        return []
+    blocks = _with_grids(_blocks([Part(page.number, index, piece) for piece in split_region(region)]))
+    if unaccounted_words(Document((alone,), tuple(blocks))):
+        return _blocks([Part(page.number, index, region)])
+    return blocks
+
+
+def _page_by_page(pages: Sequence[Page], options: ParseFields, repeated: _ByRegion) -> Document:
     needs_grids = options.table_format == "markdown"
     parts = [part for part in _parts(pages, split=needs_grids) if part.region.text.strip() or part.region.figure]
-    reasons = {
+    labelled = {
         index: cast(Reason, part.region.role) for index, part in enumerate(parts) if part.region.role in FURNITURE
     }
-    parts, left_out = _without(parts, {} if options.headers_footers == "markdown" else reasons)
-    blocks, warnings = _with_grids(_blocks(parts)) if needs_grids else (_blocks(parts), [])
-    return Document(tuple(pages), tuple(blocks), tuple(warnings), tuple(left_out))
+    reasons = {"auto": _by_part(parts, repeated), "markdown": {}}.get(options.headers_footers, labelled)
+    parts, left_out = _without(parts, reasons)
+    blocks = _with_grids(_blocks(parts)) if needs_grids else _blocks(parts)
+    return Document(tuple(pages), tuple(blocks), _malformed_tables(blocks) if needs_grids else (), tuple(left_out))
 
 
-def _one_document(pages: Sequence[Page], options: ParseFields) -> Document:
+def _one_document(pages: Sequence[Page], options: ParseFields, repeated: _ByRegion) -> Document:
     # A picture that is not returned still has a caption, and still interrupts a paragraph.
     parts = [
         part
@@ -59,14 +76,21 @@ def _one_document(pages: Sequence[Page], options: ParseFields) -> Document:
         if part.region.text.strip() or part.region.figure or part.region.role == "figure"
     ]
     margins = read_margins(parts, len(pages))
-    parts, in_margins = _without(margins.parts, {} if options.headers_footers == "markdown" else margins.reasons)
-    blocks, warnings = _with_grids(_blocks(parts))
+    proven = _by_part(parts, repeated) | {index: margins.reasons[index] for index in margins.proven}
+    reasons = {"auto": proven, "markdown": {}}.get(options.headers_footers, margins.reasons)
+    parts, in_margins = _without(margins.parts, reasons)
+    blocks = _with_grids(_blocks(parts))
+    warnings = _malformed_tables(blocks)
     blocks = with_heading_levels(attach_captions(blocks), {page.number: page for page in pages})
     follows = _unbroken_runs(pages, margins.first_pages)
     blocks, in_tables = join_tables(blocks, follows)
     blocks = form_lists(join_paragraphs(blocks, follows))
     left_out = sorted([*in_margins, *in_tables], key=lambda each: (each.page, each.region))
-    return Document(tuple(pages), tuple(blocks), tuple(warnings), tuple(left_out))
+    return Document(tuple(pages), tuple(blocks), warnings, tuple(left_out))
+
+
+def _by_part(parts: Sequence[Part], reasons: _ByRegion) -> dict[int, Reason]:
+    return {index: reason for index, part in enumerate(parts) if (reason := reasons.get((part.page, part.index)))}
 
 
 def _parts(pages: Sequence[Page], *, split: bool) -> Iterator[Part]:
@@ -111,13 +135,16 @@ def _joined(block: Block, part: Part, page_text: str) -> Block | None:
     return None
 
 
-def _with_grids(blocks: Sequence[Block]) -> tuple[list[Block], list[JobWarning]]:
-    result = [
+def _with_grids(blocks: Sequence[Block]) -> list[Block]:
+    return [
         replace(each, table=read_table(each.parts[0])) if each.role == "table" or each.is_estimate else each
         for each in blocks
     ]
-    malformed = (each.parts[0] for each in result if each.role == "table" and not each.table)
-    return result, [JobWarning("table_malformed", _MALFORMED, part.page, part.index) for part in malformed]
+
+
+def _malformed_tables(blocks: Sequence[Block]) -> tuple[JobWarning, ...]:
+    malformed = (each.parts[0] for each in blocks if each.role == "table" and not each.table)
+    return tuple(JobWarning("table_malformed", _MALFORMED, part.page, part.index) for part in malformed)
 
 
 def _unbroken_runs(pages: Sequence[Page], first_pages: Container[int]) -> Callable[[int, int], bool]:

@@ -44,7 +44,7 @@ def _texts(block: Block) -> Iterator[str]:
 
 
 def _words(texts: Iterable[str]) -> Counter[str]:
-    plain = "\n".join(texts)
+    plain = "\n".join(texts).replace("\0", "\ufffd")
     # Twice, because the text of a pipe table's cell is escaped once more than the same text in HTML.
     plain = html.unescape(html.unescape(plain))
     return Counter(_BETWEEN_WORDS.sub(" ", _WITHIN_A_WORD.sub("", plain)).split())

@@ -84,6 +84,8 @@ def _from_pipes(text: str) -> _Parsed:
 
 
 def _from_html(text: str) -> _Parsed | None:
+    # The parser would drop a NUL.
+    text = text.replace("\0", "\ufffd")
     if text[-8:].lower() != "</table>" or not (body := LexborHTMLParser(NOT_A_TAG.sub("&lt;", text)).body):
         return None
     # The parser moves text that stands in no cell out of the table.

@@ -1,6 +1,5 @@
-"""Which lines in a page's margins are left out: page numbers, and headers and footers that repeat exactly."""
+"""The lines in the margins of a whole document that run over its pages, whatever the model calls them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,23 +8,19 @@ from typing import Literal
 from ocr_worker.model.document import Part, Reason
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.structure.data_text import has_amount, has_tick
+from ocr_worker.structure.page_numbers import (
+    BARE_NUMBER,
+    FURTHEST_COUNT,
+    NAMED_NUMBER,
+    NUMBER_AT_AN_END,
+    is_roman_number,
+    without_named_number,
+)
 
 # Of 1000: how far from the top or the bottom such a line can stand, and by how much its place can vary.
 _MARGIN, _DRIFT = 130, 20
 _LONGEST = 200
 _ROLES = frozenset({"paragraph", "title", "heading", "other"})
-# A number that nothing calls a page number is one only this near to the page's own. "1001" may be an invoice's.
-_FURTHEST_COUNT = 50
-_NAMED_NUMBER = re.compile(
-    r"(?:\b(?:page|pg\.?|seite|blatt|p[áa]gina|strona|sida|стр\.?|страница)|^p\.) ?(\d{1,4})"
-    r"(?: ?(?:of|von|de|sur|di|van|z|av|из|/) ?\d{1,4})?(?![\w.,]?\d)"
-    r"|第 ?(\d{1,4}) ?[页頁](?:[,，/ ]*共 ?\d{1,4} ?[页頁])?",
-    re.IGNORECASE,
-)
-_BARE_NUMBER = re.compile(r"(?P<dash>[-–—])? ?(?P<number>\d{1,4})(?: ?(?:/|of) ?\d{1,3})?(?(dash) ?[-–—])")
-_ROMAN_NUMBER = re.compile(r"[ivxl]{1,7}", re.IGNORECASE)
-_NUMBER_AT_AN_END = re.compile(r"^\d{1,4}(?= )|(?<= )\d{1,4}$")
-
 _Side = Literal["header", "footer"]
 
 
@@ -48,6 +43,8 @@ class Margins:
     parts: list[Part]
     # By a part's index: why it need not stand in the document.
     reasons: dict[int, Reason]
+    # Those of them that no label has decided: they repeat an earlier line, or they count the pages.
+    proven: set[int]
     # The pages that start another document: they call themselves page 1, or have another footer than the page before.
     first_pages: set[int]
 
@@ -62,9 +59,12 @@ def read_margins(parts: Sequence[Part], page_count: int) -> Margins:
             marked[position] = replace(part, region=replace(part.region, role="paragraph"))
     least_pages = 2 if page_count <= 3 else 3
     offsets = _page_offsets([part for _, part, _ in in_margin], least_pages)
+    numbered = {part.page for _, part, _ in in_margin if not _rest(part, offsets, offsets)}
     lines = [
-        _Line(position, part.page, side, part.region.box[1], part.region.role in FURNITURE, _rest(part, offsets))
+        _Line(position, part.page, side, part.region.box[1], part.region.role in FURNITURE, rest)
         for position, part, side in in_margin
+        # Where a page has its number on a line of its own, the 2 of "Invoice 2" is something else.
+        for rest in [_rest(part, offsets, set() if part.page in numbered else offsets)]
     ]
     repeats, reasons = _Repeats(lines, least_pages), dict[int, Reason]()
     for line in lines:
@@ -75,12 +75,13 @@ def read_margins(parts: Sequence[Part], page_count: int) -> Margins:
         if is_left_out or (line.side == "footer" and repeats.stands_on(line, line.page + 1)):
             region = part.region if line.is_labelled else replace(part.region, role=line.side, level=None)
             marked[line.position] = replace(part, region=region, is_running=True)
-    named = ((part.page, _NAMED_NUMBER.search(part.region.text)) for _, part, _ in in_margin)
+    named = ((part.page, NAMED_NUMBER.search(part.region.text)) for _, part, _ in in_margin)
     first_pages = {page for page, number in named if number and int(number[1] or number[2]) == 1}
     gone = (line for line in lines if line.side == "footer" and line.text and line.position in reasons)
     after_the_last = {line.page + 1 for line in gone if not repeats.stands_on(line, line.page + 1)}
     with_a_footer = {part.page for index, part in enumerate(parts) if index not in reasons and _side(part) == "footer"}
-    return Margins(marked, reasons, first_pages | (after_the_last & with_a_footer))
+    proven = {line.position for line in lines if (repeats.is_repeat(line) if line.text else not line.is_labelled)}
+    return Margins(marked, reasons, proven & reasons.keys(), first_pages | (after_the_last & with_a_footer))
 
 
 class _Repeats:
@@ -102,12 +103,15 @@ class _Repeats:
             return page in pages
         return page in pages and len(pages) >= self._least_pages and abs(pages[page].top - line.top) <= _DRIFT
 
+    def is_repeat(self, line: _Line) -> bool:
+        return next(iter(self._by_page[line.side, line.text])) < line.page
+
     def can_be_left_out(self, line: _Line) -> bool:
         if self.stands_on(line, line.page - 1):
             return True
         if (line.side, line.text) not in self._labelled or any(map(str.isdigit, line.text)):
             return False
-        # "headers_footers" asks to leave out what the model calls a header. It stands once if other pages have another.
+        # "layout" asks to leave out what the model calls a header. It stands once if other pages have another.
         has_no_rival = len(self._by_page[line.side, line.text]) >= self._pages_with_labels[line.side]
         # A book has one header on its left pages and another on its right ones.
         return has_no_rival or self.stands_on(line, line.page - 2)
@@ -127,28 +131,27 @@ def _page_offsets(parts: Sequence[Part], least: int) -> set[int]:
     pages: dict[int, set[int]] = defaultdict(set)
     for part in parts:
         text, is_labelled = part.region.text.strip(), part.region.role in FURNITURE
-        if bare := _BARE_NUMBER.fullmatch(text):
+        if bare := BARE_NUMBER.fullmatch(text):
             offset = int(bare["number"]) - part.page
-            if abs(offset) <= _FURTHEST_COUNT or (is_labelled and len(bare["number"]) < 4):
+            if abs(offset) <= FURTHEST_COUNT or (is_labelled and len(bare["number"]) < 4):
                 pages[offset].add(part.page)
-        elif is_labelled and (first := _NUMBER_AT_AN_END.match(text)) and len(first[0]) < 4:
+        elif is_labelled and (first := NUMBER_AT_AN_END.match(text)) and len(first[0]) < 4:
             pages[int(first[0]) - part.page].add(part.page)
     return {offset for offset, numbers in pages.items() if len(numbers) >= least}
 
 
-def _rest(part: Part, offsets: set[int]) -> str:
+def _rest(part: Part, offsets: set[int], offsets_at_an_end: set[int]) -> str:
     """The line without its page number, and without white space."""
     text, role = " ".join(part.region.text.split()), part.region.role
-    if bare := _BARE_NUMBER.fullmatch(text):
+    if bare := BARE_NUMBER.fullmatch(text):
         # A longer number may be a year or an invoice's, whatever the model calls it.
         is_labelled = role in FURNITURE and len(bare["number"]) < 4
         counts_pages = int(bare["number"]) - part.page in offsets and role not in ("title", "heading")
         return "" if is_labelled or counts_pages else text
-    if role in FURNITURE and _ROMAN_NUMBER.fullmatch(text) and (role == "page_number" or text.islower()):
+    if role in FURNITURE and is_roman_number(text, role):
         return ""
-    if named := _NAMED_NUMBER.search(text):
-        text = text[: named.start()] + text[named.end() :]
-        text = text if text.strip(" -–—|·") else ""
+    if NAMED_NUMBER.search(text):
+        text = without_named_number(text)
     elif role in FURNITURE:
-        text = _NUMBER_AT_AN_END.sub(lambda number: "" if int(number[0]) - part.page in offsets else number[0], text)
+        text = NUMBER_AT_AN_END.sub(lambda end: "" if int(end[0]) - part.page in offsets_at_an_end else end[0], text)
     return text.replace(" ", "")

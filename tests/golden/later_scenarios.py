@@ -4,19 +4,22 @@ import json
 
 from stand_ins import boxes
 from stand_ins.containers import zip_file
+from stand_ins.fonts import embedded_font
 from stand_ins.pages import coded_image, coded_pdf, data_url, file_bytes, paragraph, pdf
 from tests.golden.checkout import Checkout
-from tests.golden.script import LINES, MARKED_UP, REFUSED, article
+from tests.golden.script import AS_BEFORE, LINES, MARKED_UP, REFUSED, article
 from tests.golden.steady import regrouped
 
-JOINED = {"structure": True, "tables": True, "chunks": {"max_chars": 120}, "include_raw": False}
+JOINED = AS_BEFORE | {"structure": True, "tables": True, "chunks": {"max_chars": 120}, "include_raw": False}
 
 
 def outputs(path):
     page, marked_up = data_url(article()), data_url(coded_image(MARKED_UP))
-    printed = data_url(pdf(lambda canvas: paragraph(canvas, LINES[:1], 80)))
+    printed = data_url(
+        pdf(lambda canvas: paragraph(canvas, LINES[:1], 80, embedded_font("LiberationSerif-Regular.ttf")))
+    )
     inputs = {
-        "tables alone": {"url": page, "tables": True, "table_format": "markdown", "include_raw": False},
+        "tables alone": AS_BEFORE | {"url": page, "tables": True, "table_format": "markdown", "include_raw": False},
         "a joined stream": JOINED | {"url": page, "stream": True, "pdf": True},
         "markup on a whole page": JOINED | {"url": marked_up, "layout": False, "words": True},
         "words and ink": {"url": printed, "words": True, "check_ink": True, "pdf": True, "include_raw": False},

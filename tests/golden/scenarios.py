@@ -8,7 +8,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 from stand_ins.pages import coded_image, coded_pdf, damage_page, data_url, file_bytes, paragraph, pdf
 from tests.golden.checkout import Checkout
 from tests.golden.later_scenarios import folders, http, names, outputs
-from tests.golden.script import CUT_OFF, EMPTY, LINES, LONG, REFUSED, SILENT, article
+from tests.golden.script import AS_BEFORE, CUT_OFF, EMPTY, LINES, LONG, REFUSED, SILENT, article
 from tests.golden.steady import steady
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -27,7 +27,7 @@ def jobs(path):
     brief = {"include_raw": False}
     inputs = {
         "a bare source": data_url(coded_image(1)),
-        "an article": {"url": page},
+        "an article": AS_BEFORE | {"url": page},
         "figures, headers and confidence": brief
         | {"url": page, "figures": True, "read_figures": True, "headers_footers": "markdown", "confidence": True},
         "skipped headers": brief | {"url": page, "headers_footers": "skip"},
@@ -46,7 +46,7 @@ def jobs(path):
         "raw dropped": {"url": data_url(coded_pdf([LONG] * 2))},
         "pages dropped": {"url": data_url(coded_pdf([LONG] * 4))},
         "messages as parse": brief | {"messages": image},
-        "a stream": {"urls": [page, book], "stream": True, "figures": True, "pages": "1-2"},
+        "a stream": AS_BEFORE | {"urls": [page, book], "stream": True, "figures": True, "pages": "1-2"},
         "a failed stream": {"url": data_url(coded_image(REFUSED)), "stream": True},
         "chat": {"messages": HELLO},
         "chat about an image": {"task": "chat", "messages": image},
@@ -81,7 +81,7 @@ def jobs(path):
 def other_models(path):
     page = data_url(coded_image(1))
     for model, job_input in {
-        "ibm-granite/granite-docling-258M": {"url": page, "include_raw": False, "confidence": True},
+        "ibm-granite/granite-docling-258M": AS_BEFORE | {"url": page, "include_raw": False, "confidence": True},
         "HelloKKMe/GTA1-7B": {"image": page, "user": "the first bar"},
         "someone/else": {"url": page, "include_raw": False},
     }.items():
@@ -142,9 +142,9 @@ def command_line(path):
         }.items():
             worker.write(name, content)
         yield "one file", worker.command("parse", "in/2026/book.pdf", "--pages", "1")
-        yield "a folder", worker.command("parse", "in", "-o", "out", *endpoint)
+        yield "a folder", worker.command("parse", "in", "-o", "out", *endpoint, "--headers-footers", "layout")
         yield "its files", worker.files("out")
-        yield "a second run", worker.command("parse", "in", "-o", "out", *endpoint)
+        yield "a second run", worker.command("parse", "in", "-o", "out", *endpoint, "--headers-footers", "layout")
         yield "view", worker.command("view", "out")
         yield "extract", worker.command("extract", "in/2026/book.pdf", "--schema", "schema.json", *endpoint)
         worker.command("extract", "in/2026", "--schema", "schema.json", "-o", "data", "--csv", "data/a.csv", *endpoint)

@@ -44,6 +44,10 @@ MARKUP = (
 )
 
 
+# The default of the first three releases. With it, a job gives what it gave then.
+AS_BEFORE = {"headers_footers": "layout"}
+
+
 def article():
     page = Image.new("L", (800, 1000), 255)
     for index, (left, top, _, _) in enumerate(article_boxes()):

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.result import pdf_json, result_json, streamed_page_json
+from ocr_worker.export.result import pdf_json, result_json
 from ocr_worker.model.page import Page, Rotation
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading
@@ -75,7 +75,7 @@ class _View(JsonStream):
             picture = await decoders.decode(
                 job, render_preview, source, frame, decoders.options(cast(Rotation, page.rotation))
             )
-        entry, self._ending = await off_loop(streamed_page_json, page, options, self._ending)
+        entry = await off_loop(self._pages.page_json, page, options)
         await self.chunks.put({"html": await off_loop(page_html, _reworded(page), picture), "page": entry})
 
     async def finish(self, job: Job, result: Result) -> Json:
