@@ -40,6 +40,9 @@ def with_lines_parted(
         for word, pieces in ((words[0], line_starts), (words[-1], line_ends)):
             box = placed.phrase.box_between(word.start, word.end)
             pieces[placed.region, folded(word.text)].append(_Piece(folded(word.text), box, placed, word is words[-1]))
+    for placed in (each for index, each in enumerate(phrases) if index not in readings):
+        for index, position in placed.plain_words:
+            printed[index].append(folded(words_of(regions[index])[position].text))
 
     def chains(region: int, rest: str, above: _Piece | None) -> Iterator[list[_Piece]]:
         """The ways in which words that stand below one another spell `rest`."""
