@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import boto3
 import pytest
@@ -51,6 +52,19 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def program():
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def libreoffice(program):
+    """Gives the command, if LibreOffice is installed with these parts, such as "writer"."""
+
+    def with_parts(*parts):
+        folder = Path(command := program("soffice")).resolve().parent
+        for part in (each for each in parts if not (folder / f"s{each}").exists()):
+            pytest.skip(f"LibreOffice {part.title()} is not installed")
+        return command
+
+    return with_parts
 
 
 @pytest.fixture(scope="session")

@@ -99,8 +99,8 @@ def test_results_may_be_written_among_their_sources(engine):
 
 
 @pytest.mark.long
-def test_office_files_are_converted_once_and_fetch_nothing(engine, program, files):
-    program("soffice")
+def test_office_files_are_converted_once_and_fetch_nothing(engine, libreoffice, files):
+    libreoffice("writer", "calc", "impress")
     workbook = openpyxl.Workbook()
     workbook.active.append(["Quarterly", 12])
     workbook.save(sheet := io.BytesIO())
@@ -121,14 +121,14 @@ def test_office_files_are_converted_once_and_fetch_nothing(engine, program, file
     }
     expected = {"letter.docx": "Second page", "sheet.xlsx": "Quarterly", "linked.odt": "Linked", "talk.odp": "Agenda"}
     assert {name: expected[name] in text for name, text in printed.items()} == dict.fromkeys(expected, True)
-    assert (errors().keys(), files.hits) == ({"broken.docx", "text.docx"}, [])
+    assert (errors().keys(), files.hits) == ({"broken.docx", "text.docx", "box.zip/linked.odt"}, [])
     engine.questions.clear()
     run("parse", "in", "-o", "out", "--pdf")
     assert (engine.questions, run("view", "out/letter.docx.json").returncode) == ([], 0)
 
 
-def test_conversions_leave_the_cache_of_the_machines_libreoffice_alone(engine, program, monkeypatch, tmp_path):
-    program("soffice")
+def test_conversions_leave_the_cache_of_the_machines_libreoffice_alone(engine, libreoffice, monkeypatch, tmp_path):
+    libreoffice("writer")
     (cache := tmp_path / "cache of the machine").mkdir()
     monkeypatch.setenv("UNO_SHARED_PACKAGES_CACHE", cache.as_uri())
     write("a.docx", word_file("Dear reader"))

@@ -88,9 +88,15 @@ def test_a_word_file_has_real_headings_lists_tables_pictures_and_equations(word_
 
 
 @pytest.mark.long
-def test_libreoffice_shows_the_numbers_that_were_printed(word_result, program, tmp_path):
+def test_libreoffice_shows_the_numbers_that_were_printed(word_result, libreoffice, tmp_path):
     (tmp_path / "a.docx").write_bytes(file_of(word_result, ".docx"))
-    command = [program("soffice"), f"-env:UserInstallation={tmp_path.as_uri()}/p", "--headless", "--convert-to", "txt"]
+    command = [
+        libreoffice("writer"),
+        f"-env:UserInstallation={tmp_path.as_uri()}/p",
+        "--headless",
+        "--convert-to",
+        "txt",
+    ]
     subprocess.run([*command, "a.docx"], cwd=tmp_path, check=True, capture_output=True)
     assert "3. Timber ◦ Oak 4. Nails" in " ".join((tmp_path / "a.txt").read_text().split())
 

@@ -111,9 +111,9 @@ def test_signed_amounts(granite, report):
     *("winmail-two-pdfs", "winmail-late-pdf", "smime-signed", "forwarded-base64"),
     *("tracked-changes", "control-changes-accepted", "narrow-columns"),
 )
-def test_containers_and_office_files(engine, report, program, monkeypatch):
+def test_containers_and_office_files(engine, report, libreoffice, monkeypatch):
     """Their PDFs have text of their own, which shows what the model was given."""
-    program("soffice")
+    libreoffice("writer", "calc")
     engine.answer, check = lambda _: "", report["check"]
     monkeypatch.setenv("LOCAL_INPUT_DIRS", str(Path(report["path"]).parent))
     assert run("parse", report["path"], "-o", "out", "--pdf", "--no-check-ink").returncode == 0

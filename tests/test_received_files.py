@@ -135,8 +135,8 @@ def converted(name):
 
 
 @pytest.mark.long
-def test_office_files_show_their_final_text_and_their_whole_cells(engine, program):
-    program("soffice")
+def test_office_files_show_their_final_text_and_their_whole_cells(engine, libreoffice):
+    libreoffice("writer", "calc")
     engine.answer = lambda _: ""
     changes = '</w:t></w:r><w:del w:id="1" w:author="A"><w:r><w:delText>900</w:delText></w:r></w:del>'
     changes += '<w:ins w:id="2" w:author="A"><w:r><w:t>750</w:t></w:r></w:ins><w:r><w:t>'

@@ -6,7 +6,7 @@ from collections import Counter
 
 from ocr_worker.batch.inputs import Input
 from ocr_worker.batch.names import printable
-from ocr_worker.batch.office import office_for
+from ocr_worker.batch.office.conversion import office_for
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.run import Run
 from ocr_worker.batch.saving import AnyEntry

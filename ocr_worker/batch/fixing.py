@@ -11,7 +11,7 @@ from ocr_worker.batch.corrections.in_values import correction_of, find_values, r
 from ocr_worker.batch.corrections.log import Correction
 from ocr_worker.batch.folder import Folder
 from ocr_worker.batch.names import printable
-from ocr_worker.batch.office import office_for
+from ocr_worker.batch.office.conversion import office_for
 from ocr_worker.batch.rewriting import Rewriter
 from ocr_worker.batch.run import Listener
 from ocr_worker.batch.saving import extraction_now, reading_as_read

@@ -13,7 +13,7 @@ from ocr_worker.batch.document_reading import DocumentReading
 from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.inputs import Input, PassedOver
 from ocr_worker.batch.names import printable, stored_address
-from ocr_worker.batch.office import office_for
+from ocr_worker.batch.office.conversion import office_for
 from ocr_worker.batch.older_formats import result_name
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.progress import Progress

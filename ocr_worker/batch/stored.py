@@ -11,7 +11,7 @@ from ocr_worker.batch.folder import Folder, folder_above
 from ocr_worker.batch.inputs import Found, Input
 from ocr_worker.batch.kinds import kind_by_name, kind_of
 from ocr_worker.batch.names import is_url, path_of, printable, unlinked
-from ocr_worker.batch.office import Office
+from ocr_worker.batch.office.conversion import Office
 from ocr_worker.batch.older_formats import check_version, result_name
 from ocr_worker.batch.report import read_report
 from ocr_worker.batch.store import Entry

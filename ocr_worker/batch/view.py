@@ -12,7 +12,7 @@ from pathlib import Path
 from ocr_worker import __version__
 from ocr_worker.batch.folder import Folder, folder_above
 from ocr_worker.batch.names import as_link, printable
-from ocr_worker.batch.office import office_for
+from ocr_worker.batch.office.conversion import office_for
 from ocr_worker.batch.report import read_report
 from ocr_worker.batch.result_page import drawn_html, pictures_in, result_html
 from ocr_worker.batch.run import Listener

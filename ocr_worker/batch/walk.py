@@ -13,7 +13,7 @@ from ocr_worker.batch.inputs import Found, Input, PassedOver
 from ocr_worker.batch.kinds import kind_by_name, kind_of, may_be_read, why_not, why_not_by_name
 from ocr_worker.batch.mail import email_members
 from ocr_worker.batch.names import distinct_names, is_url, member_name, shorten_path, stored_address
-from ocr_worker.batch.office import Office
+from ocr_worker.batch.office.conversion import Office
 from ocr_worker.dispatch.documents import OpenDocument, OwnFile, Source
 from ocr_worker.dispatch.session import Session
 from ocr_worker.documents.attachments import attachment_names, save_attachment

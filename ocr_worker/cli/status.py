@@ -7,7 +7,7 @@ import shutil
 from importlib.util import find_spec
 
 from ocr_worker import __version__
-from ocr_worker.batch.office import find_libreoffice
+from ocr_worker.batch.office.conversion import find_libreoffice
 from ocr_worker.cli.messages import Notices, say
 from ocr_worker.dispatch.session import Session
 from ocr_worker.engine.connection import Connection

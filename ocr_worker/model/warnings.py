@@ -13,6 +13,7 @@ Code = Literal[
     "xfa_form",
     "attachments_unread",
     "glyphs_missing",
+    "page_damaged",
     "downscaled",
     "rotation_unsure",
     "page_failed",
@@ -49,6 +50,8 @@ Code = Literal[
     "text_layer_kept",
     "changes_accepted",
     "cells_cut_off",
+    "date_is_today",
+    "not_drawn",
     "warnings_dropped",
     "output_cut",
     "values_disagree",
@@ -61,10 +64,14 @@ Code = Literal[
 ]
 # Something was left unread or undelivered, though every page may have been read.
 LEFT_UNREAD: frozenset[Code] = frozenset(
-    {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped", "schema_unmet"}
+    {"attachments_unread", "items_dropped", "evidence_failed", "pdf_failed", "pdf_dropped", "schema_unmet", "not_drawn"}
 )
-MAKE_INCOMPLETE: frozenset[Code] = LEFT_UNREAD | frozenset[Code](
-    {"page_failed", "region_failed", "region_truncated", "glyphs_missing", "deadline", "pages_dropped"}
+# The model was shown only a part of the page.
+PARTLY_DRAWN: frozenset[Code] = frozenset({"glyphs_missing", "page_damaged"})
+MAKE_INCOMPLETE: frozenset[Code] = (
+    LEFT_UNREAD
+    | PARTLY_DRAWN
+    | frozenset[Code]({"page_failed", "region_failed", "region_truncated", "deadline", "pages_dropped"})
 )
 OF_THE_PDF: frozenset[Code] = frozenset({"signature_invalidated", "text_layer_replaced", "text_layer_kept"})
 # These tell of the request, or of a fault that was mended. They cast no doubt on the text.

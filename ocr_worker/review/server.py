@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ocr_worker.batch.folder import Folder
 from ocr_worker.batch.names import printable
-from ocr_worker.batch.office import office_for
+from ocr_worker.batch.office.conversion import office_for
 from ocr_worker.batch.rewriting import Rewriter
 from ocr_worker.batch.run import Listener
 from ocr_worker.batch.stored import SourceOpener, output_folder_of

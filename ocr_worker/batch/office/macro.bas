@@ -1,4 +1,4 @@
-' Writes the file in OCR_OFFICE_FILE as a PDF beside it, with its tracked changes accepted and no cell cut off.
+' Writes the file in OCR_OFFICE_FILE as a PDF beside it, with its tracked changes accepted and no cell left out or cut off.
 ' Widths are in hundredths of a millimetre.
 Const WIDEST_COLUMN = 9000
 
@@ -17,14 +17,20 @@ Sub WritePdf(path)
     If document.supportsService("com.sun.star.text.GenericTextDocument") Then
         exporter = "writer_pdf_Export"
         AcceptChanges(document, path)
+        LookForTodayInFields(document, path)
     ElseIf document.supportsService("com.sun.star.sheet.SpreadsheetDocument") Then
         exporter = "calc_pdf_Export"
+        ' Only the formulas that had no stored value are left in this copy.
+        document.calculateAll()
         For Each sheet In document.Sheets
+            PrintAllOf(document, sheet)
+            LookForTodayInFormulas(sheet, path)
             WidenColumns(document, sheet, path)
         Next
     ElseIf document.supportsService("com.sun.star.presentation.PresentationDocument") Then
         exporter = "impress_pdf_Export"
     End If
+    If Not HasMath() Then Warn(path, "lacks_math")
     document.storeToURL(ConvertToURL(path & ".pdf"), Array(Setting("FilterName", exporter)))
 Failed:
     Discard(document)
@@ -43,6 +49,45 @@ Sub AcceptChanges(document, path)
     dispatcher = CreateUnoService("com.sun.star.frame.DispatchHelper")
     dispatcher.executeDispatch(document.CurrentController.Frame, ".uno:AcceptAllTrackedChanges", "", 0, Array())
     Warn(path, "changes_accepted")
+End Sub
+
+Function HasMath()
+    On Error GoTo Absent
+    HasMath = False
+    HasMath = Not IsNull(CreateUnoService("com.sun.star.formula.FormulaProperties"))
+Absent:
+End Function
+
+Sub LookForTodayInFields(document, path)
+    For Each textField In document.TextFields
+        If textField.supportsService("com.sun.star.text.textfield.DateTime") Then
+            If Not textField.IsFixed Then Warn(path, "date_is_today")
+        End If
+    Next
+End Sub
+
+Sub LookForTodayInFormulas(sheet, path)
+    If Not sheet.IsVisible Then Exit Sub
+    For Each cell In sheet.queryContentCells(com.sun.star.sheet.CellFlags.FORMULA).Cells
+        If InStr(cell.Formula, "TODAY(") > 0 Or InStr(cell.Formula, "NOW(") > 0 Then
+            Warn(path, "date_is_today")
+            Exit Sub
+        End If
+    Next
+End Sub
+
+' A print area is often older than the last rows.
+Sub PrintAllOf(document, sheet)
+    If UBound(sheet.PrintAreas) >= 0 Then
+        ' More rows on the same number of pages would be too small to read.
+        page = document.StyleFamilies.getByName("PageStyles").getByName(sheet.PageStyle)
+        If page.ScaleToPages > 0 Or page.ScaleToPagesY > 0 Then
+            page.ScaleToPagesX = IIf(page.ScaleToPagesX > 0, page.ScaleToPagesX, 1)
+            page.ScaleToPagesY = 0
+        End If
+    End If
+    ' With a print area anywhere, a sheet that has none is not printed.
+    sheet.PrintAreas = Array()
 End Sub
 
 Sub WidenColumns(document, sheet, path)

@@ -9,12 +9,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ocr_worker.batch.office.preparation import prepare_copy
 from ocr_worker.errors import CorruptDocument, LimitExceeded, UnsupportedFormat
 from ocr_worker.model.warnings import JobWarning
 from ocr_worker.processes import kill_with_children
 from ocr_worker.runtime import guardian
 from ocr_worker.runtime.scratch import scratch_folder
-from ocr_worker.settings import Settings
+from ocr_worker.settings import MEGABYTE, Settings
 
 _AT_ONCE = 2
 _ON_MACOS = "/Applications/LibreOffice.app/Contents/MacOS/soffice"
@@ -38,7 +39,12 @@ _IS_SET_UP = (
 _WARNINGS = (
     JobWarning("changes_accepted", "It has tracked changes, and was read as if all were accepted."),
     JobWarning("cells_cut_off", "A protected sheet has long text that its cells may cut off. Unprotect it."),
+    JobWarning("date_is_today", "It stores no value for one of its dates, so that one shows the day of this reading."),
 )
+_NO_EQUATIONS = JobWarning(
+    "not_drawn", "Its equations are blank, because LibreOffice Math is not installed. Install it, and add --again."
+)
+_NO_PICTURES = JobWarning("not_drawn", "It links to pictures that it does not hold. Embed them, or save it as PDF.")
 _LIBRARY = 'xmlns:library="http://openoffice.org/2000/library"'
 # A profile's macros: its list of libraries, the list of modules in one, and a module.
 _MACRO_FILES = {
@@ -59,9 +65,10 @@ def find_libreoffice() -> str | None:
 
 
 class Office:
-    def __init__(self, folder: Path, timeout_s: float) -> None:
+    def __init__(self, folder: Path, settings: Settings) -> None:
         """Each conversion that runs needs a profile of its own. They are kept in `folder`, apart from the user's."""
-        self._timeout_s, self._profiles = timeout_s, asyncio.LifoQueue[Path]()
+        self._timeout_s, self._profiles = settings.office_timeout_s, asyncio.LifoQueue[Path]()
+        self._most_bytes = settings.max_unpacked_mb * MEGABYTE
         for number in range(_AT_ONCE):
             self._profiles.put_nowait(folder / f"office-{number}")
 
@@ -69,7 +76,7 @@ class Office:
         if (program := find_libreoffice()) is None:
             raise UnsupportedFormat("this is an office document. Install LibreOffice to read it, or convert it to PDF.")
         # A copy with no ending: LibreOffice then goes by the bytes, and leaves no lock file beside the original.
-        await asyncio.to_thread(shutil.copyfile, file, copy := folder / "office")
+        contents = await asyncio.to_thread(prepare_copy, file, copy := folder / "office", self._most_bytes)
         profile = await self._profiles.get()
         try:
             await self._run(program, profile, copy)
@@ -80,7 +87,9 @@ class Office:
                 "LibreOffice could not convert it. It is damaged or has a password, LibreOffice crashed, or "
                 "LibreOffice's part for this kind of file is not installed. Save it as PDF."
             )
-        return pdf, [each for each in _WARNINGS if copy.with_suffix(f".{each.code}").exists()]
+        warnings = [each for each in _WARNINGS if copy.with_suffix(f".{each.code}").exists()]
+        warnings += [_NO_EQUATIONS] * (contents.has_equations and copy.with_suffix(".lacks_math").exists())
+        return pdf, warnings + [_NO_PICTURES] * contents.has_linked_pictures
 
     async def _run(self, program: str, profile: Path, file: Path) -> None:
         _write_profile(profile)
@@ -113,7 +122,7 @@ def _write_profile(profile: Path) -> None:
         path.parent.mkdir(parents=True)
         items = "".join(_ITEM.format(*each) for each in _SECURITY.items())
         path.write_text(f'<oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}{_IS_SET_UP}</oor:items>')
-        macro = html.escape(Path(__file__).with_name("office_macro.bas").read_text(), quote=False)
+        macro = html.escape(Path(__file__).with_name("macro.bas").read_text(), quote=False)
         (profile / "user/basic/Standard").mkdir(parents=True)
         for name, content in _MACRO_FILES.items():
             (profile / "user/basic" / name).write_text(content.format(macro=macro))
@@ -122,4 +131,4 @@ def _write_profile(profile: Path) -> None:
 @contextlib.contextmanager
 def office_for(settings: Settings) -> Iterator[Office]:
     with scratch_folder("ocr-client-") as folder:
-        yield Office(folder, settings.office_timeout_s)
+        yield Office(folder, settings)
