@@ -112,12 +112,12 @@ def damage_page(content, number):
     return content[:start] + b"0" * len(entry[1]) + content[start + len(entry[1]) :]
 
 
-def raw_pdf(content, resources="", *objects, page="", catalog="", size=(420, 200)):
+def raw_pdf(content, resources="", *objects, page="", catalog="", size=(420, 200), contents="4 0 R"):
     """One page, written by hand. The further objects are numbered from 5."""
     bodies = [
         f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size[0]} {size[1]}] /Contents 4 0 R"
+        f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size[0]} {size[1]}] /Contents {contents}"
         f" /Resources << {resources} >> {page} >>",
         pdf_stream(content),
         *objects,

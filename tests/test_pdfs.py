@@ -1,5 +1,6 @@
 import io
 import re
+import zlib
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -14,7 +15,9 @@ from stand_ins.pages import (
     file_bytes,
     paragraph,
     pdf,
+    pdf_stream,
     pdf_without_its_font,
+    raw_pdf,
     text_image,
 )
 from tests.rig import coded_text, codes
@@ -145,3 +148,67 @@ def test_a_range_partly_past_the_end_warns(rig):
     assert codes(rig.parse(data_url(pdf(lambda canvas: paragraph(canvas, ["Some text"], 90))), pages="1-9")) == [
         "pages_past_end"
     ]
+
+
+DRAWN = "".join(f"BT /F 14 Tf 20 {180 - 16 * row} Td (Row {row * 7919} of the goods) Tj ET\n" for row in range(9))
+FONT = "/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>"
+PACKED = zlib.compress(DRAWN.encode()).decode("latin-1")
+FLATE, FORM = "/Filter /FlateDecode", f"/Subtype /Form /BBox [0 0 420 200] /Resources << {FONT} >>"
+
+
+def page_with(content, keys="", *, in_a_form=False):
+    """A first line that is whole, and then this stream."""
+    first, stream = "BT /F 14 Tf 220 20 Td (The first line) Tj ET", pdf_stream(content, f"{keys} {FORM * in_a_form}")
+    if in_a_form:
+        return raw_pdf(f"{first} /X Do", f"{FONT} /XObject << /X 5 0 R >>", stream)
+    return raw_pdf(first, FONT, stream, contents="[4 0 R 5 0 R]")
+
+
+@pytest.mark.parametrize("in_a_form", [False, True], ids=["page", "form"])
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        (PACKED[: len(PACKED) // 2], FLATE),
+        (PACKED[:90] + "\xff\x00\x13" + PACKED[93:], FLATE),
+        ("not packed at all", FLATE),
+        (DRAWN[:-30], ""),
+        (DRAWN[:-4], ""),
+        (DRAWN + "20 20 m 40", ""),
+        (DRAWN[:110] + "\x8f\xd3\x02\xe1" * 20 + DRAWN[190:], ""),
+        (DRAWN[:110] + "\0" * 80 + DRAWN[190:], ""),
+    ],
+    ids=[
+        "packed and cut",
+        "packed and garbled",
+        "no data",
+        "cut in a string",
+        "cut in text",
+        "cut in a path",
+        "garbled",
+        "zeros",
+    ],
+)
+def test_a_page_whose_instructions_are_damaged_is_read_as_far_as_it_draws_and_is_incomplete(
+    rig, content, keys, in_a_form
+):
+    result = rig.parse(data_url(page_with(content, keys, in_a_form=in_a_form)), check_ink=False)
+    assert codes(result) == ["page_damaged"]
+    assert result["page_info"][0]["status"] == "partial"
+    assert result["complete"] is False
+    assert result["markdown"]
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        (PACKED, FLATE),
+        (PACKED[:-4], FLATE),
+        (DRAWN + "% a remark (with \xe4 bracket\n/Name#20\xe4 gs" + "\0" * 40, ""),
+        (DRAWN + r"BT /F 9 Tf (a \) and (nested (twice)) \344 BT) Tj ET", ""),
+        (DRAWN + "q 9 0 0 9 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \x01(\xff\x90\nEI Q", ""),
+        ("", ""),
+    ],
+    ids=["packed", "no checksum", "remarks and padding", "brackets", "an inline picture", "empty"],
+)
+def test_unusual_instructions_that_are_whole_get_no_warning(rig, content, keys):
+    assert codes(rig.parse(data_url(page_with(content, keys)), check_ink=False)) == []

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ocr_worker.errors import WorkerError, redact
 from ocr_worker.model.boxes import Box
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import LEFT_UNREAD, JobWarning
+from ocr_worker.model.warnings import LEFT_UNREAD, PARTLY_DRAWN, JobWarning
 
 Rotation = Literal[0, 90, 180, 270, "auto"]
 
@@ -57,7 +57,7 @@ class Page:
         statuses = {region.status for region in self.regions}
         if self.error or ("failed" in statuses and not statuses & {"ok", "truncated"}):
             return "failed"
-        if statuses & {"failed", "truncated"} or any(each.code == "glyphs_missing" for each in self.warnings):
+        if statuses & {"failed", "truncated"} or any(each.code in PARTLY_DRAWN for each in self.warnings):
             return "partial"
         return "blank" if self.blank else "ok"
 

@@ -7,6 +7,7 @@ import numpy as np
 import pypdfium2.raw as raw
 
 from ocr_worker.documents.pdf import opened_page
+from ocr_worker.documents.pdf_damage import damage_warnings
 from ocr_worker.documents.pdf_notes import read_annotations
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.model.region import Region
@@ -33,6 +34,7 @@ def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnP
             regions, warnings = [*missing.regions, *regions], [missing.warning, *warnings]
             if options.erase_undrawn_lines:
                 drawn = ink.erased(drawn, [region.box for region in missing.regions])
+        warnings += damage_warnings(source, frame, page)
         shrunk = drawn.shape[1] < 0.99 * page.get_width() * options.dpi / 72
         return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings))
 
