@@ -50,7 +50,7 @@ class MemoryStore:
     """One bucket, with no checks. moto takes minutes to list 100,000 objects."""
 
     def __init__(self):
-        self.objects, self.requests, self._keys = {}, Counter(), []
+        self.objects, self.requests, self._keys, self._metadata = {}, Counter(), [], {}
 
     def put(self, key, data):
         if key not in self.objects:
@@ -86,8 +86,11 @@ class MemoryStore:
         self.requests[request.method, key.partition("/")[0]] += 1
         if request.method == "PUT":
             self.put(key, await request.read())
+            self._metadata[key] = {name: each for name, each in request.headers.items() if "-meta-" in name.lower()}
         elif request.method == "DELETE" and self.objects.pop(key, None):
             del self._keys[bisect.bisect_left(self._keys, key)]
         elif key not in self.objects:
             return web.Response(status=404, text="<Error><Code>NoSuchKey</Code></Error>")
+        elif request.method == "HEAD":
+            return web.Response(headers={"ETag": self.objects[key][1], **self._metadata.get(key, {})})
         return web.Response(body=self.objects[key][0] if request.method == "GET" else b"")

@@ -179,3 +179,17 @@ def test_a_stored_folder_with_every_output_and_an_interrupted_document_goes_on(p
     assert run("extract", "in", "--exclude", "half.pdf", "-o", "out", "--schema", "schema.json").returncode == 0
     assert engine.questions == []
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_stored_result_gains_the_header_that_an_earlier_release_left_out(parse, engine):
+    boxes.record("boxes", [boxes.region((0, 0, 1000, 1000)), boxes.region((0, 0, 1000, 1000), "header")])
+    with HttpServer(ENGINE_URL=engine.url, LAYOUT_MODEL=Path("boxes").absolute()) as server:
+        flags = ["--endpoint", server.url, "--no-check-ink"]
+        parse("in", *flags, "--headers-footers", "layout")
+        stored = Path("out/sub/a.pdf.json")
+        stored.write_text(
+            stored.read_text().replace(', "headers_footers": "layout"', "").replace('"headers_footers": "layout", ', "")
+        )
+        assert "headers_footers" not in stored.read_text()
+        assert parse("in", *flags) == []
+    assert markdown_files()["sub/a.pdf.md"] == coded_text([1, 1, 2, 2, 3, 3])

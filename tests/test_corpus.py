@@ -273,3 +273,34 @@ def test_a_dataset_names_a_damaged_result_and_is_not_written_for_none(engine):
     ) == (1, True, 1)
     assert (run("dataset", "in", "-o", "none.parquet").returncode, Path("none.parquet").exists()) == (2, False)
     assert ".parquet or .jsonl" in run("dataset", "out", "-o", "all.csv").stderr
+
+
+def test_an_object_that_was_edited_is_kept_as_a_copy_and_no_other_is(bucket):
+    def read(number):
+        bucket.put("in/a.png", number)
+        said = (
+            bucket.read("--chunks").stderr + run("dataset", f"{bucket.url}/out", "-o", f"{bucket.url}/all.jsonl").stderr
+        )
+        return said, {key.rpartition("/")[2]: bucket.get(key) for key in bucket.names() if ".replaced/" in key}
+
+    read(1)
+    assert read(2)[1] == {}
+    edits = {
+        name: bucket.get(name).replace(b"\n", b" \n", 1) for name in ("out/a.png.md", "out/report.json", "all.jsonl")
+    }
+    edits["out/a.png.json"] = bucket.get("out/a.png.json").replace(b"code 2", b"my words")
+    for name, content in edits.items():
+        bucket.put(name, content)
+    said, copies = read(3)
+    assert copies == {name.removeprefix("out/"): content for name, content in edits.items()}
+    assert f"a copy with 1 more is kept in {bucket.url}/out/.replaced/" in said
+
+
+def test_a_table_has_a_row_for_every_result_in_a_bucket(bucket, engine):
+    engine.answer = lambda question: json.dumps({"name": read_bars(question)})
+    write("schema.json", b'{"name": ""}')
+    for number in (1, 2):
+        bucket.put(f"in/{number}.png", number)
+        source, flags = f"{bucket.url}/in/{number}.png", ["--schema", "schema.json", "--no-evidence", "--csv", "a.csv"]
+        run("extract", source, "-o", f"{bucket.url}/out", *flags)
+    assert list(pandas.read_csv("a.csv")["name"]) == ["code 1", "code 2"]

@@ -4,11 +4,13 @@ import io
 import json
 import os
 import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import openpyxl
 import pytest
+import requests
 from aiohttp import web
 from PIL import Image, ImageDraw
 
@@ -20,7 +22,7 @@ from stand_ins.printed import is_on, table_html
 from stand_ins.second_reader import second_reader_folder
 from stand_ins.servers import Server
 from stand_ins.statements import statement
-from tests.commands import report, run, run_in_a_process, write
+from tests.commands import report, run, run_in_a_process, started, write
 from tests.rig import Rig, codes
 
 LINES = [
@@ -404,3 +406,37 @@ def test_a_folder_marks_the_doubted_cell_and_reads_again_only_to_add_the_check(e
     run("parse", "in", "-o", "out")
     assert engine.requests == asked
     assert report()["documents"][0]["doubted_numbers"] == 1
+
+
+def test_a_page_that_is_read_again_is_checked_as_it_was_before(engine, fonts, monkeypatch):
+    def doubted_pages(*flags):
+        engine.questions.clear()
+        assert run("parse", "in", "-o", "out", "--no-check-ink", *flags).returncode == 0
+        return [each["page"] for each in report()["documents"][0]["warnings"] if each["code"] == "number_doubted"]
+
+    monkeypatch.setenv("NUMBER_MODEL", second_reader_folder())
+    engine.answer = lambda _: TEXT.replace("1,188", "1,138")
+    write("in/a.tiff", file_bytes(printed(), "TIFF", save_all=True, append_images=[printed()]))
+    assert doubted_pages("--check-numbers", "--pages", "2") == [2]
+    assert doubted_pages("--check-numbers") == [1, 2]
+    for flags in (["--pages", "2", "--max-tokens", "99"], ["--pages", "1", "--again"], ["--again"], ["--prompt", ""]):
+        assert doubted_pages(*flags) == [1, 2]
+    assert doubted_pages("--pages", "2", "--max-tokens", "77", "--no-check-numbers") == [1]
+    assert doubted_pages() == [1]
+    assert doubted_pages("--check-numbers") == [1, 2]
+    assert {each.body["max_tokens"] for each in engine.questions} == {77}
+
+
+def test_the_review_lists_what_was_mended_and_can_put_the_first_reading_back(engine, fonts, monkeypatch):
+    monkeypatch.setenv("NUMBER_MODEL", second_reader_folder())
+    engine.answer = lambda question: LINES[3] if question.image.height < 200 else TEXT.replace("1,188", "1,138")
+    write("a.png", file_bytes(printed()))
+    run("parse", "a.png", "-o", "out", "--check-numbers")
+    with started("review", "out", stdout=subprocess.PIPE) as process:
+        url = process.stdout.readline().strip()
+        doubt = requests.post(f"{url}start", json={}).json()["doubt"]
+        requests.post(f"{url}decide", json={"id": doubt["id"], "typed": doubt["second_reading"]})
+        process.terminate()
+    assert doubt["code"] == "number_corrected"
+    assert doubt["values"][0]["text"] == "1,188.50"
+    assert "due 1,138.50 EUR" in Path("out/a.png.md").read_text()

@@ -200,7 +200,7 @@ def test_it_refuses_other_sites_and_serves_no_file(parsed):
             == 403
         )
         assert requests.post(f"{url}decide", json=decision | {"id": "another"}).status_code == 409
-        assert requests.post(f"{url}picture", json={"index": "../secret.txt"}).status_code == 400
+        assert requests.post(f"{url}picture", json={"value": "../secret.txt"}).status_code == 400
         for path in ("..%2fsecret.txt", "%2e%2e/secret.txt", "scan.pdf.json"):
             assert requests.get(url + path).status_code in (404, 405)
         assert requests.post(f"{url}start", json={}).json()["settled"] == 0

@@ -4,17 +4,21 @@ A document's JSON is written last, and names its other files. So a result is who
 """
 
 import contextlib
+import functools
 import hashlib
+import itertools
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
 from ocr_worker.batch.corrections.log import Correction
-from ocr_worker.batch.folder import COPIES, STATE
+from ocr_worker.batch.corrections.upgrade import upgraded
+from ocr_worker.batch.folder import STATE, copies_notice, new_copies_folder
 from ocr_worker.batch.names import printable
-from ocr_worker.batch.older_formats import FORMAT_VERSION, parse_stored, result_name
+from ocr_worker.batch.older_formats import FORMAT_VERSION, is_unedited_markdown, parse_stored, result_name
 from ocr_worker.batch.parts import part_file, usable_parts
 from ocr_worker.batch.recipes import Recipe
 from ocr_worker.errors import InvalidInput, WorkerError
@@ -24,11 +28,12 @@ from ocr_worker.sources.s3 import S3, split_address
 from ocr_worker.wire import Json, encode
 
 _PARTS = f"{STATE}/parts/"
+_DOWNLOADS = 16
 
 
 class BucketFolder:
-    def __init__(self, address: str, s3: S3) -> None:
-        bucket, key = split_address(address)
+    def __init__(self, address: str, s3: S3, say: Callable[[str], None]) -> None:
+        (bucket, key), self._say = split_address(address), say
         self.address, self._s3 = f"s3://{bucket}/{key.rstrip('/')}".rstrip("/") + "/", s3
         # Hashes, because a corpus has millions of names.
         self._present: set[int] = set()
@@ -57,6 +62,15 @@ class BucketFolder:
         start = len(split_address(self.address)[1])
         return (each.key[start:] for each in self._s3.listing(self.address))
 
+    def results(self, ending: str) -> Iterator[tuple[str, bytes]]:
+        """The name and the content of each object that may be a result with this ending."""
+        names = (
+            each for each in self.names() if each.endswith(ending) and each != "report.json" and "/." not in f"/{each}"
+        )
+        with ThreadPoolExecutor(_DOWNLOADS) as threads:
+            while some := list(itertools.islice(names, 4 * _DOWNLOADS)):
+                yield from ((name, data) for name, data in zip(some, threads.map(self.read, some), strict=True) if data)
+
     def has(self, name: str) -> bool:
         """As of `take_stock`."""
         return hash(_key(name)) in self._present
@@ -76,9 +90,27 @@ class BucketFolder:
             for each in self._s3.listing(f"{self.address}{folder}/")
         }
 
-    def keep_copies(self, reasons: Mapping[str, str]) -> None:
-        for name in reasons:
-            self.write(f"{COPIES}/{uuid.uuid4().hex[:8]}/{name}", self.read(name) or b"")
+    def replace(self, name: str, data: bytes, is_unedited: Callable[[bytes], bool]) -> None:
+        """For an object that belongs to no single document."""
+        self.keep_edits({name: is_unedited})
+        self.write(name, data)
+
+    def keep_edits(self, names: Mapping[str, Callable[[bytes], bool] | None]) -> None:
+        """Copies those that are not as we wrote them. A name's function may clear an object by its content."""
+        edited = [
+            name
+            for name, is_unedited in names.items()
+            if self._s3.may_be_edited(self.address + _key(name))
+            and not (is_unedited and is_unedited(self.read(name) or b""))
+        ]
+        self.keep_copies(edited, "it may have been edited")
+
+    def keep_copies(self, names: Sequence[str], reason: str) -> None:
+        place = self.address + new_copies_folder()
+        for name in names:
+            self._s3.copy(self.address + _key(name), f"{place}/{_key(name)}")
+        if names:
+            self._say(copies_notice(min(names, key=len), reason, len(names), place))
 
 
 def _key(name: str) -> str:
@@ -98,7 +130,8 @@ class BucketEntry:
         )
         self.digest: str = digest or self._result.get("sha256", "")
         self._parts = _PARTS + hashlib.sha256(os.fsencode(self._result_name)).hexdigest()[:24]
-        self.corrections = list(map(Correction.from_json, (self.stored() or {}).get("corrections", ())))
+        listed = map(Correction.from_json, (self.stored() or {}).get("corrections", ()))
+        self.corrections = upgraded(list(listed), self._result, self.as_read)
 
     def stored(self) -> Json | None:
         is_ours = {"complete", "warnings", "usage", "options"} <= self._result.keys()
@@ -143,8 +176,15 @@ class BucketEntry:
     ) -> None:
         if self._result.get("source", self.source) != self.source and not self.stored():
             keep_copy_because = "it came from another file of the same name"
+        held = list(filter(self._folder.has, dict.fromkeys([self._result_name, *self._other_files(), *other_files])))
         if keep_copy_because:
-            self._folder.keep_copies({self._result_name: keep_copy_because})
+            self._folder.keep_copies(held, keep_copy_because)
+        else:
+
+            def is_unedited(name: str, data: bytes) -> bool:
+                return data == other_files.get(name) or is_unedited_markdown(data, self._result)
+
+            self._folder.keep_edits({name: functools.partial(is_unedited, name) for name in held})
         if self._result and not self.stored():
             # Otherwise the old JSON could be left with the new Markdown.
             self._folder.delete(self._result_name)

@@ -4,13 +4,12 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from ocr_worker.batch.bucket_folder import BucketFolder
-from ocr_worker.batch.folder import check_can_write
+from ocr_worker.batch.folder import Folder, check_can_write, folder_above
 from ocr_worker.batch.names import check_scheme, printable
 from ocr_worker.batch.older_formats import parse_stored
 from ocr_worker.batch.result_files import chunk_id
@@ -20,14 +19,12 @@ from ocr_worker.errors import InvalidInput
 from ocr_worker.export.rebuild import rebuild, rebuild_extraction
 from ocr_worker.export.result import Outputs, warnings_json
 from ocr_worker.options import ParseFields
-from ocr_worker.runtime.files import atomic_file
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.sources.s3 import S3, is_s3
 from ocr_worker.wire import Json, json_lines, made_valid
 
-_DOWNLOADS = 16
 # A group of rows in a Parquet file ends at either.
 _GROUP_ROWS, _GROUP_CHARACTERS = 10_000, 16_000_000
 
@@ -53,14 +50,21 @@ class Dataset:
             raise InvalidInput(f"there is no folder {self.results!r}.")
         s3 = S3(Bucket.from_settings(load_settings(deployed=False)))
         with scratch_folder("ocr-client-") as scratch:
-            path = scratch / "dataset" if is_s3(self.output) else Path(self.output)
-            check_can_write(path.parent, "-o")
-            with atomic_file(path) as file:
-                (_write_parquet if self.output.lower().endswith(".parquet") else _write_lines)(file, self._all_rows(s3))
-                if not self.row_count:
-                    raise InvalidInput(f"{printable(self.results)} holds no results that have {self.rows}.")
             if is_s3(self.output):
+                with (path := scratch / "dataset").open("wb") as file:
+                    self._write_rows(file, s3)
+                prefix, _, name = self.output.rpartition("/")
+                BucketFolder(prefix, s3, self.listener.notice).keep_edits({name: None})
                 s3.upload(self.output, path)
+            else:
+                check_can_write((path := Path(self.output)).parent, "-o")
+                with Folder(folder_above(path) or path.parent, self.listener.notice).sealed(path) as sealed:
+                    sealed.write(lambda file: self._write_rows(file, s3))
+
+    def _write_rows(self, file: IO[bytes], s3: S3) -> None:
+        (_write_parquet if self.output.lower().endswith(".parquet") else _write_lines)(file, self._all_rows(s3))
+        if not self.row_count:
+            raise InvalidInput(f"{printable(self.results)} holds no results that have {self.rows}.")
 
     def _all_rows(self, s3: S3) -> Iterator[Json]:
         for count, (name, data) in enumerate(self._files(s3), 1):
@@ -89,17 +93,7 @@ class Dataset:
                 for path in each_result(Path(self.results))
             )
             return
-        folder = BucketFolder(self.results, s3)
-        names = (
-            each
-            for each in folder.names()
-            if each.endswith(".json") and each != "report.json" and "/." not in f"/{each}"
-        )
-        with ThreadPoolExecutor(_DOWNLOADS) as threads:
-            while some := list(itertools.islice(names, 4 * _DOWNLOADS)):
-                yield from (
-                    (name, data) for name, data in zip(some, threads.map(folder.read, some), strict=True) if data
-                )
+        yield from BucketFolder(self.results, s3, self.listener.notice).results(".json")
 
     def _rows_of(self, name: str, result: Json) -> Iterator[Json]:
         task = task_of(result)

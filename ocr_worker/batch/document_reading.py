@@ -8,6 +8,7 @@ from dataclasses import replace
 from ocr_worker.batch.names import stored_address
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.progress import Progress
+from ocr_worker.batch.recipes import Recipe
 from ocr_worker.batch.report import Outcome
 from ocr_worker.batch.run import Run
 from ocr_worker.batch.saving import AnyEntry, about_of, reading_as_read, save_extraction, save_reading
@@ -43,16 +44,23 @@ class DocumentReading:
         outcome, entry, plan, document = self._outcome, self._entry, self._plan, self._document
         total = len(document.source.frames)
         wanted = self._run.pages_to_read(entry, plan, total)
-        options = {name: value for name, value in plan.recipe.options.items() if name != "model"}
-        options |= {name: value for name, value in self._run.options.items() if name == "password"}
-        split = self._session.split(document, options)
-        await self._read_in_parts(split, wanted)
-        reading, failure = split.reading(wanted)
+        by_recipe: dict[str, list[int]] = {}
+        for page in wanted:
+            by_recipe.setdefault(repr(plan.recipe_of(page)), []).append(page)
+        splits = []
+        # Nearly always, all have one recipe.
+        for pages in by_recipe.values() or [wanted]:
+            recipe = plan.recipe_of(pages[0]) if pages else plan.recipe
+            splits.append(split := self._session.split(document, self._job_options(recipe.options)))
+            await self._read_in_parts(split, pages, recipe)
+            if split is not splits[0]:
+                splits[0].add(split.reading(pages)[0])
+        reading, failure = splits[0].reading(wanted)
         if entry and plan.stored:
             stored = await asyncio.to_thread(reading_as_read, entry)
-            pages, worse = plan.join(stored.pages, reading.pages)
-            replaces_all = len(wanted) == len(pages) and not worse
-            reading = Reading(tuple(pages), reading.summary if replaces_all else _added(stored.summary, reading))
+            joined, worse = plan.join(stored.pages, reading.pages)
+            replaces_all = len(wanted) == len(joined) and not worse
+            reading = Reading(tuple(joined), reading.summary if replaces_all else _added(stored.summary, reading))
             outcome.error, outcome.from_earlier_run = _why_left_out(worse), not wanted
         elif failure:
             raise failure
@@ -67,7 +75,11 @@ class DocumentReading:
             self._session, entry, _about(outcome, plan, document), reading.with_warnings(*past_end), document
         )
 
-    async def _read_in_parts(self, split: SplitParse, wanted: Sequence[int]) -> None:
+    def _job_options(self, options: Json) -> Json:
+        password = {name: value for name, value in self._run.options.items() if name == "password"}
+        return {name: value for name, value in options.items() if name != "model"} | password
+
+    async def _read_in_parts(self, split: SplitParse, wanted: Sequence[int], recipe: Recipe) -> None:
         """Each job's pages are kept as they arrive, so that an interrupted run goes on from them."""
         entry, plan = self._entry, self._plan
 
@@ -77,11 +89,9 @@ class DocumentReading:
             if entry and (len(wanted) > _SHORT or len(part.pages) < len(wanted) or plan.options.get("pdf")):
                 options = ParseFields.read(split.options | {"include_raw": False})
                 options = options.with_values(words=options.words or self._run.task == "extract")
-                await asyncio.to_thread(entry.add_part, plan.recipe, options, part)
+                await asyncio.to_thread(entry.add_part, recipe, options, part)
 
-        for part in (
-            await asyncio.to_thread(entry.parts, plan.recipe) if entry and wanted and entry.may_have_parts else ()
-        ):
+        for part in await asyncio.to_thread(entry.parts, recipe) if entry and wanted and entry.may_have_parts else ():
             split.add(part)
         self._progress.expect(len(missing := split.missing(wanted)))
         split.on_part = on_part
@@ -89,7 +99,6 @@ class DocumentReading:
 
     async def extract(self) -> Json:
         outcome, entry, plan, document = self._outcome, self._entry, self._plan, self._document
-        options = self._run.options
         if entry and self._run.has_its_values(plan):
             # Only its rules or its corrections have changed.
             self._progress.expect(0)
@@ -98,11 +107,12 @@ class DocumentReading:
                 _origin(outcome, document) | about_of(plan.stored, with_origin=False),
             )
             about["options"] = {name: value for name, value in about["options"].items() if name != "checks"}
-            about["options"] |= {name: value for name, value in options.items() if name == "checks"}
+            about["options"] |= {name: value for name, value in self._run.options.items() if name == "checks"}
             return await asyncio.to_thread(lambda: save_extraction(entry, about, entry.as_read()))
+        options = self._job_options(plan.wanted_options)
         wanted = choose_pages(DocumentFields.read(options).pages, 1, len(document.source.frames))[0]
         if options.get("split"):
-            await self._read_in_parts(stack := self._session.stack_of(document, options), wanted)
+            await self._read_in_parts(stack := self._session.stack_of(document, options), wanted, plan.recipe)
             result = await self._session.cut_stack(document, options, stack)
         else:
             self._progress.expect(len(wanted))

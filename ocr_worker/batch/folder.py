@@ -1,19 +1,22 @@
 """An output folder as a whole: that it can be written, that one run uses it, and the copies of what is replaced."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
-from ocr_worker.batch.names import printable
+from ocr_worker.batch.names import printable, shorten_path
+from ocr_worker.batch.sealed_file import SealedFile
 from ocr_worker.documents.source import file_stamp
 from ocr_worker.errors import InvalidInput
-from ocr_worker.runtime.files import remove_drafts, try_to_lock, write_atomically
+from ocr_worker.runtime.files import atomic_file, locked, remove_drafts, try_to_lock, write_atomically
 
 STATE, COPIES = ".ocr-worker", ".replaced"
 _TRIAL_BYTES = 1 << 16
@@ -22,7 +25,7 @@ _TRIAL_BYTES = 1 << 16
 class Folder:
     def __init__(self, path: Path, say: Callable[[str], None]) -> None:
         self.path, self._say = path, say
-        self._copies = path / COPIES / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+        self._copies, self._copying = path / new_copies_folder(), threading.Lock()
 
     def __str__(self) -> str:
         return printable(self.path)
@@ -71,21 +74,49 @@ class Folder:
         """Each file in one of its folders, with something that changes when the file does."""
         return {f"{folder}/{each.name}": file_stamp(each) for each in (self.path / folder).glob("*.json")}
 
+    def replace(self, name: str, data: bytes, is_unedited: Callable[[bytes], bool]) -> None:
+        """For a file that belongs to no single document. `is_unedited` judges one that has no seal."""
+        with self.sealed(self.path / name) as file:
+            file.write(lambda opened: opened.write(data), is_unedited=is_unedited)
+
+    @contextlib.contextmanager
+    def sealed(self, path: Path) -> Iterator[SealedFile]:
+        """For a file that may lie anywhere. This folder gets the copy, if one is needed."""
+        path = Path(os.path.realpath(path))
+        with locked(seal_of(path)) as opened:
+            yield SealedFile(path, opened, lambda reason: self._keep({path.name: path}, reason, path))
+
     def keep_copies(self, reasons: Mapping[str, str]) -> None:
         """By each file's name in the folder."""
-        for name in reasons:
-            (self._copies / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.path / name, self._copies / name)
         for reason in dict.fromkeys(reasons.values()):
-            first, *others = sorted((name for name in reasons if reasons[name] == reason), key=len)
-            more = f" with {len(others)} more" if others else ""
-            self._say(f"replaced: {printable(first)}: {reason}, so a copy{more} is kept in {printable(self._copies)}.")
+            names = sorted((name for name in reasons if reasons[name] == reason), key=len)
+            self._keep({name: self.path / name for name in names}, reason, names[0])
 
-    def keep_copy_of(self, path: Path, reason: str) -> None:
-        """For a file that may lie outside the folder."""
-        self._copies.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, self._copies / path.name)
-        self._say(f"replaced: {printable(path)}: {reason}, so a copy is kept in {printable(self._copies)}.")
+    def _keep(self, files: Mapping[str, Path], reason: str, shown: Path | str) -> None:
+        """`files` are by the names that their copies get. A copy never takes the place of an earlier one."""
+        with self._copying:
+            if any(os.path.lexists(self._copies / name) for name in files):
+                self._copies = self.path / new_copies_folder()
+            for name, path in files.items():
+                with path.open("rb") as original, atomic_file(self._copies / name) as copy:
+                    shutil.copyfileobj(original, copy)
+            self._say(copies_notice(shown, reason, len(files), self._copies))
+
+
+def seal_of(path: Path) -> Path:
+    """In the state of the output folder that the file lies in, or else hidden beside it."""
+    if top := folder_above(path.parent):
+        return top / STATE / "seals" / hashlib.sha256(os.fsencode(path.relative_to(top))).hexdigest()[:24]
+    return path.with_name(f".{shorten_path(path.name)}.seal")
+
+
+def new_copies_folder() -> str:
+    return f"{COPIES}/{time.strftime('%Y-%m-%d-%H%M%S')}-{uuid.uuid4().hex[:8]}"
+
+
+def copies_notice(first: Path | str, reason: str, count: int, place: Path | str) -> str:
+    more = f" with {count - 1} more" * (count > 1)
+    return f"replaced: {printable(first)}: {reason}, so a copy{more} is kept in {printable(place)}."
 
 
 def folder_above(path: Path) -> Path | None:

@@ -9,7 +9,9 @@ from typing import Any
 from ocr_worker.batch.names import is_url, stored_address
 from ocr_worker.batch.result_files import markdown_file
 from ocr_worker.errors import InvalidInput
+from ocr_worker.model.labels import FURNITURE
 from ocr_worker.options import DocumentFields
+from ocr_worker.profiles.choice import role_of_any_label
 from ocr_worker.wire import Json
 
 # Of result files and of the state. Every later release must open what an earlier one wrote.
@@ -71,3 +73,18 @@ def page_rotations(result: Json) -> dict[int, Any]:
         return listed
     rotate = DocumentFields.read({"rotate": result.get("options", {}).get("rotate")}).rotate
     return dict.fromkeys([place["page"] for place in result["evidence"].values() if place] or [1], rotate)
+
+
+def is_same_reading(first: Json, second: Json) -> bool:
+    """Earlier releases did not note that a result was taken over from a former name. Its timings show it."""
+    return bool(first.get("timings")) and first["timings"] == second.get("timings")
+
+
+def options_of_outputs(result: Json) -> Json:
+    """A result that does not name "headers_footers" was written when the default was "layout"."""
+    options: Json = result.get("options", {})
+    if "headers_footers" in options:
+        return options
+    regions = (region for page in result.get("layout_json", ()) for region in page)
+    has_any = any((each.get("role") or role_of_any_label(each["native_label"])) in FURNITURE for each in regions)
+    return options | ({"headers_footers": "layout"} if has_any else {})

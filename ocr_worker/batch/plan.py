@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ocr_worker.batch.older_formats import options_of_outputs
 from ocr_worker.batch.recipes import Recipe, output_options
 from ocr_worker.dispatch.splitting import page_rank
 from ocr_worker.model.page import Page
@@ -21,10 +22,11 @@ class PageRecipe:
 class Plan:
     def __init__(self, wanted: Recipe, stored: Json | None, *, is_named: bool, again: bool) -> None:
         """`stored` is the result for the same content. `is_named`: the command names this file, and not its folder."""
-        self.stored, self._wanted, self._again = stored or {}, wanted, again
+        self.stored, self._again, self._asked_extras = stored or {}, again, wanted.kept_extras()
         self.ranges = DocumentFields.read(wanted.options).pages
         self._corrects_pages = bool(stored) and "pages" in wanted.options
         base = Recipe(self.stored.get("options", {}), self.stored.get("settings"))
+        self._wanted = wanted = wanted.with_checks_of(base)
         self._recipes = {info["page"]: PageRecipe(base) for info in self.stored.get("page_info", ())}
         for entry in self.stored.get("page_options", ()):
             recipe = PageRecipe(Recipe(entry["options"], entry["settings"]), entry["correction"])
@@ -46,8 +48,8 @@ class Plan:
             self._base = Recipe(base.options | outputs, base.settings)
             self._is_corrected = was_corrected
         elif self.keeps_document:
-            self._base = Recipe(output_options(wanted.options) | base.reading_options(), base.settings)
-            self.recipe = Recipe(self._base.options, wanted.settings)
+            self.recipe = wanted.with_reading_of(base).with_options(self._asked_extras)
+            self._base = Recipe(self.recipe.options, base.settings)
         elif self.is_reusable:
             self.recipe = self._base = Recipe(wanted.options | base.kept_extras(), wanted.settings or base.settings)
 
@@ -57,8 +59,13 @@ class Plan:
         return self._base.options
 
     @property
+    def wanted_options(self) -> Json:
+        """The run's, with the checks of the stored result."""
+        return self._wanted.options
+
+    @property
     def has_same_outputs(self) -> bool:
-        return output_options(self.stored.get("options", {})) == output_options(self.options)
+        return output_options(options_of_outputs(self.stored)) == output_options(self.options)
 
     @property
     def keeps_corrections(self) -> bool:
@@ -72,12 +79,26 @@ class Plan:
         def is_stored(page: int) -> bool:
             if self._again or page not in self._recipes:
                 return False
-            if self._recipes[page].is_correction and not self._corrects_pages:
-                return True
-            is_same = self.keeps_document or self._recipes[page].recipe.can_be_reused_for(self.recipe)
+            own = self._recipes[page].recipe
+            has_the_extras = all(map(own.has_extra, self.recipe_of(page).kept_extras()))
+            if self._keeps_its_recipe(page):
+                return has_the_extras
+            is_same = has_the_extras if self.keeps_document else own.can_be_reused_for(self.recipe_of(page))
             return is_same and statuses[page] in ("ok", "blank") and page not in damaged
 
         return [page for page in choose_pages(self.ranges, 1, total)[0] if not is_stored(page)]
+
+    def recipe_of(self, page: int) -> Recipe:
+        """How the page is to be read. It is checked as it was before, and as this run asks."""
+        if not (own := self._recipes.get(page)):
+            return self.recipe
+        if self._keeps_its_recipe(page):
+            kept = self.recipe.with_reading_of(own.recipe)
+            return kept.with_checks_of(self._base).with_options(self._asked_extras)
+        return self.recipe.with_checks_of(own.recipe)
+
+    def _keeps_its_recipe(self, page: int) -> bool:
+        return self._recipes[page].is_correction and not self._corrects_pages and not self._again
 
     def join(self, stored: Sequence[Page], read: Sequence[Page]) -> tuple[list[Page], list[Page]]:
         """The result's pages; and those of `read` that came out worse than the stored ones, and are left out."""
@@ -87,8 +108,10 @@ class Plan:
                 worse += [page] if held.fully_read else []
                 continue
             pages[page.number] = page
-            is_plain = self.recipe.can_be_reused_for(self._base) and self._base.can_be_reused_for(self.recipe)
-            self._recipes[page.number] = PageRecipe(self.recipe, self._corrects_pages and not is_plain)
+            recipe = self.recipe_of(page.number)
+            is_own = self._corrects_pages or (page.number in self._recipes and self._keeps_its_recipe(page.number))
+            is_plain = recipe.can_be_reused_for(self._base) and self._base.can_be_reused_for(recipe)
+            self._recipes[page.number] = PageRecipe(recipe, is_own and not is_plain)
         return [pages[number] for number in sorted(pages)], worse
 
     def for_whole_result(self) -> "Plan":
@@ -104,7 +127,8 @@ class Plan:
             options["pages"] = format_ranges(sorted(self._recipes))
         entries: list[tuple[PageRecipe, list[int]]] = []
         for page, own in sorted(self._recipes.items()):
-            if own.is_correction or not own.recipe.can_be_reused_for(self._base):
+            has_more = not all(map(self._base.has_extra, own.recipe.kept_extras()))
+            if own.is_correction or has_more or not own.recipe.can_be_reused_for(self._base):
                 if not entries or entries[-1][0] != own:
                     entries.append((own, []))
                 entries[-1][1].append(page)

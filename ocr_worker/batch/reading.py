@@ -10,27 +10,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ocr_worker.batch.document_reading import DocumentReading
-from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.inputs import Input, PassedOver
 from ocr_worker.batch.names import printable, stored_address
 from ocr_worker.batch.office.conversion import office_for
-from ocr_worker.batch.older_formats import result_name
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.progress import Progress
 from ocr_worker.batch.report import Outcome
 from ocr_worker.batch.run import Run
 from ocr_worker.batch.saving import AnyEntry
-from ocr_worker.batch.spreadsheet_files import remember_table
+from ocr_worker.batch.tables import write_table, write_table_of_one_run
 from ocr_worker.batch.unchanged import done_before, has_a_result
 from ocr_worker.batch.walk import Visitor, Walk, Work
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import JobFailed, WorkerError
-from ocr_worker.export.extract_workbook import extracts_workbook
-from ocr_worker.export.spreadsheets import extracts_csv
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.runtime.concurrency import cancel
-from ocr_worker.runtime.files import write_atomically
 from ocr_worker.sources.s3 import StoreFailed
 from ocr_worker.wire import Json
 
@@ -83,21 +78,19 @@ class Batch(Visitor):
                     "report.json", functools.partial(self._report, is_last=True)
                 )
         if run.csv or run.xlsx:
-            self._write_tables()
+            await asyncio.to_thread(self._write_tables)
 
     def _write_tables(self) -> None:
+        run, say = self._run, self._run.listener.notice
         rows = [
             (printable(each.document.name), each.result, each.error or ("" if each.result else "not tried"))
             for each in self.outcomes()
         ]
-        for path, content in ((self._run.csv, extracts_csv), (self._run.xlsx, extracts_workbook)):
-            if path:
-                self._write(printable(path), functools.partial(write_atomically, path, content(rows)))
-                if isinstance(self._run.folder, Folder):
-                    files = [
-                        result_name(each.document.name, "extract") if each.result else None for each in self.outcomes()
-                    ]
-                    self._write(STATE, functools.partial(remember_table, self._run.folder, path, rows, files))
+        for path in filter(None, (run.csv, run.xlsx)):
+            if run.folder:
+                self._write(printable(path), functools.partial(write_table, path, run.folder, say))
+            else:
+                self._write(printable(path), functools.partial(write_table_of_one_run, path, rows, say))
 
     def _report(self, *, is_last: bool = False) -> None:
         if self._run.report:
@@ -111,7 +104,7 @@ class Batch(Visitor):
                 self._report()
             await asyncio.sleep(max(_REPORT_EVERY_S, 100 * (time.monotonic() - began)))
 
-    def _write(self, name: str, write: Callable[[], None]) -> bool:
+    def _write(self, name: str, write: Callable[[], object]) -> bool:
         try:
             write()
         except OSError as error:

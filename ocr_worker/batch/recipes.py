@@ -9,6 +9,8 @@ from ocr_worker.wire import Json
 
 _FIELDS = ParseFields.model_fields | ExtractFields.model_fields
 _EXTRAS = [name for name, each in OPTIONS.items() if Changes.EXTRAS in each.changes]
+# The checks that are not extras, each with the value that switches it on.
+_CHECKS = {"check_ink": True, "text_layer": "check"}
 _FROM_SETTINGS = {name: each.setting for name, each in OPTIONS.items() if each.setting}
 
 
@@ -37,6 +39,24 @@ class Recipe:
         """Those that stay in its pages when a later run does not ask for them."""
         return {name: True for name in _EXTRAS if OPTIONS[name].changes == Changes.EXTRAS and self.has_extra(name)}
 
+    def with_options(self, options: Json) -> "Recipe":
+        return Recipe(self.options | options, self.settings)
+
+    def with_reading_of(self, other: "Recipe") -> "Recipe":
+        outputs = {name: value for name, value in self.options.items() if is_for_output(name, value)}
+        return Recipe(outputs | other.reading_options(), self.settings)
+
+    def with_checks_of(self, earlier: "Recipe") -> "Recipe":
+        """With each check that the earlier reading had, unless this one names it."""
+        kept = earlier.kept_extras() | {
+            name: each for name, each in _CHECKS.items() if earlier.options.get(name) == each
+        }
+        if "checks" in earlier.options and earlier.options.get("schema") == self.options.get("schema"):
+            kept["checks"] = earlier.options["checks"]
+        if self.options.get("evidence") is False:
+            kept.pop("check_numbers", None)
+        return Recipe(kept | self.options, self.settings)
+
     def reading_options(self) -> Json:
         return {name: value for name, value in self.options.items() if _is_for_reading(name, value) or name in _EXTRAS}
 
@@ -53,6 +73,10 @@ def output_options(options: Json) -> Json:
     """Those that are not at their defaults."""
     names = (name for name, each in OPTIONS.items() if Changes.OUTPUT in each.changes)
     return {name: options[name] for name in names if options.get(name) not in (None, False, [], _FIELDS[name].default)}
+
+
+def is_for_output(name: str, value: Any) -> bool:
+    return name in OPTIONS and Changes.OUTPUT in OPTIONS[name].changes and not _is_for_reading(name, value)
 
 
 def _is_for_reading(name: str, value: Any) -> bool:

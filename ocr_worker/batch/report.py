@@ -10,11 +10,10 @@ from typing import Literal
 from ocr_worker.batch.bucket_folder import BucketFolder
 from ocr_worker.batch.folder import STATE, Folder
 from ocr_worker.batch.inputs import Input, PassedOver
-from ocr_worker.batch.names import as_link, printable, stored_address
-from ocr_worker.batch.older_formats import FORMAT_VERSION, parse_stored
+from ocr_worker.batch.names import as_link, printable, stored_address, unlinked
+from ocr_worker.batch.older_formats import FORMAT_VERSION, parse_stored, result_name
 from ocr_worker.batch.shards import Shard, merged_report
 from ocr_worker.dispatch.documents import Attempts
-from ocr_worker.runtime.files import write_atomically
 from ocr_worker.wire import Json, encode
 
 NAME, _SHARES = "report.json", f"{STATE}/reports"
@@ -50,8 +49,7 @@ class Report:
         """`arguments` are the files and folders that this run covers."""
         self._folder, self._task, self._shard = folder, task, shard
         self._roots = {stored_address(each).rstrip("/") for each in arguments}
-        self.content = earlier = _read(folder)
-        self._is_foreign = not earlier and folder.read(NAME) is not None
+        self.content = earlier = read_report_of(folder)
         self._rates_before, self._shards = earlier.get("rates", {}), earlier.get("shards")
         self._rows = {(row["task"], row["file"]): row for row in earlier.get("documents", ())}
         self._passed_over = list(earlier.get("passed_over", ()))
@@ -94,16 +92,14 @@ class Report:
             shards=not self._shard and self._shards
         )
         self.content = head | {"documents": list(rows.values()), "passed_over": skipped}
-        if self._is_foreign:
-            self._folder.keep_copies({NAME: "it is not a report of ours"})
-            self._is_foreign = False
-        self._folder.write(
-            f"{_SHARES}/{self._task}-{self._shard.name}.json" if self._shard else NAME, _as_file(self.content)
-        )
+        if self._shard:
+            self._folder.write(f"{_SHARES}/{self._task}-{self._shard.name}.json", _as_file(self.content))
+        else:
+            _save(self._folder, self.content)
         # Another shard may end meanwhile, and our report must not be the last word without it.
         seen = None
         while self._shard and is_last and seen != (seen := self._folder.versions(_SHARES)):
-            self._folder.write(NAME, _as_file(_read(self._folder)))
+            _save(self._folder, read_report_of(self._folder))
 
     def _covers(self, entry: Json) -> bool:
         steps = entry["source"].split("/")
@@ -138,10 +134,10 @@ class Report:
 
 
 def read_report(folder: Path) -> Json:
-    return _read(Folder(folder, print))
+    return read_report_of(Folder(folder, print))
 
 
-def _read(folder: Folder | BucketFolder) -> Json:
+def read_report_of(folder: Folder | BucketFolder) -> Json:
     """With all that the shards have reported since. Empty unless it is one of ours, and whole."""
     whole, *shares = (
         _if_ours(parse_stored(folder.read(name), f"{folder}/{name}")) for name in (NAME, *folder.versions(_SHARES))
@@ -166,16 +162,25 @@ def _if_any(**values: object) -> Json:
     return {name: value for name, value in values.items() if value}
 
 
-def update_report(folder: Path, results: Mapping[tuple[str, str], Json]) -> None:
-    """After corrections. `results` are by their task and their document's name."""
-    if report := read_report(folder):
-        by_link = {(task, as_link(name)): result for (task, name), result in results.items()}
-        for row in report["documents"]:
-            if result := by_link.get((row["task"], row["file"])):
-                for key in _COUNTED:
-                    row.pop(key, None)
-                row |= _warnings_and_counts(result["warnings"])
-        write_atomically(folder / NAME, _as_file(report))
+def update_report(folder: Folder, warnings: Mapping[str, list[Json]]) -> None:
+    """After corrections. `warnings` are by the name of their result's file."""
+    report, has_changed = read_report_of(folder), False
+    for row in report.get("documents", ()):
+        if (own := warnings.get(result_name(unlinked(row["file"]), row["task"]), row["warnings"])) != row["warnings"]:
+            for key in _COUNTED:
+                row.pop(key, None)
+            row |= _warnings_and_counts(own)
+            has_changed = True
+    if has_changed:
+        _save(folder, report)
+
+
+def _save(folder: Folder | BucketFolder, report: Json) -> None:
+    def is_unedited(data: bytes) -> bool:
+        """A report of an earlier release is known only by its form."""
+        return bool(held := _if_ours(parse_stored(data, NAME))) and data == _as_file(held)
+
+    folder.replace(NAME, _as_file(report), is_unedited)
 
 
 def _warnings_and_counts(warnings: list[Json]) -> Json:

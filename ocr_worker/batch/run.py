@@ -42,6 +42,10 @@ class Listener:
     def notice(self, message: str) -> None:
         log.info("%s", message)
 
+    def replaced(self, message: str) -> None:
+        """A copy was kept of a file."""
+        self.notice(message)
+
     def progress(self, done: int, total: int) -> None:
         """The total is an estimate until every document has been opened."""
 
@@ -96,7 +100,7 @@ class Run:
             return None
         check_scheme(address := os.fspath(self.output), "s3")
         if is_s3(address):
-            return BucketFolder(address, self.s3)
+            return BucketFolder(address, self.s3, self.listener.notice)
         check_can_write(Path(address), "-o")
         return Folder(Path(address), self.listener.notice)
 
@@ -114,7 +118,11 @@ class Run:
         if fields.chunks and fields.chunks.count_tokens:
             raise InvalidInput('a folder cannot store the function in "count_tokens". Give "max_chars".')
         wanted_exports(fields)
-        return options | {"figures": bool(self.output) and options.get("figures", True)}
+        return options | {
+            "figures": bool(self.output) and options.get("figures", True),
+            # A result names it, because its default has not always been the same.
+            "headers_footers": fields.headers_footers,
+        }
 
     async def set_up(self, session: Session, *, asks_a_server: bool) -> None:
         """Adds what depends on the engine, and on what the folder holds by now."""

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ocr_worker.batch.corrections.log import Correction, CorrectionLog
+from ocr_worker.batch.corrections.upgrade import upgraded
 from ocr_worker.batch.folder import STATE, Folder
+from ocr_worker.batch.names import printable
 from ocr_worker.batch.older_formats import (
     FORMAT_VERSION,
     first_identity,
@@ -19,6 +21,7 @@ from ocr_worker.batch.older_formats import (
 )
 from ocr_worker.batch.parts import part_file, usable_parts
 from ocr_worker.batch.recipes import Recipe
+from ocr_worker.errors import InvalidInput
 from ocr_worker.export.rebuild import rebuild
 from ocr_worker.model.results import Reading
 from ocr_worker.options import ParseFields
@@ -38,16 +41,24 @@ class Entry:
         self._taken_over: Entry | None = None
         self._figures = self.path.parent
         self._log = CorrectionLog(folder.path, task, digest)
-        self.corrections = self._log.read(self._result if self._result.get("sha256") == digest else {})
+        own = self._result if self._result.get("sha256") == digest else {}
+        self._logged = self._log.read(own)
+        self.corrections = upgraded(self._logged, own, self.as_read, self._log.written_at) if own else self._logged
 
     def set_corrections(self, corrections: Sequence[Correction]) -> None:
         """They are on disk when this returns. The result follows when it is next saved."""
-        self._log.write(corrections)
-        self.corrections = list(corrections)
+        if not self._log.replace(self._logged, corrections):
+            raise InvalidInput("another command has just corrected this document. Try again.")
+        self.corrections = self._logged = list(corrections)
 
     @property
-    def corrected_at(self) -> float:
-        return self._log.changed_at
+    def log_path(self) -> Path:
+        return self._log.path
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """All its files were written, and with the corrections as they are now."""
+        return self.shows_its_corrections and bool(self._record.get("key"))
 
     @property
     def shows_its_corrections(self) -> bool:
@@ -91,7 +102,7 @@ class Entry:
 
     def take_over(self, earlier: "Entry") -> None:
         """The result of the same content, from before its source was renamed. It is not written until it is saved."""
-        self._taken_over, self._figures = earlier, earlier.path.parent
+        self._taken_over, self._figures, self.corrections = earlier, earlier.path.parent, earlier.corrections
 
     @property
     def is_taken_over(self) -> bool:
@@ -124,6 +135,11 @@ class Entry:
         `outdated` are files that could not be made this time. They stay, and the document counts as not done.
         """
         head = {"format_version": FORMAT_VERSION, "source": self.source, "sha256": self.digest}
+        if former_names := self._former_names():
+            head["former_names"] = former_names
+        if self.corrections != self._logged:
+            # Their anchors are from the reading that is about to be replaced.
+            self._log.replace(self._logged, self.corrections)
         corrections = {"corrections": [each.as_json() for each in self.corrections]} if self.corrections else {}
         files = {**other_files, self._result_name: encode(head | about | result | corrections)}
         digests = {name: _sha256(data) for name, data in files.items()}
@@ -148,6 +164,11 @@ class Entry:
         self._write_record("" if outdated else self._key(about["options"]), [*files, *outdated], digests, ())
         for parts in filter(Path.is_dir, self._state.iterdir()):
             shutil.rmtree(parts)
+
+    def _former_names(self) -> list[str]:
+        if earlier := self._taken_over:
+            return [*earlier._former_names(), printable(earlier.name)]
+        return list(self._result.get("former_names", ())) if self._result.get("sha256") == self.digest else []
 
     def _is_as_before(self, name: str, digest: str) -> bool:
         was_written = self._record.get("key") and self._record.get("digests", {}).get(name) == digest

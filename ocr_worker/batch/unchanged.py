@@ -22,8 +22,7 @@ class Done(NamedTuple):
 
 
 async def done_before(run: Run, item: Input) -> Done | None:
-    reads_the_bucket = isinstance(run.folder, BucketFolder) and (run.csv or run.xlsx)
-    if done := await asyncio.to_thread(_as_reported, run, item) if reads_the_bucket else _as_reported(run, item):
+    if done := _as_reported(run, item):
         return done
     if not is_s3(item.address) or not item.stamp or not has_a_result(run, document := run.placed(item)):
         return None
@@ -49,7 +48,7 @@ def _from_row(run: Run, item: Input, row: Json) -> Outcome | None:
         return None
     is_member = "container" in row
     document = Input(path_of(row["source"]), name, container=item.address) if is_member else replace(item, name=name)
-    if not isinstance(run.folder, BucketFolder) or run.csv or run.xlsx:
+    if not isinstance(run.folder, BucketFolder):
         outcome = _if_done(run, document, row["sha256"])
     elif run.folder.has(result_name(name, run.task)) and (run.task != "parse" or run.folder.has(f"{name}.md")):
         result = {"complete": True, "pages": row["pages"], "warnings": row["warnings"]}

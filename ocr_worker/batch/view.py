@@ -21,7 +21,6 @@ from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput
 from ocr_worker.runtime.concurrency import gather_all
-from ocr_worker.runtime.files import write_atomically
 from ocr_worker.viewer.document import viewer_digest
 from ocr_worker.viewer.index import Listed, index_html, listed_result
 from ocr_worker.wire import Json
@@ -95,7 +94,7 @@ class View:
                     opener = SourceOpener(session, office, self.password)
                     await gather_all(write_some(opener) for _ in range(2 * session.decoders.pool.size))
             for folder in filter(os.path.isdir, arguments):
-                _write_index(folder, {path: self._listed[path] for path in results[folder]}, self.listener.notice)
+                _write_index(folder, {path: self._listed[path] for path in results[folder]}, self.listener)
         except OSError as error:
             raise InvalidInput(
                 f"cannot write {printable(error.filename2 or error.filename)}: {error.strerror}."
@@ -153,7 +152,7 @@ class View:
         self._save(path, result, page.encode(errors="replace"))
 
     def _save(self, path: Path, result: Json, page: bytes) -> None:
-        write_atomically(self._target(path), page)
+        _write_page(self._target(path), page, self.listener.replaced)
         self._listed[path] = listed_result(printable(path.stem), self._target(path).name, result)
 
 
@@ -166,6 +165,12 @@ def _found_below(folder: Path, wanted: Wanted) -> Wanted:
     return wanted._replace(
         address=moved.as_posix() + wanted.address.removeprefix(wanted.outermost), outermost=moved.as_posix()
     )
+
+
+def _write_page(path: Path, page: bytes, say: Callable[[str], None]) -> None:
+    with Folder(folder_above(path) or path.parent, say).sealed(path) as file:
+        if not file.is_made_from(digest := hashlib.sha256(page).hexdigest()):
+            file.write(lambda opened: opened.write(page), made_from=digest)
 
 
 def _link(index: Path, page: Path) -> str:
@@ -188,7 +193,7 @@ def _ends_with(path: Path, mark: bytes) -> bool:
     return False
 
 
-def _write_index(folder: Path, results: dict[Path, Listed], say: Callable[[str], None]) -> None:
+def _write_index(folder: Path, results: dict[Path, Listed], listener: Listener) -> None:
     listed = {}
     for path, each in results.items():
         name = path.relative_to(folder).with_suffix("").as_posix()
@@ -200,7 +205,5 @@ def _write_index(folder: Path, results: dict[Path, Listed], say: Callable[[str],
                 listed.get(key, Listed(row["name"], "")), state=row["state"], error=row["error"] or ""
             )
     page = index_html(printable(folder.resolve().name), list(listed.values()), len(report.get("passed_over", ())))
-    if (target := folder / _INDEX).exists() and not _ends_with(target, _INDEX_MARK):
-        Folder(folder, say).keep_copies({target.name: "it is not an index of ours"})
-    write_atomically(target, page.encode(errors="replace") + _INDEX_MARK)
-    say(f"Open {printable(target)} for all the documents, worst first.")
+    _write_page(target := folder / _INDEX, page.encode(errors="replace") + _INDEX_MARK, listener.replaced)
+    listener.notice(f"Open {printable(target)} for all the documents, worst first.")

@@ -71,7 +71,9 @@ def _fix(flags: argparse.Namespace) -> int:
     try:
         return int(not asyncio.run(fix.apply(Printer("document"), flags.source, flags.password)))
     except OSError as error:
-        raise WorkerError(f"cannot write {error.filename2 or error.filename}: {error.strerror}.") from None
+        raise WorkerError(
+            f"cannot write {error.filename2 or error.filename or 'to the disk'}: {error.strerror}."
+        ) from None
 
 
 def _review(flags: argparse.Namespace) -> int:

@@ -58,7 +58,7 @@ def _rows(name: str, result: Json | None, error: str) -> Iterator[DocumentRow]:
         own = {
             "_document": name,
             "_pages": "" if extraction.separators is None else format_ranges(record.pages),
-            "_complete": record.complete and extraction.summary.complete,
+            "_complete": record.complete and extraction.summary.complete and not error,
             "_unsupported": " ".join(unsupported),
             "_error": error,
             "_doubted": " ".join(

@@ -39,6 +39,12 @@ def are_near(first: Box, second: Box) -> bool:
     return overlap((left - _NEAR, top - _NEAR, right + _NEAR, bottom + _NEAR), second) > 0
 
 
+def are_on_one_line(first: Box, second: Box) -> bool:
+    """They overlap, and by over half the height of the lower one."""
+    shared = min(first[3], second[3]) - max(first[1], second[1])
+    return overlap(first, second) > 0 and 2 * shared > min(first[3] - first[1], second[3] - second[1])
+
+
 def overlap(first: Box, second: Box) -> int:
     """The area that they share."""
     across = min(first[2], second[2]) - max(first[0], second[0])

@@ -14,14 +14,13 @@ from pydantic import BaseModel, Field, ValidationError
 from ocr_worker.batch.folder import Folder
 from ocr_worker.batch.names import printable
 from ocr_worker.batch.office.conversion import office_for
-from ocr_worker.batch.rewriting import Rewriter
+from ocr_worker.batch.rewriting import Rewriter, corrected_results
 from ocr_worker.batch.run import Listener
 from ocr_worker.batch.stored import SourceOpener, output_folder_of
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput, WorkerError
-from ocr_worker.model.pointers import shown
 from ocr_worker.review.pictures import Pictures
-from ocr_worker.review.queue import Queue
+from ocr_worker.review.queue import Queue, Stale, described
 from ocr_worker.viewer.document import counted
 from ocr_worker.viewer.review_page import review_page_html
 from ocr_worker.wire import Json, encode
@@ -39,8 +38,7 @@ _HEADERS = {
 
 
 class _Call(BaseModel):
-    # A doubt, by its index and by its id. A page from an earlier review has other indexes.
-    index: int | None = Field(None, ge=0)
+    # The key of the doubt that the page shows, and after a dash its state.
     id: str = ""
     # Which of the doubt's values.
     value: int = Field(0, ge=0)
@@ -52,7 +50,7 @@ class Review:
         self._queue, self._rewriter, self._within = queue, rewriter, within
         self.pictures, self._lock, self._last_call_at = Pictures(rewriter.opener), asyncio.Lock(), 0.0
         # The results that the report, the workbooks and the viewer do not show yet.
-        self._unlisted: dict[tuple[str, str], Json] = {}
+        self._unlisted: dict[str, list[Json]] = {}
         self._trouble, self._is_writing = "", False
 
     def application(self) -> web.Application:
@@ -66,68 +64,63 @@ class Review:
 
     async def _call(self, request: web.Request) -> web.Response:
         try:
-            answer, status = (
-                await self._answer(request.match_info["call"], _Call.model_validate_json(await request.read())),
-                200,
-            )
+            answer = await self._answer(request.match_info["call"], _Call.model_validate_json(await request.read()))
+            status = 409 if "error" in answer and "total" in answer else 200
         except ValidationError:
             raise web.HTTPBadRequest from None
         except (WorkerError, OSError) as error:
-            message = f"cannot write: {error.strerror}." if isinstance(error, OSError) else str(error)
-            answer, status = {"error": f"Nothing was changed: {message}"}, 409
+            answer, status = {"error": f"Nothing was changed: {_why(error)}"}, 409
         return web.Response(body=encode(answer), status=status, content_type="application/json")
 
     async def _answer(self, name: str, call: _Call) -> Json:
-        queue, index = self._queue, call.index
-        if index is not None and not (
-            index < len(queue.doubts)
-            and queue.doubts[index].id == call.id
-            and call.value < len(queue.doubts[index].values)
-        ):
-            raise InvalidInput("this page is from an earlier review. Load it again.")
-        if name == "picture" and index is not None:
-            return await self.pictures.of(queue.doubts[index], queue.doubts[index].values[call.value])
+        queue = self._queue
+        if name == "picture":
+            if not (doubt := queue.doubts.get(call.id.partition("-")[0])) or call.value >= len(doubt.values):
+                raise InvalidInput("this doubt is no longer there. Load the page again.")
+            return await self.pictures.of(doubt, doubt.values[call.value])
         if name == "saved":
             return {"saved": not (queue.outdated or self._unlisted or self._is_writing), "trouble": self._trouble}
+        if name not in ("decide", "undo", "back", "skip", "start"):
+            raise web.HTTPNotFound
         async with self._lock:
-            if name == "decide" and index is not None:
-                await asyncio.to_thread(queue.decide, index, call.typed, call.value)
-                index = queue.next_open(index)
-            elif name == "undo":
-                index = undone if (undone := await asyncio.to_thread(queue.undo)) is not None else index
-            elif name == "back":
-                index = (
-                    earlier
-                    if (earlier := queue.step(len(queue.doubts) if index is None else index, -1)) is not None
-                    else index
-                )
-            elif name in ("skip", "start"):
-                later = None if index is None else queue.step(index, 1)
-                index = queue.next_open() if later is None else later
-            else:
-                raise web.HTTPNotFound
-            self._last_call_at = time.monotonic()
-            return {
-                "total": queue.total,
-                "settled": len(queue.decisions),
-                "doubt": None if index is None else self._doubt_json(index),
-            }
+            key, said = await asyncio.to_thread(self._move, name, call)
+            self._last_call_at, keys = time.monotonic(), queue.keys()
+            doubt_json = None if key is None else self._doubt_json(keys, keys.index(key))
+            return {"total": len(keys), "settled": queue.settled, "doubt": doubt_json, **said}
 
-    def _doubt_json(self, index: int) -> Json:
-        doubt, decision = self._queue.doubts[index], self._queue.decision_on(index)
-        self.pictures.prepare(self._queue.doubts[index : index + _PICTURES_AHEAD])
+    def _move(self, name: str, call: _Call) -> tuple[str | None, Json]:
+        """The key of the doubt to show next, and what to say with it."""
+        queue, (key, _, state), said = self._queue, call.id.partition("-"), {}
+        wanted: str | None = None
+        if name == "decide":
+            try:
+                queue.decide(key, state, call.typed, call.value)
+            except Stale as error:
+                wanted, said = key, {"error": f"Nothing was changed: {error}"}
+        elif name == "undo":
+            wanted, message = queue.undo() or (key, "There is no decision to take back.")
+            said = {"message": message}
+        elif name == "back":
+            wanted = queue.step(key, -1) or key
+        elif name == "skip" and key:
+            wanted, key = queue.step(key, 1), ""
+        return wanted if queue.current(wanted) else queue.next_open(key), said
+
+    def _doubt_json(self, keys: list[str], index: int) -> Json:
+        doubt, *ahead = (self._queue.doubts[key] for key in keys[index : index + _PICTURES_AHEAD])
+        self.pictures.prepare([doubt, *ahead])
+        is_mended = doubt.warning.code == "number_corrected"
         return {
             "index": index,
-            "id": doubt.id,
-            "position": self._queue.position(index),
+            "id": f"{keys[index]}-{doubt.state}",
+            "position": index + 1,
             "document": printable(doubt.path.relative_to(self._within).with_suffix("")).removesuffix(".extract"),
             "code": doubt.warning.code,
             "message": doubt.warning.message,
-            "second_reading": doubt.warning.second_reading,
+            "second_reading": doubt.warning.text if is_mended else doubt.warning.second_reading,
             "values": [{"pointer": each.pointer, "text": each.text, "page": each.page} for each in doubt.values],
             "line": doubt.line,
-            "decision": decision
-            and ("Accepted." if decision.old == decision.new else f"Corrected to {shown(decision.new)}."),
+            "decision": doubt.decision and described(doubt.decision),
         }
 
     async def write_until(self, stopped: asyncio.Event) -> None:
@@ -145,22 +138,26 @@ class Review:
         try:
             self._is_writing = True
             with rewriter.folder.in_use():
-                for path in sorted(queue.outdated):
+                logs = list(queue.outdated)
+                copies = await asyncio.to_thread(corrected_results, rewriter.folder)
+                for log in logs:
                     async with self._lock:
-                        self._unlisted |= await rewriter.rewrite_results([path])
-                        queue.outdated.discard(path)
+                        paths = [each for each in (*queue.outdated[log], *copies.get(log, ())) if os.path.exists(each)]  # noqa: ASYNC240
+                        self._unlisted |= await rewriter.rewrite_results(dict.fromkeys(paths))
+                        del queue.outdated[log]
                 await rewriter.rewrite_overviews(self._unlisted)
             self._unlisted, self._trouble = {}, ""
         except (WorkerError, OSError) as error:
-            why = (
-                f"cannot write {printable(error.filename2 or error.filename or '')}: {error.strerror}."
-                if isinstance(error, OSError)
-                else error
-            )
-            self._trouble = f"The decisions are saved, but the outputs do not show them yet: {why}"
+            self._trouble = f"The decisions are saved, but the outputs do not show them yet: {_why(error)}"
         finally:
             self._is_writing = False
         return self._trouble
+
+
+def _why(error: WorkerError | OSError) -> str:
+    if isinstance(error, WorkerError):
+        return str(error)
+    return f"cannot write {printable(error.filename2 or error.filename or 'to the disk')}: {error.strerror}."
 
 
 @web.middleware
@@ -187,6 +184,8 @@ async def serve_review(path: Path, port: int, password: str | None, listener: Li
     async with contextlib.AsyncExitStack() as stack:
         session = await stack.enter_async_context(contextlib.aclosing(Session(None, None, 2)))
         opener = SourceOpener(session, stack.enter_context(office_for(session.settings)), password)
+        # A result with no doubt may have a correction that a failed command did not write out.
+        queue.outdated = await asyncio.to_thread(corrected_results, folder) | queue.outdated
         review = Review(queue, Rewriter(folder, opener, listener), within)
         await (runner := web.AppRunner(review.application(), access_log=None, shutdown_timeout=1)).setup()
         try:
@@ -197,7 +196,7 @@ async def serve_review(path: Path, port: int, password: str | None, listener: Li
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, lambda *_: loop.call_soon_threadsafe(stopped.set))
         listener.notice(
-            f"{counted(queue.total, 'doubt')}, {len(queue.decisions):,} of them settled. Ctrl-C ends the review. Open:"
+            f"{counted(len(queue.doubts), 'doubt')}, {queue.settled:,} of them settled. Ctrl-C ends the review. Open:"
         )
         print(f"http://{_HOST}:{runner.addresses[0][1]}/", flush=True)
         await review.write_until(stopped)
@@ -205,4 +204,4 @@ async def serve_review(path: Path, port: int, password: str | None, listener: Li
         await review.pictures.close()
         if trouble := await review.write_outputs():
             raise WorkerError(f"{trouble} Run the review again to write them.")
-        listener.notice(f"{len(queue.decisions):,} of {counted(queue.total, 'doubt')} settled.")
+        listener.notice(f"{queue.settled:,} of {counted(len(queue.doubts), 'doubt')} settled.")

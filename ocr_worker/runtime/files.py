@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,8 +42,10 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    except BaseException:
+    except BaseException as error:
         draft.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.filename in (None, os.fspath(draft)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
 
 
@@ -52,6 +55,17 @@ def remove_drafts(folder: Path, process: str) -> None:
     for root, _, names in os.walk(folder):
         for name in filter(pattern.fullmatch, names):
             Path(root, name).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[IO[bytes]]:
+    """Waits until no other process has it. The file is made if it is not there, and is open for reading and adding."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        while not try_to_lock(file):
+            time.sleep(0.02)
+        file.seek(0)
+        yield file
 
 
 def try_to_lock(file: IO[Any]) -> bool:

@@ -2,17 +2,21 @@
 
 import contextlib
 import functools
+import hashlib
+import io
 import shutil
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ocr_worker.errors import InvalidInput, SourceUnreachable
 from ocr_worker.sources.bucket import Bucket
 
 _CONNECTIONS = 64
 _ABSENT = ("404", "NoSuchKey", "InvalidRange")
+# In an object's metadata: the MD5 of what we wrote.
+_SEAL = "ocr-worker-md5"
 _ADVICE = {
     "NoCredentialsError": "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.",
     "NoSuchBucket": "Check the bucket's name, and AWS_ENDPOINT_URL.",
@@ -81,12 +85,30 @@ class S3:
 
     def put(self, address: str, data: bytes) -> None:
         with _reaching(address):
-            self._client().put_object(**_place(address), Body=data)
+            self._client().put_object(**_place(address), Body=data, Metadata={_SEAL: _md5(io.BytesIO(data))})
 
     def upload(self, address: str, path: Path) -> None:
         """In parts, if it is large."""
         with _reaching(address), path.open("rb") as file:
-            self._client().upload_fileobj(file, *split_address(address))
+            seal = {"Metadata": {_SEAL: _md5(file)}}
+            file.seek(0)
+            self._client().upload_fileobj(file, *split_address(address), ExtraArgs=seal)
+
+    def may_be_edited(self, address: str) -> bool:
+        """False if there is no such object, or if it is still as `put` or `upload` left it."""
+        with contextlib.suppress(FileNotFoundError), _reaching(address):
+            head = self._client().head_object(**_place(address))
+            if not (seal := {key.lower(): each for key, each in head.get("Metadata", {}).items()}.get(_SEAL)):
+                return True
+            # Most objects' ETag is their MD5, which saves the download.
+            if head.get("ETag", "").strip('"') != seal:
+                with contextlib.closing(self._client().get_object(**_place(address))["Body"]) as body:
+                    return bool(_md5(body) != seal)
+        return False
+
+    def copy(self, address: str, target: str) -> None:
+        with _reaching(target):
+            self._client().copy(_place(address), *split_address(target))
 
     def delete(self, address: str) -> None:
         with contextlib.suppress(FileNotFoundError), _reaching(address):
@@ -119,6 +141,13 @@ class S3:
         # Nothing here uses a date, and parsing each object's takes most of a listing's time.
         session._session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
         return session.client("s3", config=plain.merge(own))
+
+
+def _md5(file: IO[bytes]) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    while piece := file.read(1 << 20):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def _place(address: str) -> dict[str, str]:

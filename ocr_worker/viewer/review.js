@@ -9,7 +9,7 @@ function say(text, isBad = false) {
 }
 
 async function call(name, more = {}) {
-  const body = JSON.stringify({ index: doubt?.index, id: doubt?.id, value: chosen, ...more });
+  const body = JSON.stringify({ id: doubt?.id, value: chosen, ...more });
   try {
     return await (await fetch(name, { method: "POST", body, headers: { "Content-Type": "application/json" } })).json();
   } catch {
@@ -32,15 +32,17 @@ function showDoubt() {
   const marked = element("mark", { textContent: value.text || "…" });
   byId("line").replaceChildren(...(doubt.line.some(Boolean) ? [`${doubt.line[0]} `, marked, ` ${doubt.line[1]}`] : []));
   byId("message").textContent = doubt.code === "number_doubted" ? "" : doubt.message;
+  const isMended = doubt.code === "number_corrected";
+  const [own, other] = isMended ? ["Mended to", "First reading"] : ["The model", "Second reader"];
   const readings = isRule
     ? doubt.values.map((each) => [each.pointer, each.text])
-    : [["The model", value.text || "(nothing)"], ...(doubt.second_reading ? [["Second reader", doubt.second_reading]] : [])];
+    : [[own, value.text || "(nothing)"], ...(doubt.second_reading ? [[other, doubt.second_reading]] : [])];
   const rows = readings.flatMap(([name, text], index) => [
     element("dt", { textContent: name }),
     element("dd", { textContent: text, className: isRule && index === chosen ? "chosen" : "" }),
   ]);
   byId("readings").replaceChildren(...rows);
-  byId("other").firstChild.data = isRule ? "Next value " : "Second reading ";
+  byId("other").firstChild.data = isRule ? "Next value " : isMended ? "First reading " : "Second reading ";
   byId("other").disabled = !isRule && !doubt.second_reading;
   showPrint();
 }
@@ -63,7 +65,8 @@ async function go(name, more) {
   const answer = await call(name, more);
   isWaiting = false;
   typed.focus();
-  if (answer.error) return say(answer.error, true);
+  // A decision on a stale view is refused, and comes back with the doubt as it is now.
+  if (answer.total === undefined) return say(answer.error, true);
   doubt = answer.doubt;
   chosen = doubt ? doubt.values.length - 1 : 0;
   byId("progress").textContent = `${answer.settled.toLocaleString("en")} of ${answer.total.toLocaleString("en")} settled`;
@@ -72,8 +75,9 @@ async function go(name, more) {
   for (const id of ["decide", "skip", "other"]) byId(id).disabled = !doubt;
   Object.assign(typed, { value: "", readOnly: !doubt, placeholder: doubt ? "Type a correction" : "" });
   showTyping();
-  say(doubt?.decision ?? "");
-  doubt ? showDoubt() : showSaving();
+  say(answer.error ?? answer.message ?? doubt?.decision ?? "", !!answer.error);
+  if (doubt) showDoubt();
+  else if (!answer.error && !answer.message) showSaving();
 }
 
 function decide() {

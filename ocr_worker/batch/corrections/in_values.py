@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ocr_worker.batch.corrections.log import Correction
+from ocr_worker.batch.corrections.rows import Rows, spellings_of
 from ocr_worker.errors import InvalidInput
 from ocr_worker.model.pointers import leaves, shown, with_value
 from ocr_worker.model.results import Extraction, Record
@@ -23,22 +24,32 @@ def record_of_page(extraction: Extraction, page: int) -> Record | None:
 
 def find_values(record: Record, page: int, wanted: str) -> list[str]:
     """The pointers of the values that are spelled so, and that stand on that page or nowhere."""
-    amounts = {amount_of(normalised(wanted), decimal_comma=each) for each in (False, True)}
     return [
         pointer
         for pointer, value in leaves(record.data)
-        if (record.evidence.get(pointer) or {"page": page})["page"] == page
-        and (shown(value).split() == wanted.split() or (_is_number(value) and Decimal(str(value)) in amounts))
+        if (record.evidence.get(pointer) or {"page": page})["page"] == page and is_spelled(value, wanted)
     ]
 
 
-def correction_of(record: Record, page: int, pointer: str, typed: str | None, schema: Any) -> Correction:
-    """`typed` becomes a value of the field's type. None keeps the value."""
+def is_spelled(value: Any, typed: str) -> bool:
+    amounts = (amount_of(normalised(typed), decimal_comma=each) for each in (False, True))
+    return shown(value).split() == typed.split() or (_is_number(value) and Decimal(str(value)) in amounts)
+
+
+def rows_of(as_read: Extraction, record: Record) -> Rows:
+    """`record` is one of its own, with or without corrections."""
+    (own,) = (each for each in as_read.records if each.pages == record.pages)
+    return Rows(own, {page.number: page.rotation for page in as_read.pages})
+
+
+def correction_of(
+    as_read: Extraction, record: Record, page: int, pointer: str, typed: str | None, schema: Any
+) -> Correction:
+    """`record` has the corrections so far. `typed` becomes a value of the field's type, and None keeps the value."""
     old, place = dict(leaves(record.data))[pointer], record.evidence.get(pointer)
     new = old if typed is None else _as_value(typed.strip(), old, _types(schema, pointer), pointer)
-    return Correction(
-        place["page"] if place else page, old, new, tuple(place["bbox_2d"]) if place else None, pointer=pointer
-    )
+    box, anchor = tuple(place["bbox_2d"]) if place else None, rows_of(as_read, record).anchor_of(pointer)
+    return Correction(place["page"] if place else page, old, new, box, pointer=pointer, anchor=anchor)
 
 
 def _is_number(value: Any) -> bool:
@@ -83,46 +94,47 @@ def _as_value(typed: str, old: Any, types: set[str], pointer: str) -> Any:
 
 def corrected_extraction(extraction: Extraction, corrections: Sequence[Correction], wanted: Wanted) -> Extraction:
     """With its rules worked out anew."""
-    records, unplaced = list(extraction.records), list[Correction]()
+    records, spellings = {each.pages: each for each in extraction.records}, spellings_of(corrections)
+    rows: dict[tuple[int, ...], Rows] = {}
+    # Each with the value that it was for, if that is known.
+    unplaced: list[tuple[Correction, object]] = []
     for each in corrections:
-        held = record_of_page(replace(extraction, records=tuple(records)), each.page)
-        if held and (changed := _corrected(held, each)):
-            records[records.index(held)] = changed
-            unplaced = [earlier for earlier in unplaced if (earlier.pointer, earlier.new) != (each.pointer, each.old)]
-        elif each.old != each.new:
-            unplaced.append(each)
+        target = None
+        if as_read := record_of_page(extraction, each.page):
+            record = records[pages := as_read.pages]
+            if each.pointer is None:
+                records[pages] = _without_missing_number(record, each)
+                continue
+            if pages not in rows:
+                rows[pages] = rows_of(extraction, record)
+            if (pointer := rows[pages].pointer_of(each, spellings)) is not None:
+                target = pages, pointer
+                if dict(leaves(record.data))[pointer] in (each.old, each.new):
+                    records[pages] = _corrected(record, pointer, each)
+                    # A reading that has the outcome of a later correction needs no earlier one.
+                    unplaced = [earlier for earlier in unplaced if earlier[1] != target]
+                    continue
+        unplaced += [(each, target)] * (each.old != each.new)
     warnings = [each for each in extraction.summary.warnings if each.code != "correction_unplaced"]
-    summary = replace(extraction.summary, warnings=(*warnings, *(each.unplaced() for each in unplaced)))
+    summary = replace(extraction.summary, warnings=(*warnings, *(each.unplaced() for each, _ in unplaced)))
     checked = (
         with_checks(
             replace(record, warnings=tuple(each for each in record.warnings if each.code != "correction_unplaced")),
             wanted.rules,
         )
-        for record in records
+        for record in records.values()
     )
     return replace(extraction, records=tuple(checked), summary=summary)
 
 
-def _corrected(record: Record, correction: Correction) -> Record | None:
-    if correction.pointer is None:
-        # It dismisses a number that is in no value.
-        return replace(
-            record,
-            warnings=tuple(
-                each
-                for each in record.warnings
-                if (each.code, each.page, each.box) != ("number_missing", correction.page, correction.box)
-            ),
-        )
-    values, pointer = dict(leaves(record.data)), correction.pointer
-    if pointer not in values or values[pointer] not in (correction.old, correction.new):
-        # A new reading may have more rows, or fewer.
-        moved = [
-            each for each, value in values.items() if _column(each) == _column(pointer) and value == correction.old
-        ]
-        if len(moved) != 1:
-            return None
-        (pointer,) = moved
+def _without_missing_number(record: Record, dismissal: Correction) -> Record:
+    dismissed = ("number_missing", dismissal.page, dismissal.box)
+    return replace(
+        record, warnings=tuple(each for each in record.warnings if (each.code, each.page, each.box) != dismissed)
+    )
+
+
+def _corrected(record: Record, pointer: str, correction: Correction) -> Record:
     # A person has seen it, so it no longer counts as having no evidence.
     place = record.evidence.get(pointer) or (
         correction.box and {"page": correction.page, "bbox_2d": list(correction.box)}
@@ -132,7 +144,3 @@ def _corrected(record: Record, correction: Correction) -> Record | None:
     }
     warnings = tuple(each for each in record.warnings if each.pointer != pointer)
     return replace(record, data=with_value(record.data, pointer, correction.new), evidence=evidence, warnings=warnings)
-
-
-def _column(pointer: str) -> str:
-    return re.sub(r"/\d+(?=/|$)", "/", pointer)
