@@ -85,6 +85,7 @@ ROWS = [
     ("Tar 10, Tar 10", 1, "Tar 10", UNPLACED),
     ("Part 102 10", 0, "Part 101 10", UNPLACED),
     ("Tar 1 2 3 4 5 10", 0, "Rope 1 2 3 4 5 10", UNPLACED),
+    ("Bolt A of blue steel 10", 0, "Bolt B of blue steel 10", UNPLACED),
     ("10, 5", 0, "10, 70", UNPLACED),
     ("10", 0, "Rope 10", UNPLACED),
 ]
@@ -105,6 +106,10 @@ def test_a_value_goes_by_its_row(first, row, second, expected):
 def test_a_word_goes_by_its_line(as_text, first, row, second, expected):
     outcome = text_after(page(1, as_text(first)), page(1, as_text(second)), "10", "70", row)
     assert outcome == (expected if expected == UNPLACED else as_text(expected))
+
+
+def test_a_correction_does_not_make_another_rows_label_equal_to_its_own():
+    assert text_after(page(1, "Size 10 costs 10"), page(1, "Size 70 costs 10"), "10", "70", 1) == UNPLACED
 
 
 @given(st.data())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_PREFIX = re.compile(r"\x1b\[[\d;]*m|\(\w+ pid=\d+\) ?|(?:ERROR|CRITICAL) [\d-]+ [\d:]+ \[[^\]]*\] ?")
+_PREFIX = re.compile(r"\(\w+ pid=\d+\) ?|(?:ERROR|CRITICAL) [\d-]+ [\d:]+ \[[^\]]*\] ?")
 _ERROR_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|.*\berror: |\s+Value error, )")
 # The API server's own traceback only says that the engine core failed before it.
 _ECHO = re.compile(r"See root cause above|See stack trace \(above\)|EngineDeadError")

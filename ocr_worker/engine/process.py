@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import signal
 import sys
 from collections import deque
@@ -18,6 +19,7 @@ log = logging.getLogger("vllm")
 
 # The longest wait for killed processes. One that is stuck in the GPU's driver never ends.
 _KILL_TAKES_S = 5
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class EngineProcess:
@@ -71,7 +73,7 @@ class EngineProcess:
             *lines, rest = (rest + chunk).replace(b"\r", b"\n").split(b"\n")
             rest = rest[:4000]
             for raw in filter(bytes.strip, lines):
-                line = without_secrets(raw[:2000].decode(errors="replace"), self._secrets)
+                line = without_secrets(_COLOUR.sub("", raw[:2000].decode(errors="replace")), self._secrets)
                 self.tail.append(line)
                 log.info("%s", line)
                 on_line(line)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ocr_worker.batch.corrections.in_text import LACKING, corrected_page, corrected_reading
 from ocr_worker.batch.corrections.in_values import correction_of, record_of_page
 from ocr_worker.batch.corrections.log import Anchor, Correction
-from ocr_worker.batch.corrections.places import Place, correction_at, place_of, spellings_of
+from ocr_worker.batch.corrections.places import Place, correction_at, place_of
 from ocr_worker.batch.saving import extraction_now, reading_as_read
 from ocr_worker.batch.store import Entry
 from ocr_worker.batch.stored import task_of
@@ -210,7 +210,7 @@ def _decided_in_text(doubt: Doubt, value: Value, entry: Entry, _: Json, typed: s
     if warning.code in LACKING:
         return Correction(value.page, "", typed or "", value.box, anchor=Anchor(rotation=page.rotation))
     if doubt.decision:
-        place = place_of(page, doubt.decision, spellings_of(entry.corrections))
+        place = place_of(page, doubt.decision, entry.corrections)
     elif warning.region is not None and warning.word is not None:
         place = Place(warning.region, range(warning.word, warning.word + len(value.text.split())))
     else:

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ocr_worker.batch.corrections.log import Correction, Spellings
-from ocr_worker.batch.corrections.places import box_of, find_places, joined, place_of, spellings_of
+from ocr_worker.batch.corrections.log import Correction
+from ocr_worker.batch.corrections.places import box_of, find_places, joined, place_of
 from ocr_worker.checks.ink.tokens import printed_words, with_word_replaced
 from ocr_worker.model.boxes import Box, overlap
 from ocr_worker.model.page import Page
@@ -16,14 +16,12 @@ from ocr_worker.reading.order import with_inserted
 
 # Warnings about print that the text lacks.
 LACKING = ("number_missing", "ink_without_words", "unread_ink")
-_NO_SPELLINGS = Spellings(())
 
 
 def corrected_reading(reading: Reading, corrections: Sequence[Correction]) -> Reading:
     pages, unplaced = {page.number: page for page in reading.pages}, list[Correction]()
-    spellings = spellings_of(corrections)
     for each in corrections:
-        if page := corrected_page(pages[each.page], each, spellings) if each.page in pages else None:
+        if page := corrected_page(pages[each.page], each, corrections) if each.page in pages else None:
             pages[each.page] = page
             unplaced = [earlier for earlier in unplaced if not _is_followed_by(earlier, each)]
         elif each.old != each.new:
@@ -37,11 +35,11 @@ def _is_followed_by(earlier: Correction, later: Correction) -> bool:
     return (earlier.page, earlier.new, labels[0]) == (later.page, later.old, labels[1])
 
 
-def corrected_page(page: Page, correction: Correction, spellings: Spellings = _NO_SPELLINGS) -> Page | None:
+def corrected_page(page: Page, correction: Correction, corrections: Sequence[Correction] = ()) -> Page | None:
     """None if it has no place there. A page that has the new words already stays as it is."""
     if not correction.old:
         return _with_addition(page, correction)
-    if not (place := place_of(page, correction, spellings)):
+    if not (place := place_of(page, correction, corrections)):
         return None
     region: Region | None = page.regions[place.region]
     if region and place in find_places(page, correction.old):

@@ -1,6 +1,7 @@
 """Finding words in a parsed page, and finding a correction's place again in another reading."""
 
 import bisect
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +17,9 @@ from ocr_worker.model.scripts import has_no_spaces
 # The words on each side that are shown with a place.
 _CONTEXT = 4
 # On each side, a place's labels end after so many words that have a letter, or after so many words in all.
-_LETTERED_LABELS, _MOST_LABELS = 3, 40
+_LETTERED_LABELS, _MOST_LABELS = 12, 40
+# A line may go on further in one reading than in the other, if so many words with a letter agree up to there.
+_LETTERED_TO_AGREE = 3
 _SPACED_DIGITS = re.compile(r"\d\s+(?=\d)")
 
 
@@ -82,10 +85,16 @@ def _order(place: Place) -> tuple[int, int, int]:
     return place.region, place.words.start, place.words.stop
 
 
-def place_of(page: Page, correction: Correction, spellings: Spellings) -> Place | None:
-    """Where the page has its old or its new words. None unless that is surely the place where it was made."""
+def place_of(page: Page, correction: Correction, corrections: Sequence[Correction]) -> Place | None:
+    """Where the page has its old or its new words. None unless that is surely the place where it was made.
+
+    The words around it may differ by the document's other `corrections`.
+    """
     if not (anchor := correction.anchor):
         return None
+    spellings = _spellings_of(
+        each for each in corrections if each.page == page.number and each.anchor and each.anchor.labels != anchor.labels
+    )
     labelled = [(each, _labels_of(page, each)) for each in whole_places(page, correction.old, correction.new)]
     alike = [each for each, labels in labelled if labels == anchor.labels] or [
         each for each, labels in labelled if _are_same(labels, anchor, spellings)
@@ -97,21 +106,32 @@ def place_of(page: Page, correction: Correction, spellings: Spellings) -> Place 
     return place if not box or _stands_at(page.regions[place.region], place.words, box) else None
 
 
-def spellings_of(corrections: Iterable[Correction]) -> Spellings:
+def _spellings_of(corrections: Iterable[Correction]) -> Spellings:
     pairs = ((_folded(printed_words(each.old)), _folded(printed_words(each.new))) for each in corrections)
     return Spellings(pair for old, new in pairs if len(old) == len(new) for pair in zip(old, new, strict=True))
 
 
 def _labels_of(page: Page, place: Place) -> dict[str, list[str]]:
     """From the nearest outwards. Words that are alone on their line have those of the lines around it."""
-    lines = words_by_line(page.regions[place.region].text)
-    words, ends = list(itertools.chain(*lines)), list(itertools.accumulate(map(len, lines), initial=0))
+    words, ends = _words_and_line_ends(page.regions[place.region].text)
     first, stop = place.words.start, place.words.stop
-    line_start, line_end = max(each for each in ends if each <= first), min([e for e in ends if e >= stop] or [stop])
+    line_start, line_end = (
+        ends[bisect.bisect(ends, first) - 1],
+        ends[min(bisect.bisect_left(ends, stop), len(ends) - 1)],
+    )
     if not _folded([*words[line_start:first], *words[stop:line_end]]):
         line_start, line_end = 0, len(words)
-    before, after = words[max(line_start, first - _MOST_LABELS) : first], words[stop:line_end][:_MOST_LABELS]
+    before, after = (
+        words[max(line_start, first - _MOST_LABELS) : first],
+        words[stop : min(line_end, stop + _MOST_LABELS)],
+    )
     return {"before": _nearest(_folded(before[::-1])), "after": _nearest(_folded(after))}
+
+
+@functools.lru_cache(maxsize=1)
+def _words_and_line_ends(text: str) -> tuple[list[str], list[int]]:
+    lines = words_by_line(text)
+    return list(itertools.chain(*lines)), list(itertools.accumulate(map(len, lines), initial=0))
 
 
 def _nearest(words: list[str]) -> list[str]:
@@ -124,10 +144,11 @@ def _folded(words: Iterable[str]) -> list[str]:
 
 
 def _are_same(labels: dict[str, list[str]], anchor: Anchor, spellings: Spellings) -> bool:
-    return all(
-        len(own) == len(other := anchor.labels.get(side, ())) and all(map(spellings.are_same, own, other))
-        for side, own in labels.items()
-    )
+    before, after = ((labels[side], anchor.labels.get(side, ())) for side in ("before", "after"))
+    shared = min(after, key=len)
+    is_enough = len(after[0]) == len(after[1]) or sum(not each.isdecimal() for each in shared) >= _LETTERED_TO_AGREE
+    pairs = (*zip(*before, strict=False), *zip(*after, strict=False))
+    return len(before[0]) == len(before[1]) and is_enough and all(itertools.starmap(spellings.are_same, pairs))
 
 
 def _stands_at(region: Region, indexes: range, box: Box) -> bool:
