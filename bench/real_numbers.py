@@ -10,8 +10,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ocr_worker.checks.ink.tokens import printed_words
 from ocr_worker.client import Client
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.boxes import overlap
 from stand_ins.receipts import receipt_halves, unlabelled_writing
 from stand_ins.replay import SHARED

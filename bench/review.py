@@ -13,10 +13,13 @@ import requests
 
 from bench.inputs import Inputs
 from bench.measuring import Row
-from ocr_worker.batch.folder import Folder
-from ocr_worker.batch.names import stored_address
-from ocr_worker.batch.store import Entry
 from ocr_worker.documents.source import file_digest
+from ocr_worker.inputs.names import stored_address
+from ocr_worker.output.schema import ExtractResult
+from ocr_worker.output.stored import Provenance
+from ocr_worker.store.disk import Disk
+from ocr_worker.store.document import StoredDocument
+from ocr_worker.store.store import Store
 from stand_ins.statements import statement
 
 _DOCUMENTS, _DOUBTS, _DECISIONS = 1000, 10, 200
@@ -29,13 +32,15 @@ def _fill(folder: Path) -> None:
     }
     doubt = {"code": "number_doubted", "message": "", "text": "1.00", "second_reading": "7.00"}
     data = {pointer[1:]: "1.00" for pointer in places}
-    result = {"data": data, "evidence": places, "complete": True, "usage": {}}
+    result = {"data": data, "evidence": places, "complete": True}
     result["warnings"] = [doubt | place | {"pointer": pointer} for pointer, place in places.items()]
+    store = Store(Disk(folder / "out"), print)
     for number in range(_DOCUMENTS):
         # Corrections go by a document's content, so each is another file.
         (own := folder / f"{number}.jpg").write_bytes(source.read_bytes() + json.dumps(number).encode())
-        entry = Entry(Folder(folder / "out", print), own.name, "extract", stored_address(str(own)), file_digest(own))
-        entry.save({"options": {"schema": dict.fromkeys(data, "")}}, result, {}, None)
+        provenance = Provenance(source=stored_address(str(own)), options={"schema": dict.fromkeys(data, "")})
+        document = StoredDocument(store, own.name, "extract", file_digest(own))
+        document.save(provenance, ExtractResult.model_validate(result | {"verdict": "review"}), {}, None)
 
 
 def many_doubts(_: Inputs) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from stand_ins import boxes
 from stand_ins.pages import data_url
 from stand_ins.servers import eventually
@@ -100,7 +100,9 @@ def first_page(inputs: Inputs) -> Iterator[Row]:
     async def seconds(worker: JsonWorker, name: str) -> float:
         await asyncio.sleep(0.5)
         began = time.monotonic()
-        async with contextlib.aclosing(worker.stream(Order.of(_job(inputs, name, stream=True)), Collector())) as chunks:
+        async with contextlib.aclosing(
+            worker.stream(JobRequest.of(_job(inputs, name, stream=True)), Collector())
+        ) as chunks:
             assert (await anext(chunks))["type"] == "pages"
             return time.monotonic() - began
 

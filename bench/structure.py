@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from bench.measuring import Row, share_row
-from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.options import ChunkFields, ParseFields
+from ocr_worker.output.writer import parse_result
 from ocr_worker.structure.assembly import assemble
 from stand_ins.labelled import labelled_paper, ruled_tables
 from stand_ins.pages import sentence
@@ -94,7 +94,9 @@ def cost(_: object) -> Iterator[Row]:
     everything = ParseFields(include_raw=False, structure=True, tables=True, chunks=ChunkFields())
     steps: dict[str, Callable[[Sequence[Page]], object]] = {
         "assembling": lambda pages: assemble(pages, _STRUCTURE),
-        "assembling and every output": lambda pages: result_json(Reading(tuple(pages), Summary(0, "")), everything),
+        "assembling and every output": lambda pages: parse_result(
+            Reading(tuple(pages), Summary(0, "")), everything
+        ).as_json(),
     }
     for name, make, count in (("5,000 pages of prose", _prose_page, 5000), ("a 50,000-row table", _table_page, 1250)):
         pages = list(map(make, range(1, count + 1)))

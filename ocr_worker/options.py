@@ -13,13 +13,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from ocr_worker.errors import InvalidInput
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Rotation
-from ocr_worker.model.page_ranges import ALL, Ranges, parse_ranges
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.page_ranges import ALL, Ranges, parse_ranges, ranges_text
 from ocr_worker.settings import Settings
 from ocr_worker.wire import Json
 
@@ -58,7 +67,9 @@ FLAG: TypeAdapter[bool] = TypeAdapter(Flag)
 SourceText = Annotated[str, BeforeValidator(_source)]
 _Text = Annotated[str, BeforeValidator(_as_text)]
 _Count = Annotated[int, Field(ge=1)]
-_Pages = Annotated[Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int])]
+_Pages = Annotated[
+    Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int]), PlainSerializer(ranges_text)
+]
 _CHUNK_CHARACTERS = 2000
 _SPLIT_FORMS = 'send "page", "blank", "barcode", {"on": "invoice_number"} or {"pages": ["1-2", "3"]}'
 # Routing reads these, or OpenAI clients send them along with `messages`.
@@ -122,17 +133,26 @@ class Fields(BaseModel):
     def with_values(self, **values: Any) -> Self:
         return self.model_copy(update=values)
 
+    def without(self, *names: str) -> Self:
+        """As if these fields had not been sent."""
+        kept = {name: getattr(self, name) for name in self.model_fields_set.difference(names)}
+        return self.model_construct(set(kept), **kept)
+
+    def as_job(self) -> Json:
+        """The fields that were set, for a request."""
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
     def with_settings(self, settings: Settings) -> Self:
         left_out = ((name, each.setting) for name, each in self.options().items() if getattr(self, name) is None)
         return self.with_values(**{name: getattr(settings, setting.lower()) for name, setting in left_out if setting})
 
-    def warnings(self) -> list[JobWarning]:
+    def warnings(self) -> list[Finding]:
         known = [*(field.alias or name for name, field in type(self).model_fields.items()), "task"]
         warnings = []
         for name in sorted((self.model_extra or {}).keys() - _ROUTING_FIELDS)[:20]:
             (nearest,) = difflib.get_close_matches(name[:60].lower(), known, 1, 0)
             warnings.append(
-                JobWarning("unknown_field", f'"{name[:60]}" was ignored. The nearest known field is "{nearest}".')
+                Finding("unknown_field", f'"{name[:60]}" was ignored. The nearest known field is "{nearest}".')
             )
         return warnings
 
@@ -299,11 +319,19 @@ class LocateFields(Fields):
     messages: Any = None
 
 
+JobFields = ParseFields | ExtractFields
 OPTIONS = ParseFields.options() | ExtractFields.options()
 # The client and an output folder can apply these to pages that were read without them.
 OUTPUT_ONLY = [name for name, each in OPTIONS.items() if each.changes == Changes.OUTPUT and not each.reading_values]
 
 
-def is_for_output_only(name: str, value: Any) -> bool:
-    option = OPTIONS.get(name)
-    return bool(option and option.changes == Changes.OUTPUT and _word(value) not in option.reading_values)
+def for_reading(fields: JobFields) -> JobFields:
+    """Without the options that only choose the outputs."""
+    options = fields.options().items()
+    return fields.without(
+        *(
+            name
+            for name, each in options
+            if each.changes == Changes.OUTPUT and getattr(fields, name) not in each.reading_values
+        )
+    )

@@ -9,7 +9,7 @@ from typing import Any, Self
 from ocr_worker.runtime.child import R
 from ocr_worker.runtime.loop_thread import LoopThread
 from ocr_worker.settings import Settings
-from ocr_worker.tasks.delivery import Delivery, Order
+from ocr_worker.tasks.delivery import Delivery, JobRequest
 from ocr_worker.tasks.runner import run_job
 from ocr_worker.tasks.services import Services
 
@@ -44,7 +44,7 @@ class Worker:
         """Returns once the worker is ready, or has failed and will tell each job why."""
         self._started.result()
 
-    async def result_of(self, order: Order, delivery: Delivery | None = None) -> Any:
+    async def result_of(self, order: JobRequest, delivery: Delivery | None = None) -> Any:
         """The job's typed `Result`, or what `delivery` makes of it. Raises WorkerError. Cancelling ends the job."""
         return await asyncio.wrap_future(self._thread.submit(self._run(order, delivery or Delivery())))
 
@@ -62,7 +62,7 @@ class Worker:
         atexit.unregister(self.stop)
         self._thread.close(self.services.stop())
 
-    async def _run(self, order: Order, delivery: Delivery) -> Any:
+    async def _run(self, order: JobRequest, delivery: Delivery) -> Any:
         if not self._started.done():
             await asyncio.shield(asyncio.wrap_future(self._started))
         return await run_job(self.services, order, delivery)

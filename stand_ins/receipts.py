@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from ocr_worker.checks.ink.tokens import printed_words
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.boxes import box_around
 from stand_ins.known_pages import regions_by_crop
 

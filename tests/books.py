@@ -6,11 +6,11 @@ from collections import Counter
 
 from hypothesis import strategies as st
 
-from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.options import ParseFields
+from ocr_worker.output.writer import parse_result
 
 KINDS = {"table": "table", "formula": "formula", "figure": "image"}
 LEFT, RIGHT, TOP, FOOT = (100, 600, 480, 860), (520, 140, 900, 300), (100, 20, 900, 50), (100, 950, 900, 970)
@@ -31,10 +31,10 @@ def page(number, *regions):
 
 def joined(*pages, **options):
     pages = [each if isinstance(each, Page) else page(number, *each) for number, each in enumerate(pages, 1)]
-    return result_json(
+    return parse_result(
         Reading(tuple(pages), Summary(len(pages), "model")),
         ParseFields(**{"include_raw": False, "structure": True} | options),
-    )
+    ).as_json()
 
 
 @st.composite

@@ -14,7 +14,7 @@ from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.reading import layout
 from ocr_worker.settings import Settings
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine, read_bars
 from stand_ins.http_server import HttpServer
@@ -66,7 +66,7 @@ class Rig(contextlib.ExitStack):
 
     def stream(self, job_input):
         async def collect():
-            return [chunk async for chunk in self.worker.stream(Order(job_input), Collector())]
+            return [chunk async for chunk in self.worker.stream(JobRequest(job_input), Collector())]
 
         return asyncio.run(collect())
 

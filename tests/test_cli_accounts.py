@@ -12,7 +12,7 @@ from aiohttp import web
 from playwright.sync_api import sync_playwright
 
 from ocr_worker import __version__
-from ocr_worker.viewer.index import Listed, index_html
+from ocr_worker.viewer.index import IndexRow, index_html
 from stand_ins.containers import zip_file
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf
@@ -209,8 +209,8 @@ def test_the_index_lists_the_worst_first_and_links_to_the_first_doubtful_page(en
 
 
 def test_an_index_of_10000_documents_shows_some_and_searches_all(tab, tmp_path):
-    documents = [Listed(f"scan {number:05}.pdf", "complete", f"{number}.html", 1) for number in range(10_000)]
-    (path := tmp_path / "index.html").write_text(index_html("out", documents, 0))
+    documents = [IndexRow(f"scan {number:05}.pdf", "verified", f"{number}.html", 1) for number in range(10_000)]
+    (path := tmp_path / "index.html").write_text(index_html("out", documents, []))
     tab.goto(path.as_uri())
     tab.get_by_text("Show more").click()
     assert tab.locator("output").inner_text() == "1000 of 10000"

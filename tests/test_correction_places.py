@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocr_worker.batch.corrections.in_text import corrected_reading
-from ocr_worker.batch.corrections.in_values import corrected_extraction, correction_of
-from ocr_worker.batch.corrections.log import Correction
-from ocr_worker.batch.corrections.places import correction_at, find_places
 from ocr_worker.model.boxes import turned_box
 from ocr_worker.model.region import Word
 from ocr_worker.model.results import Extraction, Reading, Record, Summary
 from ocr_worker.options import ExtractFields
-from ocr_worker.tasks.extract.records import read_wanted
+from ocr_worker.output.corrections import Correction
+from ocr_worker.results.corrections.in_text import corrected_reading
+from ocr_worker.results.corrections.in_values import corrected_extraction, correction_of
+from ocr_worker.results.corrections.places import correction_at, find_places
+from ocr_worker.tasks.extract.records import read_spec
 from stand_ins.pages import paragraph, pdf
 from tests.books import html, page
 from tests.commands import run, write
@@ -26,7 +26,7 @@ from tests.rig import codes
 
 ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "amount": {"type": "number"}}}
 SCHEMA = {"type": "object", "properties": {"items": {"type": "array", "items": ITEM}}}
-WANTED, SUMMARY = read_wanted(ExtractFields.read({"schema": SCHEMA})), Summary(1, "model")
+WANTED, SUMMARY = read_spec(ExtractFields.read({"schema": SCHEMA})), Summary(1, "model")
 UNPLACED = "unplaced"
 
 

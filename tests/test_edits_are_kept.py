@@ -140,5 +140,5 @@ def test_a_write_that_fails_names_its_file(extract, monkeypatch):
         raise OSError(errno.EIO, "Input/output error")
 
     extract()
-    monkeypatch.setattr("ocr_worker.batch.tables.extracts_csv", fail)
+    monkeypatch.setattr("ocr_worker.results.tables.extracts_csv", fail)
     assert "rows.csv: Input/output error" in run("fix", "out/a.png.extract.json", "code 0", "x").stderr

@@ -12,9 +12,8 @@ from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
 from ocr_worker.checks.ink.fit import fit
 from ocr_worker.checks.ink.measuring import lines_of_regions
-from ocr_worker.checks.ink.tokens import printed_words
-from ocr_worker.output.pieces import join_pieces
-from ocr_worker.platforms.pieces import split_page
+from ocr_worker.markup.words import printed_words
+from ocr_worker.output.pieces import join_pieces, split_page
 from ocr_worker.rendering.values import CropRequest
 from stand_ins.boxes import region
 from stand_ins.engine import Reply

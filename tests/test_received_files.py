@@ -112,7 +112,7 @@ def test_a_zip_files_names_are_read_in_the_code_page_that_they_have(engine, monk
 
 def test_a_result_keeps_the_name_that_an_earlier_release_gave_it(engine, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("ocr_worker.batch.containers._name_of", lambda entry, _: entry.filename)
+        earlier.setattr("ocr_worker.inputs.containers._name_of", lambda entry, _: entry.filename)
         read("z.zip", zip_with_names([("März.png".encode(), b"")], png))
     assert run("parse", "in", "-o", "out", "--no-check-ink", "--structure").returncode == 0
     assert (list(markdown_files()), len(engine.questions)) == (["z.zip/M├ñrz.png.md"], 1)

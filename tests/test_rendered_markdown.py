@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocr_worker.export.result import result_json
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading, Summary
 from ocr_worker.options import ParseFields
+from ocr_worker.output.writer import parse_result
 from stand_ins import boxes
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_image, coded_pdf, data_url, sentence, text_image
@@ -92,7 +92,7 @@ REGIONS = st.lists(
 @given(REGIONS)
 def test_every_character_of_a_text_layer_is_shown(regions):
     page = Page(1, regions=tuple(replace(region(*each), source="text_layer") for each in regions))
-    text = result_json(Reading((page,), Summary(1, "model")), ParseFields())["markdown"]
+    text = parse_result(Reading((page,), Summary(1, "model")), ParseFields()).markdown
     # A dash or a star may have become a bullet, and a hyphen may have been mended.
     printed = "\n".join(text for _, text in regions)
     may_change = r"\s|(?m:^\s*[-*](?=\s))|•|-(?=\s*[a-z])"

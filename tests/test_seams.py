@@ -27,14 +27,14 @@ NEW_CHECK = """
 from dataclasses import replace
 
 from ocr_worker.checks.check import Check
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.rendering import pixels
 
 
 async def run(regions, checking):
     if regions[0].region.text == "code 2":
         raise KeyError("a secret")
-    warning = JobWarning("number_mismatch", f"The darkest pixel is {pixels.load(regions[0].strip).min()}.")
+    warning = Finding("number_mismatch", f"The darkest pixel is {pixels.load(regions[0].strip).min()}.")
     return [replace(each, region=replace(each.region, warnings=(warning,))) for each in regions]
 
 

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import json
 import re
 from collections import Counter
 
@@ -14,9 +13,10 @@ from PIL import ImageFilter
 
 from bench.structure import count_paper
 from ocr_worker.client import Client
-from ocr_worker.export.rebuild import rebuild
-from ocr_worker.export.result import result_json
 from ocr_worker.options import ParseFields
+from ocr_worker.output.reader import reading_of
+from ocr_worker.output.schema import ParseResult
+from ocr_worker.output.writer import parse_result
 from stand_ins import boxes
 from stand_ins.engine import read_bars
 from stand_ins.pages import coded_pdf, data_url, paragraph, pdf
@@ -263,8 +263,8 @@ def test_the_labelled_papers_meet_their_targets(shared):
 
 
 def test_a_released_result_can_be_joined(shared):
-    reading = rebuild(json.loads((shared / "structure/report.pdf.json").read_text()))
-    result = result_json(reading, ParseFields(structure=True, tables=True))
+    reading = reading_of(ParseResult.model_validate_json((shared / "structure/report.pdf.json").read_text()))
+    result = parse_result(reading, ParseFields(structure=True, tables=True)).as_json()
     assert [each["level"] for each in result["outline"]] == [1, 2, 3, 3, 2, 2]
     assert "after a duplicated manifest" in result["markdown"]
     assert result["tables"][0]["row_pages"] == [2] * 13 + [3] * 3

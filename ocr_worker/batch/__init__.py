@@ -1,1 +1,1 @@
-"""Many documents: finding, planning, reading, storing and reporting them. Nothing here prints."""
+"""A run over many documents: its plan, its reading, its estimate and its shards."""

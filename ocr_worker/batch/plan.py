@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ocr_worker.batch.older_formats import options_of_outputs
 from ocr_worker.batch.recipes import Recipe, output_options
 from ocr_worker.dispatch.splitting import page_rank
 from ocr_worker.model.page import Page
-from ocr_worker.model.page_ranges import choose_pages, format_ranges, parse_ranges
-from ocr_worker.options import OUTPUT_ONLY, DocumentFields
+from ocr_worker.model.page_ranges import Ranges, choose_pages, format_ranges, parse_ranges
+from ocr_worker.options import OUTPUT_ONLY
+from ocr_worker.output.schema import present
+from ocr_worker.output.stored import PageOptions, Provenance, StoredResult
 from ocr_worker.wire import Json
 
 
@@ -20,20 +21,23 @@ class PageRecipe:
 
 
 class Plan:
-    def __init__(self, wanted: Recipe, stored: Json | None, *, is_named: bool, again: bool) -> None:
+    def __init__(self, wanted: Recipe, stored: StoredResult | None, *, is_named: bool, again: bool) -> None:
         """`stored` is the result for the same content. `is_named`: the command names this file, and not its folder."""
-        self.stored, self._again, self._asked_extras = stored or {}, again, wanted.kept_extras()
-        self.ranges = DocumentFields.read(wanted.options).pages
+        self.stored, self._again, self._asked_extras = stored, again, wanted.kept_extras()
         self._corrects_pages = bool(stored) and "pages" in wanted.options
-        base = Recipe(self.stored.get("options", {}), self.stored.get("settings"))
+        provenance, infos = (stored.provenance, stored.result.page_info) if stored else (Provenance(), [])
+        base, self._statuses = (
+            Recipe(provenance.options, provenance.settings),
+            {each.page: each.status for each in infos},
+        )
         self._wanted = wanted = wanted.with_checks_of(base)
-        self._recipes = {info["page"]: PageRecipe(base) for info in self.stored.get("page_info", ())}
-        for entry in self.stored.get("page_options", ()):
-            recipe = PageRecipe(Recipe(entry["options"], entry["settings"]), entry["correction"])
-            self._recipes |= dict.fromkeys(choose_pages(parse_ranges(entry["pages"]), 1, 10**8)[0], recipe)
+        self._recipes = dict.fromkeys(self._statuses, PageRecipe(base))
+        for entry in provenance.page_options:
+            recipe = PageRecipe(Recipe(entry.options, entry.settings), entry.correction)
+            self._recipes |= dict.fromkeys(choose_pages(parse_ranges(entry.pages), 1, 10**8)[0], recipe)
 
         has_same_schema = base.options.get("schema") == wanted.options.get("schema")
-        was_corrected = bool(self.stored.get("corrected")) and has_same_schema
+        was_corrected = provenance.corrected and has_same_schema
         # A run over a folder leaves alone a document that was read again by its name.
         self.keeps_document = was_corrected and not (is_named or again or self._corrects_pages)
         self.is_reusable = bool(stored) and not again and (self.keeps_document or base.can_be_reused_for(wanted))
@@ -65,16 +69,17 @@ class Plan:
 
     @property
     def has_same_outputs(self) -> bool:
-        return output_options(options_of_outputs(self.stored)) == output_options(self.options)
+        return self.stored is not None and output_options(self.stored.provenance.options) == output_options(
+            self.options
+        )
 
     @property
     def keeps_corrections(self) -> bool:
         has_any = any(each.is_correction for each in self._recipes.values())
         return self.keeps_document or (has_any and not self._again and not self._corrects_pages)
 
-    def pages_to_read(self, total: int, damaged: Collection[int] = ()) -> list[int]:
+    def pages_to_read(self, ranges: Ranges, total: int, damaged: Collection[int] = ()) -> list[int]:
         """`damaged` are stored pages that have lost a file."""
-        statuses = {info["page"]: info["status"] for info in self.stored.get("page_info", ())}
 
         def is_stored(page: int) -> bool:
             if self._again or page not in self._recipes:
@@ -84,9 +89,9 @@ class Plan:
             if self._keeps_its_recipe(page):
                 return has_the_extras
             is_same = has_the_extras if self.keeps_document else own.can_be_reused_for(self.recipe_of(page))
-            return is_same and statuses[page] in ("ok", "blank") and page not in damaged
+            return is_same and self._statuses.get(page) in ("ok", "blank") and page not in damaged
 
-        return [page for page in choose_pages(self.ranges, 1, total)[0] if not is_stored(page)]
+        return [page for page in choose_pages(ranges, 1, total)[0] if not is_stored(page)]
 
     def recipe_of(self, page: int) -> Recipe:
         """How the page is to be read. It is checked as it was before, and as this run asks."""
@@ -120,7 +125,7 @@ class Plan:
         plan._is_corrected = self._is_corrected and not self.keeps_document
         return plan
 
-    def record(self) -> Json:
+    def provenance(self) -> Provenance:
         """What the result file says of how it was read."""
         options = {name: value for name, value in self.options.items() if name != "password"}
         if self._corrects_pages and "pages" in options:
@@ -133,13 +138,15 @@ class Plan:
                     entries.append((own, []))
                 entries[-1][1].append(page)
         page_options = [
-            {
-                "pages": format_ranges(pages),
-                "options": own.recipe.reading_options(),
-                "settings": own.recipe.settings,
-                "correction": own.is_correction,
-            }
+            PageOptions(
+                pages=format_ranges(pages),
+                options=own.recipe.reading_options(),
+                settings=own.recipe.settings,
+                correction=own.is_correction,
+            )
             for own, pages in entries
         ]
-        extras = {"settings": self._base.settings, "page_options": page_options, "corrected": self._is_corrected}
-        return {"options": options} | {key: value for key, value in extras.items() if value}
+        extras = present(
+            settings=self._base.settings, page_options=page_options or None, corrected=self._is_corrected or None
+        )
+        return Provenance(options=options, **extras)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ocr_worker.batch.run import Listener
+from ocr_worker.runtime.listener import Listener
 
 
 class Progress:

@@ -18,7 +18,7 @@ _FROM_SETTINGS = {name: each.setting for name, each in OPTIONS.items() if each.s
 class Recipe:
     # The job's fields, and "model" for a local one that is not the default.
     options: Json
-    # None where they are not known: for a RunPod endpoint, and in a result of the first release.
+    # None where they are not known: for a server that does not tell them, and in some results of format 1.
     settings: Json | None
 
     def can_be_reused_for(self, wanted: "Recipe") -> bool:
@@ -80,7 +80,7 @@ def is_for_output(name: str, value: Any) -> bool:
 
 
 def _is_for_reading(name: str, value: Any) -> bool:
-    """So is what is no option: the model and the schema."""
+    """The model and the schema also affect the reading, though they are no options."""
     return name not in OPTIONS or OPTIONS[name].changes == Changes.READING or value in OPTIONS[name].reading_values
 
 

@@ -4,54 +4,42 @@ import asyncio
 import functools
 import hashlib
 import json
-import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
-from ocr_worker.batch.bucket_folder import BucketEntry, BucketFolder
-from ocr_worker.batch.folder import Folder, check_can_write, check_table_path
-from ocr_worker.batch.inputs import Input, find_inputs, read_list
-from ocr_worker.batch.names import check_scheme, is_url, path_of, stored_address, unlinked
-from ocr_worker.batch.older_formats import name_without_report, read_stored, result_name
+from ocr_worker.batch.account import Account
 from ocr_worker.batch.plan import Plan
 from ocr_worker.batch.recipes import Recipe, as_stored
-from ocr_worker.batch.report import Report
-from ocr_worker.batch.result_files import pages_with_lost_figures
-from ocr_worker.batch.saving import AnyEntry
 from ocr_worker.batch.shards import Shard
-from ocr_worker.batch.store import Entry
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput
 from ocr_worker.export.exports import wanted_exports
-from ocr_worker.options import ExtractFields, ParseFields
+from ocr_worker.inputs.listing import Input, find_inputs, read_list
+from ocr_worker.inputs.names import check_scheme, is_gone, stored_address
+from ocr_worker.model.results import Reading
+from ocr_worker.options import ExtractFields, JobFields, ParseFields
+from ocr_worker.output.reader import reading_of
+from ocr_worker.output.schema import ParseResult
+from ocr_worker.results.files import pages_with_lost_figures
+from ocr_worker.results.opening import open_document
+from ocr_worker.results.tables import check_table_path
+from ocr_worker.runtime.listener import Listener
 from ocr_worker.settings import DEFAULT_MODEL, load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.sources.s3 import S3, is_s3
-from ocr_worker.tasks.extract.records import read_wanted
+from ocr_worker.store.disk import check_can_write
+from ocr_worker.store.document import StoredDocument
+from ocr_worker.store.names import result_name
+from ocr_worker.store.store import Store
+from ocr_worker.store.upgrade import is_part_for, name_without_report
+from ocr_worker.tasks.extract.records import ExtractSpec, read_spec
 from ocr_worker.wire import Json
 
-log = logging.getLogger(__name__)
-
-
-class Listener:
-    """Is told what happens during a run. The command line has a subclass that prints it."""
-
-    def notice(self, message: str) -> None:
-        log.info("%s", message)
-
-    def replaced(self, message: str) -> None:
-        """A copy was kept of a file."""
-        self.notice(message)
-
-    def progress(self, done: int, total: int) -> None:
-        """The total is an estimate until every document has been opened."""
-
-    def reword(self, message: str) -> str:
-        """An error as it is to be stored and shown."""
-        return message
+_Fields = TypeVar("_Fields", ParseFields, ExtractFields)
 
 
 @dataclass
@@ -62,7 +50,7 @@ class Run:
     inputs: Sequence[str]
     # A folder, or an s3:// prefix.
     output: Path | str | None
-    # The job's fields, as they are sent.
+    # The job's fields, in the form in which a result stores them.
     options: Json
     exclude: Sequence[str] = ()
     again: bool = False
@@ -74,164 +62,165 @@ class Run:
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
+        self._specs: dict[str, ExtractSpec] = {}
+        self._typed: dict[str, JobFields] = {}
         self.options = self._checked_options()
         for flag, path in (("--csv", self.csv), ("--xlsx", self.xlsx)):
             if path:
-                check_scheme(os.fspath(path), "")
                 check_table_path(path, flag)
-        self.share, self.s3 = (
-            Shard.read(self.shard) if self.shard is not None else None,
-            S3(Bucket.from_settings(load_settings(deployed=False))),
-        )
-        self.folder = self._output_folder()
+        self.share = Shard.read(self.shard) if self.shard is not None else None
+        self.s3 = S3(Bucket.from_settings(load_settings(deployed=False)))
+        self.store = self._open_store()
         self._listed = read_list(self.from_list) if self.from_list else []
-        place = (
-            self.folder.address if isinstance(self.folder, BucketFolder) else self.folder.path if self.folder else None
-        )
-        self.found = find_inputs(self.inputs, place, self.exclude, self.s3, self.share, self._listed)
+        place = (self.store.path or self.store.backend.address) if self.store else None
+        self.found = find_inputs(self.inputs, place, self.exclude, self.s3, self.share and self.share.has, self._listed)
         self._names = Counter(each.name.casefold() for each in self.found.inputs)
 
     @property
     def uses_s3(self) -> bool:
         return any(map(is_s3, (self.output, *self.inputs)))
 
-    def _output_folder(self) -> Folder | BucketFolder | None:
+    def _open_store(self) -> Store | None:
         if not self.output:
             return None
         check_scheme(address := os.fspath(self.output), "s3")
-        if is_s3(address):
-            return BucketFolder(address, self.s3, self.listener.notice)
-        check_can_write(Path(address), "-o")
-        return Folder(Path(address), self.listener.notice)
+        if not is_s3(address):
+            check_can_write(Path(address), "-o")
+        return Store.at(address, self.s3, self.listener.notice)
 
     def _checked_options(self) -> Json:
-        options = self.options
-        kind: type[ParseFields | ExtractFields] = ParseFields if self.task == "parse" else ExtractFields
+        kind: type[JobFields] = ParseFields if self.task == "parse" else ExtractFields
         flags = (name for name, each in kind.options().items() if each.help is not None)
-        if unknown := options.keys() - {*flags, *(["schema"] if self.task == "extract" else [])}:
+        if unknown := self.options.keys() - {*flags, *(["schema"] if self.task == "extract" else [])}:
             raise InvalidInput(f"{self.task} has no option {min(unknown)!r} for a folder.")
-        options = as_stored(options, fields := kind.read(options))
-        self.fields = fields
+        self.fields = fields = kind.read(self.options)
+        options = as_stored(self.options, fields)
         if not isinstance(fields, ParseFields):
-            read_wanted(fields)
+            self.spec_of(options)
             return options
         if fields.chunks and fields.chunks.count_tokens:
             raise InvalidInput('a folder cannot store the function in "count_tokens". Give "max_chars".')
         wanted_exports(fields)
-        return options | {
-            "figures": bool(self.output) and options.get("figures", True),
-            # A result names it, because its default has not always been the same.
-            "headers_footers": fields.headers_footers,
-        }
+        # A result names "headers_footers", because its default has not always been the same.
+        figures = bool(self.output) and options.get("figures", True)
+        return options | {"figures": figures, "headers_footers": fields.headers_footers}
+
+    def fields_of(self, kind: type[_Fields], options: Json) -> _Fields:
+        """A recipe's options, typed and with this run's password. Nearly all documents have the same."""
+        if (key := repr(options)) not in self._typed:
+            own = {name: value for name, value in options.items() if name != "model"}
+            self._typed[key] = kind.read(own | {"password": self.fields.password})
+        fields = self._typed[key]
+        assert isinstance(fields, kind)
+        return fields
+
+    def spec_of(self, options: Json) -> ExtractSpec:
+        if (key := repr(options)) not in self._specs:
+            self._specs[key] = read_spec(self.fields_of(ExtractFields, options))
+        return self._specs[key]
 
     async def set_up(self, session: Session, *, asks_a_server: bool) -> None:
-        """Adds what depends on the engine, and on what the folder holds by now."""
+        """Adds what depends on the engine, and on what the store holds by now."""
         # The endpoint, or the local model.
-        self.engine = session.target.name
+        self.engine, self.account, self.deployment, settings = session.target.name, None, None, None
+        if self.store:
+            await asyncio.to_thread(self.store.backend.take_stock)
+            self.account = Account(self.store, self.task, [*self.inputs, *self._listed], self.share)
+            last = self.account.earlier.run
+            settings = last.settings if last and last.engine == self.engine else None
+            if session.is_local or asks_a_server:
+                self.deployment = await session.target.deployment()
+                if not (settings and self.deployment and last and self.deployment == last.deployment):
+                    settings = await session.target.reading_settings()
         # What the CPU try-out read must not pass for GLM-OCR's work in a later run.
         model = {"model": self.engine} if session.is_local and self.engine != DEFAULT_MODEL else {}
-        asks = self.folder and (session.is_local or asks_a_server)
-        self.recipe = Recipe(self.options | model, await session.target.reading_settings() if asks else None)
-        if isinstance(self.folder, BucketFolder):
-            await asyncio.to_thread(self.folder.take_stock)
-        self.report = Report(self.folder, self.task, [*self.inputs, *self._listed], self.share) if self.folder else None
-        asked = [
-            self.task,
-            {name: each for name, each in self.recipe.options.items() if name != "password"},
-            self.recipe.settings,
-        ]
-        self._asked = json.dumps([*asked, list(self.exclude)], sort_keys=True)
+        self.recipe = Recipe(self.options | model, settings)
+        options = {name: each for name, each in self.recipe.options.items() if name != "password"}
+        self._asked = json.dumps([self.task, options, settings, list(self.exclude)], sort_keys=True)
 
     def stamp_of(self, outermost: Input) -> str:
         """The same only for the same file, asked for in the same way. Empty where the file's own is not known."""
-        text = f"{outermost.address} {outermost.stamp} {self._asked}"
-        return (
-            hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
-            if outermost.stamp and not outermost.only
-            else ""
-        )
+        text = f"{outermost.address} {outermost.stamp} {self._asked}".encode(errors="replace")
+        return hashlib.sha256(text).hexdigest()[:20] if outermost.stamp and not outermost.only else ""
 
     def placed(self, document: Input) -> Input:
         """Under the name that an earlier run gave it, which may have started from a folder higher up."""
-        if not self.folder or not self.report:
+        if not self.store or not self.account:
             return document
-        depth, name = document.name.count("/") + 1, None
-        if link := self.report.files_by_source.get(stored_address(document.address)):
-            stored = unlinked(link)
-            is_inside = not stored.startswith("/") and ".." not in stored.split("/")
-            name = stored if is_inside and stored.count("/") + 1 >= depth and self._is_free(stored) else None
-        elif isinstance(self.folder, Folder):
-            name = name_without_report(self.folder.path, self.task, document.address, depth, self._is_free)
-        if not name and isinstance(self.folder, Folder):
-            name = _beside_its_container(self.folder.path, document.name)
-        return replace(document, name=name) if name and name != document.name else document
+        depth = document.name.count("/") + 1
+        if row := self.account.rows_by_source.get(stored_address(document.address)):
+            name = row.name_in_store
+            name = name if name and name.count("/") + 1 >= depth and self._is_free(name) else None
+        else:
+            name = name_without_report(self.store, self.task, document.address, depth, self._is_free)
+        name = name or _beside_its_container(self.store, document.name)
+        return document if name == document.name else replace(document, name=name)
 
     def _is_free(self, name: str) -> bool:
         return not self._names[name.casefold()]
 
-    def plan(self, document: Input, digest: str) -> tuple[AnyEntry | None, Plan]:
-        source = stored_address(document.address)
-        entry: AnyEntry | None = None
-        if isinstance(self.folder, BucketFolder):
-            entry = BucketEntry(self.folder, document.name, self.task, source, digest)
-        elif self.folder:
-            entry = self._local_entry(self.folder, document.name, source, digest)
-        return entry, Plan(self.recipe, entry.stored() if entry else None, is_named=document.is_named, again=self.again)
+    def has_a_result(self, document: Input) -> bool:
+        return bool(self.store and self.store.has(result_name(document.name, self.task)))
 
-    def _local_entry(self, folder: Folder, name: str, source: str, digest: str) -> Entry:
-        entry = Entry(folder, name, self.task, source, digest)
-        if not entry.path.exists() and (earlier := self._left_behind.get(digest)):
-            entry.take_over(Entry(folder, earlier, self.task, source, digest))
-        return entry
-
-    @functools.cached_property
-    def _left_behind(self) -> dict[str, str]:
-        """By digest: the names of the results whose source is no longer there, perhaps because it was renamed."""
-        assert isinstance(self.folder, Folder) and self.report
-        found = {}
-        for row in self.report.rows:
-            outermost, name = row.get("container", row["source"]), unlinked(row["file"])
-            if (
-                row["pages"]
-                and ".." not in name.split("/")
-                and not is_url(outermost)
-                and not os.path.exists(path_of(outermost))
-            ):
-                found[
-                    row.get("sha256") or read_stored(self.folder.path / result_name(name, self.task)).get("sha256", "")
-                ] = name
-        return found
-
-    def pages_to_read(self, entry: AnyEntry | None, plan: Plan, total: int) -> list[int]:
-        lacks_files = entry and plan.stored and not entry.has_all_files and plan.options.get("figures")
-        return plan.pages_to_read(
-            total, pages_with_lost_figures(plan.stored, entry.has_figure) if entry and lacks_files else ()
+    def plan(self, document: Input, digest: str | None) -> tuple[StoredDocument | None, Plan]:
+        """Without a `digest`, the stored result is taken to be for this document."""
+        stored = open_document(self.store, document.name, self.task, digest) if self.store else None
+        if stored and not self.has_a_result(document) and (former := self._orphaned_results.get(stored.digest)):
+            stored.take_over(open_document(stored.store, former, self.task, digest))
+        return stored, Plan(
+            self.recipe, stored.stored if stored else None, is_named=document.is_named, again=self.again
         )
 
-    def is_done(self, entry: AnyEntry | None, plan: Plan) -> bool:
+    @functools.cached_property
+    def _orphaned_results(self) -> dict[str, str]:
+        """By digest: the names of the results whose source is no longer there, perhaps because it was renamed."""
+        assert self.store and self.account
+        return {
+            row.sha256 or self.store.read_json(result_name(name, self.task)).get("sha256", ""): name
+            for row in self.account.rows.values()
+            if row.pages and (name := row.name_in_store) and is_gone(row.container or row.source)
+        }
+
+    def parts(self, stored: StoredDocument, recipe: Recipe) -> list[Reading]:
+        """What jobs have read of this content, and in this way, since its result was last saved."""
+        return [
+            reading_of(part.result)
+            for name, part in stored.parts()
+            if isinstance(part.result, ParseResult)
+            if (
+                part.provenance.sha256 == stored.digest
+                and Recipe(part.provenance.options, part.provenance.settings).can_be_reused_for(recipe)
+            )
+            or is_part_for(name, stored.digest, recipe.options, recipe.reading_options(), recipe.settings)
+        ]
+
+    def pages_to_read(self, stored: StoredDocument | None, plan: Plan, total: int) -> list[int]:
+        damaged = pages_with_lost_figures(stored) if stored and plan.stored and plan.options.get("figures") else ()
+        return plan.pages_to_read(self.fields.pages, total, damaged)
+
+    def is_done(self, stored: StoredDocument | None, plan: Plan) -> bool:
         """Whether there is nothing to read or to write."""
-        if not entry or not plan.stored.get("complete") or not entry.has_all_files or not entry.shows_its_corrections:
-            return False
-        if isinstance(entry, Entry) and entry.is_taken_over:
+        if not stored or not plan.stored or not plan.stored.result.complete or not stored.is_whole:
             return False
         if self.task == "extract":
-            has_same_rules = plan.stored["options"].get("checks", []) == self.options.get("checks", [])
+            has_same_rules = plan.stored.provenance.options.get("checks", []) == self.options.get("checks", [])
             return has_same_rules and self.has_its_values(plan)
         try:
-            return plan.has_same_outputs and not plan.pages_to_read(plan.stored["total_pages"])
+            return plan.has_same_outputs and not plan.pages_to_read(self.fields.pages, plan.stored.result.total_pages)
         except InvalidInput:
             # It has no such pages, which its reading will say.
             return False
 
     def has_its_values(self, plan: Plan) -> bool:
         """Whether a stored extraction need not be read again."""
-        is_whole = bool(plan.stored.get("complete")) and plan.is_reusable
-        return is_whole and (plan.keeps_document or plan.stored["options"].get("pages") == self.options.get("pages"))
+        if not plan.stored or not plan.stored.result.complete or not plan.is_reusable:
+            return False
+        return plan.keeps_document or plan.stored.provenance.options.get("pages") == self.options.get("pages")
 
 
-def _beside_its_container(folder: Path, name: str) -> str:
+def _beside_its_container(store: Store, name: str) -> str:
     """Where results are written among their sources, a zip file is in the way of a folder of its name."""
     steps = name.split("/")
     for index in range(len(steps) - 1):
-        steps[index] += ".contents" if os.path.isfile(folder.joinpath(*steps[: index + 1])) else ""
+        steps[index] += ".contents" * bool(store.path and store.has("/".join(steps[: index + 1])))
     return "/".join(steps)

@@ -11,8 +11,8 @@ from ocr_worker.checks.numbers.second_reader import SecondReader
 from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.model.boxes import Box, box_on_page, y_on_page
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.rendering.values import Crop, Strip
 from ocr_worker.runtime.job import Job
@@ -68,7 +68,7 @@ class Checking:
     # Shows the model a region's crop in another way. None unless the model finishes an answer.
     read_again: Callable[[Region, Crop], Awaitable[Region | None]]
     # The page's, which a check may add to.
-    warnings: list[JobWarning]
+    warnings: list[Finding]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from ocr_worker.checks.check import Check, Checking, Prepared
 from ocr_worker.checks.ink.fit import Fit
 from ocr_worker.checks.ink.lines import RegionInk
 from ocr_worker.checks.ink.regions import fit_regions
-from ocr_worker.checks.ink.tokens import printed_words, unplaced_words
+from ocr_worker.checks.ink.tokens import unplaced_words
+from ocr_worker.markup.words import printed_words
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all
@@ -24,7 +25,7 @@ async def _run(read: list[Prepared], checking: Checking) -> list[Prepared]:
         return await _compare(read, checking)
     except CallFailed as error:
         # Each region still gets its words, though without their boxes.
-        checking.warnings.append(JobWarning("internal", f"The text is unchecked: {error.as_internal()}"))
+        checking.warnings.append(Finding("internal", f"The text is unchecked: {error.as_internal()}"))
         unchecked = (Fit("unchecked", unplaced_words(printed_words(each.region.printed_text))) for each in read)
         return [_with_fit(each, fit, checking.options) for each, fit in zip(read, unchecked, strict=True)]
 
@@ -54,7 +55,7 @@ async def _read_again(first: Prepared, first_fit: Fit, checking: Checking) -> Pr
     if not fit.is_better_than(first_fit) or not _share_their_words(first.region.text, again.text):
         return None
     message = f"A second reading fits the ink better, and is kept. Of the first: {first_fit.warnings[0].message}"
-    again = replace(again, warnings=(JobWarning("read_again", message),))
+    again = replace(again, warnings=(Finding("read_again", message),))
     return _with_fit(replace(first, region=again), fit, checking.options)
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ocr_worker.checks.check import Check, Checking, Prepared
 from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.documents.source import SourceFile
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.structure.hyphens import hyphen_joint
 
@@ -39,7 +39,7 @@ def agree(layer: str, read: str) -> bool:
     return difflib.SequenceMatcher(None, _letters(layer), _letters(read), autojunk=False).ratio() >= 0.95
 
 
-def _compare_numbers(layer: str, read: str) -> tuple[JobWarning, ...]:
+def _compare_numbers(layer: str, read: str) -> tuple[Finding, ...]:
     texts = [_with_plain_digits(each) for each in (layer, html.unescape(re.sub(r"</?t\w*\b[^>]*>", " ", read)))]
     in_layer, in_answer = (Counter(_NUMBER.findall(text)) for text in texts)
     if in_layer == in_answer:
@@ -49,7 +49,7 @@ def _compare_numbers(layer: str, read: str) -> tuple[JobWarning, ...]:
     ours, theirs = (
         ", ".join(list(each.elements())[:10]) or "nothing" for each in (in_answer - in_layer, in_layer - in_answer)
     )
-    return (JobWarning("number_mismatch", f"The model read {ours} where the PDF has {theirs}."),)
+    return (Finding("number_mismatch", f"The model read {ours} where the PDF has {theirs}."),)
 
 
 def _with_labels(first: str, second: str) -> tuple[Counter[str], Counter[str]]:
@@ -91,6 +91,8 @@ def _with_numbers_checked(read: Prepared) -> Prepared:
     if not read.layer or region.status != "ok" or region.kind == "formula":
         return read
     mismatches = _compare_numbers(read.layer.text, region.text)
+    if not mismatches and region.numbers != "doubted" and _NUMBER.search(read.layer.text):
+        region = replace(region, numbers="confirmed")
     return replace(read, region=replace(region, warnings=region.warnings + mismatches))
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from rapidfuzz.distance import Hamming
 
 from ocr_worker.checks.check import Check, Checking, Prepared
-from ocr_worker.checks.ink.tokens import printed_words, with_word_replaced
 from ocr_worker.checks.numbers.comparison import Number, words_of
 from ocr_worker.checks.numbers.likelihood import numbers_in
 from ocr_worker.checks.numbers.passes import Pass, StripReader
 from ocr_worker.checks.numbers.spelling import has_digit, in_the_width_of
+from ocr_worker.markup.words import printed_words, with_word_replaced
 from ocr_worker.model.boxes import FULL_BOX, box_on_page
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region, Word, worst_number
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering.crops import enlarged_line
 from ocr_worker.runtime.concurrency import gather_all
 
@@ -67,7 +67,7 @@ async def _check_strip(read: Sequence[Prepared], checking: Checking) -> list[Reg
             if found.phrases[phrase].region in found.regions:
                 message = f"The second reader finds {text} in the print, and the text lacks it."
                 on_page = box_on_page(found.upright(box), strip.top, strip.bottom)
-                checking.warnings.append(JobWarning("number_missing", message, box=on_page, second_reading=text))
+                checking.warnings.append(Finding("number_missing", message, box=on_page, second_reading=text))
     return regions
 
 
@@ -101,9 +101,7 @@ def _with_findings(region: Region, index: int, found: Pass, looks: Mapping[int, 
             continue
         other = in_the_width_of(word.text, number.second_reading)
         message = f"The text has {word.text}, and the second reader finds {other}."
-        warning = JobWarning(
-            "number_doubted", message, box=word.box, word=position, text=word.text, second_reading=other
-        )
+        warning = Finding("number_doubted", message, box=word.box, word=position, text=word.text, second_reading=other)
         if _model_now_agrees(word.text, number, found, looks) and (
             text := with_word_replaced(region.text, position, other)
         ):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ocr_worker.checks.check import Check, Checking, Prepared
 from ocr_worker.checks.ink.lines import RegionInk
 from ocr_worker.checks.ink.stray_print import StrayPrint
-from ocr_worker.checks.ink.tokens import printed_words
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.boxes import Box, are_near, box_around, box_on_page
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import Role
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering.values import Strip
 
 STRAY_LABEL = "stray_text"
@@ -60,7 +60,7 @@ async def _run(read: list[Prepared], checking: Checking) -> list[Prepared]:
     elif sum(bool(each.stray) for each in read) > MOST_BLOCKS:
         why = f"Only the {MOST_BLOCKS} largest such blocks were read."
     message = f"Print within {places} is in no region. {why}"
-    checking.warnings.append(JobWarning("unread_ink", message, box=box_around(unread)))
+    checking.warnings.append(Finding("unread_ink", message, box=box_around(unread)))
     return kept
 
 

@@ -24,8 +24,8 @@ from ocr_worker.documents.pdf_characters import (
     read_characters,
 )
 from ocr_worker.documents.source import RenderOptions, SourceFile
+from ocr_worker.markup.scripts import has_no_spaces, line_joint
 from ocr_worker.model.boxes import Box
-from ocr_worker.model.scripts import has_no_spaces, line_joint
 from ocr_worker.rendering import ink, pixels
 from ocr_worker.rendering.pdf import draw
 from ocr_worker.rendering.pixels import Pixels

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ocr_worker.batch.comparison import Comparison, Difference, compare
-from ocr_worker.batch.names import printable
+from ocr_worker.inputs.names import printable
+from ocr_worker.results.compare import Comparison, Difference, compare
 from ocr_worker.runtime.terminal import print_output
 
 _KINDS = {"number": "Numbers", "text": "Other text", "order": "The same words in another order"}

@@ -52,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     fix.add_argument("new", metavar="NEW")
     fix.add_argument("--page", type=int, metavar="N", help="by default, OLD is looked for on every page")
     fix.add_argument("--at", type=int, metavar="N", help="which place is meant, if OLD stands in several")
-    fix.add_argument("--source", help="the document, if it has moved; only a searchable PDF needs it")
+    fix.add_argument("--source", help="the document or its folder, if it has moved; only a searchable PDF needs it")
     fix.add_argument("--password", help="for a locked PDF")
     # Otherwise an amount such as -1,250.00 would be taken for a flag.
     fix._negative_number_matcher = re.compile(r"-[^\w-]?\d")
@@ -61,6 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
     review.set_defaults(command="review")
     review.add_argument("folder", type=Path, metavar="OUT")
     review.add_argument("--port", type=int, default=0, help="by default, a free one")
+    review.add_argument("--source", help="the folder that the documents have moved to")
     review.add_argument("--password", help="for locked PDFs")
 
     dataset = commands.add_parser("dataset", help="write a folder's results as one Parquet or JSON Lines file")
@@ -126,6 +127,7 @@ def _add_reading_command(commands: Any, task: str, about: str) -> None:
     add("-v", "--verbose", action="store_true", help="show a local engine's log")
     add("--exclude", action="append", default=[], metavar="PATTERN", help="pass over files or folders, such as '*.tif'")
     add("--again", action="store_true", help="read what is stored or corrected too")
+    add("--strict", action="store_true", help="exit with 1 unless every document is verified")
     add("--dry-run", action="store_true", help="count and estimate, and start no engine")
     add("--dollars-per-hour", type=_amount, metavar="N", help="the price of all the GPUs in use")
     add("--pages-per-second", type=_amount, metavar="N", help="for --dry-run, in place of a measured rate")

@@ -33,6 +33,11 @@ def main() -> None:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+    except OSError as error:
+        from ocr_worker.cli.messages import say
+
+        say(f"error: cannot write {error.filename2 or error.filename or 'to the disk'}: {error.strerror}.")
+        sys.exit(2)
     except KeyboardInterrupt:
         print("Interrupted. Open jobs were cancelled; run the same command to go on.", file=sys.stderr)
         sys.exit(130)
@@ -51,50 +56,48 @@ def _status(flags: argparse.Namespace) -> int:
 
 
 def _view(flags: argparse.Namespace) -> int:
-    from ocr_worker.batch.names import printable
-    from ocr_worker.batch.view import View
     from ocr_worker.cli.messages import Printer
+    from ocr_worker.inputs.names import printable
+    from ocr_worker.results.sources import SourceOpener
+    from ocr_worker.results.view import View
+
+    async def write(printer: Printer) -> int:
+        async with SourceOpener.started(flags.password, flags.source, 4) as opener:
+            view = View(opener, flags.output, printer, printer.notice, raises_alone=True)
+            written = await view.write_all(flags.results)
+        printer.close()
+        for path in written:
+            print(printable(path))
+        return int(not view.is_whole)
 
     with contextlib.closing(Printer("document")) as printer:
-        view = View(flags.source, flags.output, flags.password, printer)
-        written = asyncio.run(view.write_all(flags.results))
-    for path in written:
-        print(printable(path))
-    return int(not view.is_whole)
+        return asyncio.run(write(printer))
 
 
 def _fix(flags: argparse.Namespace) -> int:
-    from ocr_worker.batch.fixing import Fix
     from ocr_worker.cli.messages import Printer
+    from ocr_worker.results.fix import Fix
 
     fix = Fix(flags.result, flags.page, flags.old, flags.new, flags.at)
-    try:
-        return int(not asyncio.run(fix.apply(Printer("document"), flags.source, flags.password)))
-    except OSError as error:
-        raise WorkerError(
-            f"cannot write {error.filename2 or error.filename or 'to the disk'}: {error.strerror}."
-        ) from None
+    return int(not asyncio.run(fix.apply(Printer("document"), flags.source, flags.password)))
 
 
 def _review(flags: argparse.Namespace) -> int:
     from ocr_worker.cli.messages import Printer
-    from ocr_worker.review.server import serve_review
+    from ocr_worker.results.review.server import serve_review
 
-    asyncio.run(serve_review(flags.folder, flags.port, flags.password, Printer("document")))
+    asyncio.run(serve_review(flags.folder, flags.port, flags.password, flags.source, Printer("document")))
     return 0
 
 
 def _dataset(flags: argparse.Namespace) -> int:
-    from ocr_worker.batch.dataset import Dataset
     from ocr_worker.cli.messages import Printer
+    from ocr_worker.results.dataset import Dataset
 
     with contextlib.closing(Printer("document")) as printer:
-        try:
-            (dataset := Dataset(flags.results, flags.output, flags.rows, flags.chunk_chars, printer)).write()
-        except OSError as error:
-            raise WorkerError(f"cannot use {error.filename2 or error.filename}: {error.strerror}.") from None
+        (dataset := Dataset(flags.results, flags.output, flags.rows, flags.chunk_chars, printer)).write()
     printer.notice(f"Wrote {dataset.row_count:,} {flags.rows} to {flags.output}.")
-    return int(bool(dataset.damaged))
+    return int(bool(dataset.left_out))
 
 
 def _check(flags: argparse.Namespace) -> int:

@@ -8,11 +8,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ocr_worker.batch.inputs import PassedOver
-from ocr_worker.batch.kinds import NO_DOCUMENT
-from ocr_worker.batch.names import printable
-from ocr_worker.batch.run import Listener
 from ocr_worker.cli.flags import JOB_FLAGS, flag_of
+from ocr_worker.inputs.kinds import NO_DOCUMENT
+from ocr_worker.inputs.listing import PassedOver
+from ocr_worker.inputs.names import printable
+from ocr_worker.runtime.listener import Listener
 from ocr_worker.runtime.terminal import for_terminal
 
 _NAMES = "|".join(sorted({"schema", *JOB_FLAGS["parse"], *JOB_FLAGS["extract"]}))

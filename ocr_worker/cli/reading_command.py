@@ -7,15 +7,15 @@ import logging
 import re
 import signal
 
+from ocr_worker.batch.batch import Batch
 from ocr_worker.batch.estimate import Estimate
-from ocr_worker.batch.names import printable
-from ocr_worker.batch.reading import Batch
 from ocr_worker.batch.run import Run
 from ocr_worker.cli.flags import JOB_FLAGS
 from ocr_worker.cli.messages import Notices, Printer, list_passed_over, say
 from ocr_worker.cli.summary import estimate_lines, list_trouble, print_result, sum_up
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput, JobFailed
+from ocr_worker.inputs.names import printable
 from ocr_worker.runtime.files import read_json
 from ocr_worker.runtime.terminal import print_output
 from ocr_worker.wire import Json
@@ -86,15 +86,15 @@ async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints
             print_output("\n".join(estimate_lines(estimate, flags.dollars_per_hour)))
             return 0
         with contextlib.closing(printer):
-            await (batch := Batch(session, run, keeps_pages=prints_its_result)).read_all()
+            await (batch := Batch(session, run, is_one_document=prints_its_result)).read_all()
     why_stopped, outcomes = (
         "the endpoint, the engine or the bucket kept failing"
         if run.uses_s3
         else "the endpoint or the engine kept failing",
         batch.outcomes(),
     )
-    if batch.disk_is_full:
-        why_stopped = "the disk is full. Make room, and run the same command to go on"
+    if batch.cannot_store:
+        why_stopped = f"{batch.cannot_store}, and run the same command to go on"
         say(f"Stopped, because {why_stopped}.")
     for error in batch.write_errors:
         say(f"failed: {error}")
@@ -104,5 +104,8 @@ async def _read(flags: argparse.Namespace, run: Run, printer: Printer, *, prints
             print_result(outcome.result)
     list_trouble(outcomes, why_stopped)
     if not prints_its_result:
-        sum_up(outcomes, batch.totals(), run.folder)
-    return int(bool(batch.write_errors) or any(each.state != "complete" for each in outcomes))
+        sum_up(outcomes, batch.totals(), run.store)
+    elif flags.strict and outcomes and outcomes[0].verdict != "verified":
+        say(f"The verdict is {outcomes[0].verdict}.")
+    falls_short = (each.state != "complete" or (flags.strict and each.verdict != "verified") for each in outcomes)
+    return int(bool(batch.write_errors) or any(falls_short))

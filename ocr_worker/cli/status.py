@@ -7,13 +7,13 @@ import shutil
 from importlib.util import find_spec
 
 from ocr_worker import __version__
-from ocr_worker.batch.office.conversion import find_libreoffice
 from ocr_worker.cli.messages import Notices, say
 from ocr_worker.dispatch.session import Session
 from ocr_worker.engine.connection import Connection
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.engine.launch import Launch
 from ocr_worker.errors import JobFailed
+from ocr_worker.inputs.office.conversion import find_libreoffice
 from ocr_worker.profiles.choice import choose_model
 from ocr_worker.runtime.terminal import print_output
 from ocr_worker.settings import load_settings

@@ -8,10 +8,10 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, cast
 
-from ocr_worker.client.arguments import ExtractOptions, ParseOptions
-from ocr_worker.model.result_keys import ExtractResult, ParseResult
+from ocr_worker.client.arguments import ExtractOptions, ExtractResult, ParseOptions, ParseResult
+from ocr_worker.errors import InvalidInput, JobFailed
 from ocr_worker.runtime.loop_thread import LoopThread
-from ocr_worker.wire import Json
+from ocr_worker.wire import Json, made_valid
 
 if TYPE_CHECKING:
     from ocr_worker.dispatch.documents import Source
@@ -75,11 +75,11 @@ class Client(_BaseClient):
         return self._wait(lambda session: session.run(job_input))
 
     def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
-        """Reads a document of any length. Check "complete" for lesser trouble."""
-        return cast(ParseResult, self._wait(lambda session: session.parse(source, dict(options))))
+        """Reads a document of any length. Its "verdict" says whether it can be used unread."""
+        return cast(ParseResult, self._wait(_document_work("parse", source, {"include_raw": False, **options})))
 
     def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return cast(ExtractResult, self._wait(lambda session: session.extract(source, {"schema": schema, **options})))
+        return cast(ExtractResult, self._wait(_document_work("extract", source, {"schema": schema, **options})))
 
     def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
         """Does what `ocr-worker parse` does, with its flags as options. Returns the report."""
@@ -114,12 +114,10 @@ class AsyncClient(_BaseClient):
         return await self._wait(lambda session: session.run(job_input))
 
     async def parse(self, source: "Source", **options: Unpack[ParseOptions]) -> ParseResult:
-        return cast(ParseResult, await self._wait(lambda session: session.parse(source, dict(options))))
+        return cast(ParseResult, await self._wait(_document_work("parse", source, {"include_raw": False, **options})))
 
     async def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return cast(
-            ExtractResult, await self._wait(lambda session: session.extract(source, {"schema": schema, **options}))
-        )
+        return cast(ExtractResult, await self._wait(_document_work("extract", source, {"schema": schema, **options})))
 
     async def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
         return await self._wait(_folder_work("parse", source, out, options))
@@ -131,8 +129,25 @@ class AsyncClient(_BaseClient):
         return await asyncio.wrap_future(self._submit(work))
 
 
+def _document_work(task: str, source: "Source", options: Json) -> _Work[Json]:
+    from ocr_worker.options import ExtractFields, ParseFields
+
+    async def work(session: "Session") -> Json:
+        try:
+            result = await (
+                session.parse(source, ParseFields.read(options))
+                if task == "parse"
+                else session.extract(source, ExtractFields.read(options))
+            )
+        except InvalidInput as error:
+            raise JobFailed.of(error) from None
+        return await asyncio.to_thread(lambda: made_valid(result.as_json())[0])
+
+    return work
+
+
 def _folder_work(task: str, source: _Paths, out: _Path, options: Json) -> _Work[Json]:
-    from ocr_worker.batch.api import read_folder
+    from ocr_worker.client.folders import read_folder
 
     inputs = [os.fspath(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
     return lambda session: read_folder(session, task, inputs, os.fspath(out), options)

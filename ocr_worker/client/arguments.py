@@ -1,7 +1,7 @@
-"""The client's keyword arguments. `make docs` writes this file from `options.py`."""
+"""The client's keyword arguments, and the keys of its results. `make docs` writes this file."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 class ChunkOptions(TypedDict, total=False):
@@ -53,3 +53,55 @@ class ParseOptions(DocumentOptions, total=False):
     confidence: bool
     include_raw: bool
     include_page_data: bool
+
+
+class ParseResult(TypedDict):
+    verdict: Literal["verified", "unchecked", "review", "failed"]
+    coverage: dict[str, Any]
+    complete: bool
+    pages: int
+    total_pages: int
+    next_page: NotRequired[int]
+    warnings: list[dict[str, Any]]
+    model: str
+    usage: dict[str, Any]
+    timings: dict[str, Any]
+    error: NotRequired[str]
+    code: NotRequired[str]
+    markdown: str
+    layout_json: list[list[dict[str, Any]]]
+    page_info: list[dict[str, Any]]
+    barcodes: NotRequired[list[dict[str, Any]]]
+    outline: NotRequired[list[dict[str, Any]]]
+    blocks: NotRequired[list[dict[str, Any]]]
+    tables: NotRequired[list[dict[str, Any]]]
+    chunks: NotRequired[list[dict[str, Any]]]
+    left_out: NotRequired[list[dict[str, Any]]]
+    files: NotRequired[dict[str, Any]]
+    images: NotRequired[dict[str, Any]]
+    raw: NotRequired[dict[str, Any]]
+    pdf: NotRequired[str]
+    pdf_url: NotRequired[str]
+
+
+class ExtractResult(TypedDict):
+    verdict: Literal["verified", "unchecked", "review", "failed"]
+    coverage: dict[str, Any]
+    complete: bool
+    pages: NotRequired[int]
+    total_pages: NotRequired[int]
+    next_page: NotRequired[int]
+    warnings: list[dict[str, Any]]
+    model: str
+    usage: dict[str, Any]
+    timings: dict[str, Any]
+    error: NotRequired[str]
+    code: NotRequired[str]
+    data: Any
+    evidence: dict[str, Any]
+    unchecked_values: list[str]
+    checks: NotRequired[list[dict[str, Any]]]
+    documents: NotRequired[list[dict[str, Any]]]
+    separators: NotRequired[list[int]]
+    page_info: NotRequired[list[dict[str, Any]]]
+    barcodes: NotRequired[list[dict[str, Any]]]

@@ -10,6 +10,8 @@ from yarl import URL
 from ocr_worker.errors import InvalidInput, JobFailed, redact_url
 
 _RUNPOD_HOST = "api.runpod.ai"
+_RUNPOD_ENDPOINTS = "https://rest.runpod.io/v1/endpoints"
+_AT_RUNPOD = re.compile(r"https://(?:api\.runpod\.ai/v2/([\w-]+)|([\w-]+)\.api\.runpod\.ai(?:/v1)?)")
 _NOT_SENT = "Check RUNPOD_API_KEY. It is sent only to RunPod over https, and to RUNPOD_ENDPOINT_BASE_URL."
 
 
@@ -29,6 +31,12 @@ class Address:
     @property
     def lacks_key(self) -> bool:
         return not self.key and self.url.startswith(f"https://{_RUNPOD_HOST}/")
+
+    @property
+    def description_url(self) -> str | None:
+        """Where RunPod describes this endpoint. None for any other."""
+        match = _AT_RUNPOD.fullmatch(self.url)
+        return f"{_RUNPOD_ENDPOINTS}/{match[1] or match[2]}" if match else None
 
 
 def read_addresses(texts: Sequence[str], api_key: str | None) -> list[Address]:

@@ -16,8 +16,8 @@ from ocr_worker.documents.decoders import Decoders
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.documents.subsets import CUT_FORMATS, subset
 from ocr_worker.errors import CorruptDocument, InvalidInput, JobFailed, LimitExceeded
-from ocr_worker.model.page_ranges import format_ranges
-from ocr_worker.model.results import Reading
+from ocr_worker.model.page_ranges import format_ranges, parse_ranges
+from ocr_worker.model.results import Extraction, Reading
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.policy import Policy
@@ -67,10 +67,14 @@ class Attempts:
 
 
 class Part(NamedTuple):
-    """What one parse job gave. A job that failed may still have pages."""
+    """What one job gave. A job that failed may still have pages."""
 
-    reading: Reading | None
+    result: Reading | Extraction | None
     failure: JobFailed | None
+
+    @property
+    def usage(self) -> Mapping[str, int] | None:
+        return self.result.summary.usage if self.result else self.failure.output.get("usage") if self.failure else None
 
 
 @dataclass
@@ -114,8 +118,8 @@ class OpenDocument:
             yield OpenDocument(address, source, job, decoders, most_bytes, handover, closing)
 
     async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
-        """The job fields that name these pages."""
-        selection = {"pages": format_ranges(pages)}
+        """The values of the job's fields that name these pages."""
+        selection: Json = {"pages": parse_ranges(format_ranges(pages))}
         if self.most_bytes is None:
             return selection | {"url": file_source(self.source.path)}
         with self.source.unchanged() as path:

@@ -12,13 +12,16 @@ from ocr_worker.dispatch.exchange import Exchange, Lost, Reply, TimedOut, expect
 from ocr_worker.dispatch.handover import Handover
 from ocr_worker.dispatch.queue import Queue
 from ocr_worker.errors import JobFailed, redact_url, without_secrets
-from ocr_worker.export.rebuild import rebuild
+from ocr_worker.options import JobFields
+from ocr_worker.output.reader import extraction_of, reading_of
+from ocr_worker.output.schema import ExtractResult, ParseResult
 from ocr_worker.retries import TryAgain, retry
 from ocr_worker.settings import reading_settings
 from ocr_worker.wire import Json, encode
 
 _DELIVERIES = 3
 _PATIENCE_S = 10
+_ANOTHER_WORKER = "the endpoint answers, but it does not run this worker. Check it."
 # A file's largest size in a request. Base64 adds a third: RunPod's queue takes 10 MB, and its load balancer 30.
 _QUEUE_BYTES, _BALANCER_BYTES, _SERVER_BYTES = 7_200_000, 22_000_000, 200_000_000
 
@@ -48,14 +51,26 @@ class Endpoint:
     async def close(self) -> None:
         await self._exchange.close()
 
-    async def reading_settings(self) -> Json | None:
-        """None unless it is an HTTP server of ours that answers at once. On RunPod, asking would start a worker."""
-        if self._address.is_queue or self._address.is_at_runpod:
-            return None
-        with contextlib.suppress(TimeoutError, JobFailed, Lost):
+    async def deployment(self) -> str | None:
+        """It changes with a RunPod endpoint's image and settings. Asking starts no worker."""
+        with contextlib.suppress(TimeoutError, JobFailed):
             async with asyncio.timeout(_PATIENCE_S / 2):
-                reply = await self._post(encode({"task": "status"}), runs_job=False)
-            if isinstance((status := reply.content or {}).get("settings"), dict):
+                reply = (url := self._address.description_url) and await self._exchange.request(
+                    url, None, self._address.key
+                )
+            if reply and reply.status == 200 and isinstance(version := (reply.content or {}).get("version"), int):
+                return f"{self.name} {version}"
+        return None
+
+    async def reading_settings(self) -> Json | None:
+        """None if it does not tell them. On RunPod, asking starts a worker."""
+        with contextlib.suppress(TimeoutError, JobFailed, Lost):
+            if self._address.is_queue or self._address.is_at_runpod:
+                status = await self.run({"task": "status"}, None)
+            else:
+                async with asyncio.timeout(_PATIENCE_S / 2):
+                    status = (await self._post(encode({"task": "status"}), runs_job=False)).content or {}
+            if isinstance(status.get("settings"), dict):
                 return reading_settings(status["settings"], status.get("model"))
         return None
 
@@ -85,11 +100,11 @@ class Endpoint:
         except JobFailed as error:
             raise JobFailed(error.code, without_secrets(error.message, secrets)) from None
         if not _is_our_result(job_input, result):
-            raise JobFailed("endpoint_refused", "the endpoint answers, but it does not run this worker. Check it.")
+            raise JobFailed("endpoint_refused", _ANOTHER_WORKER)
         return _with_safe_messages(result, secrets)
 
-    async def read(self, job_input: Json, document: OpenDocument) -> Part:
-        return as_part(await self.run(job_input, document))
+    async def read(self, fields: JobFields, document: OpenDocument) -> Part:
+        return as_part(await self.run(fields.as_job(), document))
 
     async def stream(self, job_input: Json) -> list[Json]:
         """All the chunks of a streamed job."""
@@ -160,9 +175,13 @@ def _with_safe_messages(result: Json, secrets: Sequence[str]) -> Json:
 
 
 def as_part(result: Json) -> Part:
-    return Part(
-        rebuild(result) if "page_info" in result else None, JobFailed.from_result(result) if "error" in result else None
-    )
+    failure = JobFailed.from_result(result) if "error" in result else None
+    try:
+        if "layout_json" in result:
+            return Part(reading_of(ParseResult.model_validate(result)), failure)
+        return Part(None if failure else extraction_of(ExtractResult.model_validate(result)), failure)
+    except ValueError:
+        raise JobFailed("endpoint_refused", _ANOTHER_WORKER) from None
 
 
 def _is_our_result(job_input: Any, result: Json) -> bool:
@@ -173,8 +192,6 @@ def _is_our_result(job_input: Any, result: Json) -> bool:
         return True
     if job_input.get("task") == "status":
         return isinstance(result.get("engine"), dict)
-    if "schema" in job_input and job_input.get("include_page_data") and "data" in result:
-        raise JobFailed("endpoint_refused", 'the endpoint runs a release that has no "split". Upgrade it.')
     if "schema" in job_input and not job_input.get("include_page_data"):
         return {"data", "complete", "warnings"} <= result.keys()
     return not job_input.get("include_page_data") or {"pages", "page_info", "layout_json"} <= result.keys()

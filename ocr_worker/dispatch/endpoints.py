@@ -9,6 +9,7 @@ from typing import Any
 from ocr_worker.dispatch.documents import OpenDocument, Part
 from ocr_worker.dispatch.endpoint import Endpoint, as_part
 from ocr_worker.errors import JobFailed
+from ocr_worker.options import JobFields
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.wire import Json
 
@@ -48,15 +49,20 @@ class Endpoints:
     async def close(self) -> None:
         await gather_all(each.endpoint.close() for each in self._members)
 
+    async def deployment(self) -> str | None:
+        versions = await gather_all(each.endpoint.deployment() for each in self._members)
+        return None if None in versions else ", ".join(sorted(filter(None, versions)))
+
     async def reading_settings(self) -> Json | None:
         """Those on which all that answer agree."""
-        known = list(filter(None, await gather_all(each.endpoint.reading_settings() for each in self._members)))
+        asking = (each.endpoint.reading_settings() for each in self._members)
+        known = list(filter(None, await gather_all(asking)))
         if different := sorted({name for each in known for name in each if each[name] != known[0].get(name)}):
             self._notify(f"warning: the endpoints differ in {', '.join(different)}, and so may their results.")
         return {name: value for name, value in known[0].items() if name not in different} if known else None
 
-    async def read(self, job_input: Json, document: OpenDocument) -> Part:
-        return as_part(await self.run(job_input, document))
+    async def read(self, fields: JobFields, document: OpenDocument) -> Part:
+        return as_part(await self.run(fields.as_job(), document))
 
     async def run(self, job_input: Any, document: OpenDocument | None) -> Json:
         while True:

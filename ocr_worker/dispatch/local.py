@@ -9,12 +9,13 @@ from ocr_worker.dispatch.documents import OpenDocument, Part
 from ocr_worker.documents.source import file_digest
 from ocr_worker.engine.hardware import visible_gpus
 from ocr_worker.errors import JobFailed, WorkerError
-from ocr_worker.export.result import result_json
+from ocr_worker.options import JobFields, ParseFields
+from ocr_worker.output.writer import parse_result
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.profiles.choice import choose_model
 from ocr_worker.settings import Settings, reading_settings
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest, Parsed
 from ocr_worker.wire import Json
 
 
@@ -35,6 +36,9 @@ class LocalWorker:
         if self._worker:
             self._worker.stop()
 
+    async def deployment(self) -> str | None:
+        return None
+
     async def reading_settings(self) -> Json:
         path = self._settings.glmocr_config
         # The worker reports a file that cannot be read.
@@ -42,26 +46,27 @@ class LocalWorker:
         return reading_settings(self._settings.public(), self.name) | {"GLMOCR_CONFIG": digest}
 
     async def run(self, job_input: Any, document: OpenDocument | None) -> Json:
-        return await self._started(job_input).run(_order(job_input, document))
+        reads_whole = isinstance(job_input, dict) and job_input.get("layout") is False
+        return await self._started(reads_whole).run(JobRequest(job_input))
 
-    async def read(self, job_input: Json, document: OpenDocument) -> Part:
+    async def read(self, fields: JobFields, document: OpenDocument) -> Part:
+        # The document has been checked already, and may lie outside LOCAL_INPUT_DIRS by now.
+        request = JobRequest(fields, uploads={fields.url or "": document.source.path})
         try:
-            reading, options = await self._started(job_input).result_of(_order(job_input, document))
+            result = await self._started(isinstance(fields, ParseFields) and fields.layout is False).result_of(request)
         except WorkerError as error:
             return Part(None, JobFailed.of(error))
-        return Part(reading, JobFailed.from_result(result_json(reading, options)) if reading.summary.error else None)
+        if not isinstance(result, Parsed):
+            return Part(result, None)
+        failed = result.reading.summary.error
+        return Part(result.reading, JobFailed.from_result(parse_result(*result).as_json()) if failed else None)
 
     async def stream(self, job_input: Json) -> list[Json]:
-        return [
-            chunk async for chunk in self._started(job_input).stream(Order(job_input | {"stream": True}), Collector())
-        ]
+        chunks = self._started(False).stream(JobRequest(job_input | {"stream": True}), Collector())
+        return [chunk async for chunk in chunks]
 
-    def _started(self, first_job: Any) -> JsonWorker:
-        reads_whole = isinstance(first_job, dict) and first_job.get("layout") is False
-        self._worker = self._worker or JsonWorker(self._settings.model_copy(update={"layout_on_demand": reads_whole}))
+    def _started(self, reads_whole_pages: bool) -> JsonWorker:
+        """If its first job needs no layout model, that is loaded only when a later one does."""
+        if not self._worker:
+            self._worker = JsonWorker(self._settings.model_copy(update={"layout_on_demand": reads_whole_pages}))
         return self._worker
-
-
-def _order(job_input: Any, document: OpenDocument | None) -> Order:
-    """A document has been checked already, and may lie outside LOCAL_INPUT_DIRS by now."""
-    return Order(job_input, uploads={job_input["url"]: document.source.path} if document else {})

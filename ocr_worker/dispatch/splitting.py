@@ -10,27 +10,23 @@ from ocr_worker.dispatch.documents import OpenDocument, Part, TooLarge
 from ocr_worker.errors import JobFailed, LimitExceeded, WorkerError
 from ocr_worker.export.exports import needs_figures, needs_words
 from ocr_worker.model.page import Page
-from ocr_worker.model.results import Reading, Summary
-from ocr_worker.model.warnings import JobWarning
-from ocr_worker.options import ParseFields, is_for_output_only
+from ocr_worker.model.results import Extraction, Reading, Summary
+from ocr_worker.options import JobFields, ParseFields, for_reading
 from ocr_worker.runtime.concurrency import gather_all
-from ocr_worker.wire import Json
 
 _MOST_PAGES = 16
 _ATTEMPTS = 3
 # With more, the endpoint is at fault and not the pages.
 _MOST_FAILED_IN_A_ROW = 3
 _TOO_SLOW = LimitExceeded("the page was not read within JOB_DEADLINE_S. Raise it.")
-# These say that one job hit its size or time limit. The client gets the rest with further jobs.
-_JOB_LIMIT_WARNINGS = frozenset({"deadline", "pages_dropped", "upload_failed", "figures_dropped"})
 
 
 class SplitParse:
     def __init__(
         self,
         document: OpenDocument,
-        options: Json,
-        run: Callable[[Json, OpenDocument], Awaitable[Part]],
+        fields: JobFields,
+        run: Callable[[JobFields, OpenDocument], Awaitable[Part]],
         slots: asyncio.Semaphore,
         notify: Callable[[str], None],
     ) -> None:
@@ -39,11 +35,11 @@ class SplitParse:
         # Is given what each job read, as it arrives.
         self.on_part: Callable[[Reading], Awaitable[None]] | None = None
         # The client joins the pages itself, so these would only cost the workers time.
-        fields = ParseFields.read(options)
-        options = {name: value for name, value in options.items() if not is_for_output_only(name, value)}
-        self.options = options | {"include_raw": False, "include_page_data": True}
-        self.options |= {"words": True} if needs_words(fields) else {}
-        self.options |= {"figures": True} if needs_figures(fields) and "figures" not in options else {}
+        self._fields = for_reading(fields).with_values(include_page_data=True)
+        if isinstance(fields, ParseFields):
+            self._fields = self._fields.with_values(
+                include_raw=False, words=needs_words(fields), figures=needs_figures(fields)
+            )
         self._pages: dict[int, Page] = {}
         # A job that carries only some pages of a PDF does not carry its attachments.
         self._warnings = list(document.source.warnings)
@@ -64,7 +60,7 @@ class SplitParse:
                 self._pages[page.number] = replace(page, warnings=(*page.warnings, *dropped))
         for warning in reading.summary.warnings:
             is_settled = warning.code == "attachments_unread" and self._document.attachments_are_read
-            if _concerns_the_user(warning) and not is_settled and warning not in self._warnings:
+            if warning.kind.scope != "job" and not is_settled and warning not in self._warnings:
                 self._warnings.append(warning)
         self._model = reading.summary.model
         self._usage.update(reading.summary.usage)
@@ -125,21 +121,20 @@ class SplitParse:
             else:
                 raise failure
 
-    async def _send(self, pages: list[int]) -> Part:
+    async def _send(self, pages: list[int]) -> tuple[Reading | None, JobFailed | None]:
         document = self._document
-        fields = await document.fields(pages, divisible=True)
+        fields = self._fields.with_values(**await document.fields(pages, divisible=True))
         try:
             # A worker in this process reads the file where it lies.
             with document.source.unchanged(), document.attempts.timing():
-                reading, failure = part = await self._run(self.options | fields, document)
+                part = await self._run(fields, document)
         except JobFailed as lost:
             if lost.code != "job_lost":
                 raise
-            return Part(None, lost)
-        document.attempts.count(
-            reading.summary.usage if reading else failure.output.get("usage") if failure else {}, failure
-        )
-        return part
+            return None, lost
+        document.attempts.count(part.usage, part.failure)
+        assert not isinstance(part.result, Extraction)
+        return part.result, part.failure
 
     def _after_failure(
         self, pages: list[int], failure: JobFailed, attempts: Counter[int], *, never_started: bool
@@ -172,14 +167,6 @@ def page_rank(page: Page) -> tuple[bool, int, int]:
         sum(each.status == "ok" for each in page.regions),
         sum(len(each.text) for each in page.regions),
     )
-
-
-def _concerns_the_user(warning: JobWarning) -> bool:
-    # A worker of the first release knows none of these fields, and does without them.
-    ours = warning.code == "unknown_field" and warning.message.startswith(
-        ('"include_page_data"', '"sha256"', '"words"')
-    )
-    return warning.code not in _JOB_LIMIT_WARNINGS and not ours
 
 
 def _ranges(pages: Sequence[int], open_jobs: int) -> Iterator[list[int]]:

@@ -13,8 +13,8 @@ from ocr_worker.documents.formats import DECODERS
 from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Bookmark, Rotation
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.runtime.child import Arguments, CallFailed, ChildLost, R
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
@@ -33,7 +33,7 @@ class OpenedSources:
     pages: tuple[tuple[SourceFile, int], ...]
 
     @property
-    def warnings(self) -> list[JobWarning]:
+    def warnings(self) -> list[Finding]:
         return [warning for source in self.files for warning in source.warnings]
 
 

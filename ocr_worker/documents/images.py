@@ -14,7 +14,7 @@ from ocr_worker.documents.large_images import decode_megabytes
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.documents.tiff_pages import FromPage, seek_each_page
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError, raising_package
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def inspect_image(path: Path, image_format: str, max_megapixels: float) -> Sourc
         # A JPEG's further frames are a phone's previews and depth maps.
         if frames == 1 or image_format == "JPEG":
             return source
-        warning = JobWarning("frames_ignored", f"Only the first of this animation's {frames} frames was read.")
+        warning = Finding("frames_ignored", f"Only the first of this animation's {frames} frames was read.")
         return replace(source, warnings=(warning,))
 
 

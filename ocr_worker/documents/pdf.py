@@ -16,7 +16,7 @@ from ocr_worker.documents.fonts import use_system_fonts
 from ocr_worker.documents.pdf_notes import attachment_warnings
 from ocr_worker.documents.source import SourceFile, file_stamp
 from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.runtime.kept_open import kept_open
 
 _TAIL_BYTES = 1 << 20
@@ -43,9 +43,7 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
     with opened(path, password) as document:
         warnings = attachment_warnings(document)
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
-            warnings.append(
-                JobWarning("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF.")
-            )
+            warnings.append(Finding("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF."))
         source = SourceFile(path, "PDF", range(len(document)), password, tuple(warnings), padded_digest=padded_digest)
         return replace(source, has_labels=raw.FPDF_GetPageLabel(document, 0, None, 0) > 0)
 

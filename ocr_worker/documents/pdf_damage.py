@@ -15,10 +15,10 @@ from pypdf.filters import ASCII85Decode, ASCIIHexDecode
 from pypdf.generic import IndirectObject, StreamObject, is_null_or_none
 
 from ocr_worker.documents.source import SourceFile, file_stamp
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.runtime.kept_open import kept_open
 
-_DAMAGED = JobWarning(
+_DAMAGED = Finding(
     "page_damaged", "The page is damaged, and only a part of it could be drawn. Export or download the PDF again."
 )
 # In bytes. Of longer instructions, only the packing is checked.
@@ -41,7 +41,7 @@ class _Damaged(Exception):
     pass
 
 
-def damage_warnings(source: SourceFile, frame: int, page: Any) -> list[JobWarning]:
+def damage_warnings(source: SourceFile, frame: int, page: Any) -> list[Finding]:
     """`page` is PDFium's. A file that only PDFium can open gets no warning."""
     has_forms = any(True for _ in page.get_objects(filter=[raw.FPDF_PAGEOBJ_FORM], max_depth=1))
     key = ("pypdf", source.path, file_stamp(source.path))

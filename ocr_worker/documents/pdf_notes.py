@@ -9,8 +9,8 @@ import pypdfium2.raw as raw
 
 from ocr_worker.documents.pdf_characters import page_boxes
 from ocr_worker.model.boxes import box_around
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 
 # Sticky notes, and the marks on text that can carry a comment. Other annotations show their own text.
 _WITH_COMMENTS = (
@@ -25,11 +25,11 @@ _WITH_COMMENTS = (
 _NOT_FOR_PEOPLE = re.compile(r"\.(xml|xsd|xmp|json|joboptions|icc|c2pa)$|^Content Credentials$", re.IGNORECASE)
 
 
-def attachment_warnings(document: Any) -> list[JobWarning]:
+def attachment_warnings(document: Any) -> list[Finding]:
     return _unread(document.get_attachment(index).get_name() for index in range(document.count_attachments()))
 
 
-def read_annotations(page: Any) -> tuple[list[Region], list[JobWarning]]:
+def read_annotations(page: Any) -> tuple[list[Region], list[Finding]]:
     """A region for each comment, and a warning if documents are pinned to the page."""
     comments, attached = [], []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
@@ -48,11 +48,11 @@ def read_annotations(page: Any) -> tuple[list[Region], list[JobWarning]]:
     return comments, _unread(attached)
 
 
-def _unread(names: Iterable[str]) -> list[JobWarning]:
+def _unread(names: Iterable[str]) -> list[Finding]:
     if not (documents := [name[:60] for name in names if not _NOT_FOR_PEOPLE.search(name)]):
         return []
     listed = ", ".join(documents[:5]) + (f" and {len(documents) - 5} more" if len(documents) > 5 else "")
-    return [JobWarning("attachments_unread", f"Files in this PDF were not read: {listed}. Save them, and send each.")]
+    return [Finding("attachments_unread", f"Files in this PDF were not read: {listed}. Save them, and send each.")]
 
 
 def _utf16(getter: Callable[..., int], *arguments: Any) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ocr_worker.errors import SourceUnreachable
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Rotation
-from ocr_worker.model.warnings import JobWarning
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class SourceFile:
     # Where each page is in the file: its index, or in a TIFF the offset of its directory. Previews are left out.
     frames: Sequence[int]
     password: str | None = field(default=None, repr=False)
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     # As `file_stamp` gave it when the file was opened.
     stamp: tuple[int, ...] = ()
     # Where `path` is a copy without the padding: the digest with it, which is what output folders store.

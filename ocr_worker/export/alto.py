@@ -4,14 +4,14 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ocr_worker import __version__
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.word_lines import add, in_pixels, lines_of
+from ocr_worker.markup.scripts import has_no_spaces
 from ocr_worker.model.boxes import FULL_BOX, Box
 from ocr_worker.model.page import Page
-from ocr_worker.model.scripts import has_no_spaces
 
 
-def _files(written: Written) -> dict[str, bytes]:
+def _files(written: ExportInput) -> dict[str, bytes]:
     root = Element("alto", xmlns="http://www.loc.gov/standards/alto/ns-v4#", SCHEMAVERSION="4.4")
     description = add(root, "Description")
     add(description, "MeasurementUnit", "pixel")

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.markdown import Markdown, Paragraph, WrittenBlock
 from ocr_worker.export.structure import origins_json
 from ocr_worker.export.table_markup import table_markup
@@ -206,7 +206,7 @@ def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:
     return tuple(Origin(page, region, box_around(each)) for (page, region), each in boxes.items())
 
 
-def _keys(written: Written) -> dict[str, list[Json]]:
+def _keys(written: ExportInput) -> dict[str, list[Json]]:
     limit, table_format = written.options.chunks or ChunkFields(), written.options.table_format
     chunks, seen = list(_chunks(written.markdown, limit, table_format)), Counter[str]()
     labels = {page.number: page.label for page in written.document.pages if page.label}

@@ -1,9 +1,9 @@
 """The export of a document as a Word file."""
 
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 
 
-def _files(written: Written) -> dict[str, bytes]:
+def _files(written: ExportInput) -> dict[str, bytes]:
     # Imported here: python-docx is slow to import, and few runs need it.
     from ocr_worker.export.word.writer import word_file
 

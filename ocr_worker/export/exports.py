@@ -14,7 +14,7 @@ from ocr_worker.wire import Json
 
 
 @dataclass(frozen=True)
-class Written:
+class ExportInput:
     """What every export is a function of: the pages joined into one document, and its Markdown."""
 
     document: Document
@@ -31,9 +31,9 @@ class Export:
     # A job asks for it with the option of this name. If there is none, it names it in "formats".
     name: str
     # Lists that a result gains.
-    keys: Callable[[Written], Mapping[str, list[Json]]] = lambda _: {}
+    keys: Callable[[ExportInput], Mapping[str, list[Json]]] = lambda _: {}
     # By what follows the document's name in an output folder. A result has them too, if "formats" asks for them.
-    files: Callable[[Written], Mapping[str, bytes]] = lambda _: {}
+    files: Callable[[ExportInput], Mapping[str, bytes]] = lambda _: {}
     media_type: str = "application/octet-stream"
     # Each region then has its words, with their boxes.
     needs_words: bool = False

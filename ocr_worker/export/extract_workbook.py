@@ -45,6 +45,12 @@ def _add_sheet(workbook: Workbook, title: str, rows: Sequence[_Row]) -> None:
         for number, row in enumerate(rows)
         for keys, note in (dict.fromkeys(row.unsupported, "") | row.notes).items()
     }
+    # A doubt may be about no single value, or about one that is absent.
+    marks |= {
+        (number, own.index("_verdict")): row.own["_why"]
+        for number, row in enumerate(rows)
+        if row.own.get("_verdict") in ("review", "failed")
+    }
     cells = [[*map(ours.get, own), *map(row.values.get, names)] for row, ours in zip(rows, owns, strict=True)]
     workbook.add_sheet(title, [[*own, *names.values()]], cells, marks)
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ocr_worker import __version__
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.word_lines import add, in_pixels, lines_of
 from ocr_worker.model.boxes import FULL_BOX, Box
 from ocr_worker.model.page import Page
@@ -13,7 +13,7 @@ _CLASSES = "ocr_page ocr_carea ocr_par ocr_line ocrx_word ocr_photo"
 _START = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE html>\n'
 
 
-def _files(written: Written) -> dict[str, bytes]:
+def _files(written: ExportInput) -> dict[str, bytes]:
     root = Element("html", xmlns="http://www.w3.org/1999/xhtml")
     head, body = add(root, "head"), add(root, "body")
     add(head, "title", "OCR")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.markdown import Markdown, WrittenBlock
 from ocr_worker.model.document import Block
 from ocr_worker.model.table import Origin
@@ -10,7 +10,7 @@ from ocr_worker.structure.plain_text import plain_text
 from ocr_worker.wire import Json
 
 
-def _keys(written: Written) -> dict[str, list[Json]]:
+def _keys(written: ExportInput) -> dict[str, list[Json]]:
     markdown = written.markdown
     outline = [
         {"level": block.level, "text": plain_text(block.parts[0].region), "page": block.parts[0].page}

@@ -1,16 +1,16 @@
 """The export of a document's tables: as grids in a result, and as CSV files and a workbook in a folder."""
 
-from ocr_worker.checks.ink.tokens import printed_words
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.spreadsheets import csv_file
 from ocr_worker.export.structure import caption_of, origins_json
 from ocr_worker.export.workbooks import Workbook
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.document import Block
 from ocr_worker.model.table import Table, spread
 from ocr_worker.wire import Json
 
 
-def _keys(written: Written) -> dict[str, list[Json]]:
+def _keys(written: ExportInput) -> dict[str, list[Json]]:
     return {"tables": [_table_json(block, block.table) for block, _, _ in written.markdown.blocks if block.table]}
 
 
@@ -25,7 +25,7 @@ def _table_json(block: Block, table: Table) -> Json:
     }
 
 
-def _files(written: Written) -> dict[str, bytes]:
+def _files(written: ExportInput) -> dict[str, bytes]:
     """Each sheet is named by its table's number and pages. Every cell is text, as it was printed."""
     if not (tables := written.keys["tables"]):
         return {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ocr_worker.export.exports import Export, Written
+from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.markup.lines import Line
 from ocr_worker.markup.stretches import Stretch
 from ocr_worker.model.document import Block, Part
@@ -13,7 +13,7 @@ from ocr_worker.model.table import spread
 _SIGNS = {"raised": "^{}", "lowered": "_{}", "struck": "~~{}~~"}
 
 
-def _files(written: Written) -> dict[str, bytes]:
+def _files(written: ExportInput) -> dict[str, bytes]:
     texts = (text for block, _, _ in written.markdown.blocks for text in _block_texts(block) if text)
     return {".txt": ("\n\n".join(texts) + "\n").encode(errors="replace")}
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
-from ocr_worker.checks.ink.tokens import words_by_line
 from ocr_worker.export.escaping import for_xml
+from ocr_worker.markup.scripts import is_right_to_left
+from ocr_worker.markup.words import words_by_line
 from ocr_worker.model.boxes import Box, box_around, turned_box
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region, Word
-from ocr_worker.model.scripts import is_right_to_left
 
 _MOST_HEIGHTS_BACK = 3
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import Role
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.model.table import Origin, Table
-from ocr_worker.model.warnings import JobWarning
 
 # As a part's separator: it starts a paragraph of its own within its block.
 NEW_PARAGRAPH = "\n\n"
@@ -70,5 +70,5 @@ class Document:
     # In reading order.
     blocks: tuple[Block, ...]
     # About putting the pages together. Each page has its own too.
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     left_out: tuple[LeftOut, ...] = ()

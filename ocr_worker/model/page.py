@@ -1,12 +1,14 @@
 """A page that was read. It holds all that later stages need, and none of it is formatted."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ocr_worker.errors import WorkerError, redact
 from ocr_worker.model.boxes import Box
+from ocr_worker.model.findings import Finding, has_loss
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import LEFT_UNREAD, PARTLY_DRAWN, JobWarning
+from ocr_worker.model.verdicts import Coverage
 
 Rotation = Literal[0, 90, 180, 270, "auto"]
 
@@ -36,7 +38,8 @@ class Page:
     rotation: int = 0
     blank: bool = False
     regions: tuple[Region, ...] = ()
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    coverage: Coverage = field(default_factory=Coverage)
     confidence: float | None = None
     # Those that point to this page.
     bookmarks: tuple[Bookmark, ...] = ()
@@ -50,14 +53,14 @@ class Page:
 
     @staticmethod
     def failed(number: int, error: WorkerError) -> "Page":
-        return Page(number, error=error, warnings=(JobWarning("page_failed", redact(str(error))),))
+        return Page(number, error=error, warnings=(Finding("page_failed", redact(str(error))),))
 
     @property
     def status(self) -> Literal["ok", "blank", "partial", "failed"]:
         statuses = {region.status for region in self.regions}
         if self.error or ("failed" in statuses and not statuses & {"ok", "truncated"}):
             return "failed"
-        if statuses & {"failed", "truncated"} or any(each.code in PARTLY_DRAWN for each in self.warnings):
+        if statuses & {"failed", "truncated"} or has_loss(each for each in self.warnings if each.kind.scope == "page"):
             return "partial"
         return "blank" if self.blank else "ok"
 
@@ -68,16 +71,20 @@ class Page:
 
     @property
     def complete(self) -> bool:
-        return self.fully_read and not any(each.code in LEFT_UNREAD for each in self.warnings)
+        return self.fully_read and not has_loss(self.warnings)
 
     @property
     def first_error(self) -> WorkerError | None:
         return self.error or next((region.error for region in self.regions if region.error), None)
 
-    def all_warnings(self) -> list[JobWarning]:
+    def all_warnings(self) -> list[Finding]:
         """The page's and its regions', each with its place filled in."""
         return [replace(warning, page=self.number) for warning in self.warnings] + [
             replace(warning, page=self.number, region=index)
             for index, region in enumerate(self.regions)
             for warning in region.warnings
         ]
+
+
+def coverage_of(regions: Iterable[Region]) -> Coverage:
+    return sum((each.coverage() for each in regions), Coverage())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 
 # First and last page, both counted. None is the end of the document.
 Ranges = tuple[tuple[int, int | None], ...]
@@ -36,7 +36,7 @@ def parse_ranges(value: Any) -> Ranges:
     return tuple(ranges)
 
 
-def choose_pages(ranges: Ranges, first: int, last: int) -> tuple[list[int], list[JobWarning]]:
+def choose_pages(ranges: Ranges, first: int, last: int) -> tuple[list[int], list[Finding]]:
     """The selected pages from `first` to `last`, in order, each once."""
     pages: list[int] = []
     for start, stop in sorted(ranges, key=lambda each: each[0]):
@@ -44,10 +44,15 @@ def choose_pages(ranges: Ranges, first: int, last: int) -> tuple[list[int], list
     if not pages:
         raise InvalidInput(f'"pages" selects nothing: the document ends at page {last}.')
     if any((stop or start) > last for start, stop in ranges):
-        return pages, [JobWarning("pages_past_end", f'"pages" reaches past the last page, which is {last}.')]
+        return pages, [Finding("pages_past_end", f'"pages" reaches past the last page, which is {last}.')]
     return pages, []
 
 
 def format_ranges(pages: Iterable[int]) -> str:
     runs = ([page for _, page in run] for _, run in itertools.groupby(enumerate(pages), lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def ranges_text(ranges: Ranges) -> str:
+    """The reverse of `parse_ranges`."""
+    return ",".join(str(first) if first == last else f"{first}-{last or ''}" for first, last in ranges)

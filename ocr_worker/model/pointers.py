@@ -1,14 +1,17 @@
 """The values in extracted data, each named by its JSON pointer."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import jsonpointer
+
+from ocr_worker.model.findings import Finding
 from ocr_worker.wire import Json
 
 
 def child_pointer(pointer: str, key: str | int) -> str:
-    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+    return f"{pointer}/{jsonpointer.escape(str(key))}"
 
 
 def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
@@ -19,23 +22,22 @@ def leaves(data: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
         yield pointer, data
 
 
-def unsupported_values(data: Any, evidence: Json) -> list[str]:
-    """The pointers of the values that were looked for and not found. Null, "" and booleans are never printed."""
-    printed = (pointer for pointer, value in leaves(data) if value not in (None, "") and not isinstance(value, bool))
-    return [pointer for pointer in printed if pointer in evidence and evidence[pointer] is None]
+def printed_values(data: Any) -> Json:
+    """By pointer. Null, "" and booleans are never printed."""
+    return {
+        pointer: value for pointer, value in leaves(data) if value not in (None, "") and not isinstance(value, bool)
+    }
+
+
+def unsupported_values(data: Any, evidence: Mapping[str, Any]) -> list[str]:
+    """The pointers of the values that were looked for and not found."""
+    return [pointer for pointer in printed_values(data) if pointer in evidence and evidence[pointer] is None]
+
+
+def no_evidence(pointer: str) -> Finding:
+    return Finding("no_evidence", f"The value at {pointer} stands nowhere in the parsed text.", pointer=pointer)
 
 
 def shown(value: Any) -> str:
     """A value as a person reads it."""
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def with_value(data: Any, pointer: str, value: Any, here: str = "") -> Any:
-    """A copy in which the value at that pointer is another."""
-    if here == pointer or not pointer.startswith(f"{here}/"):
-        return value if here == pointer else data
-    if isinstance(data, dict):
-        return {key: with_value(inner, pointer, value, child_pointer(here, key)) for key, inner in data.items()}
-    if isinstance(data, list):
-        return [with_value(inner, pointer, value, child_pointer(here, index)) for index, inner in enumerate(data)]
-    return data

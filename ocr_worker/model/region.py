@@ -10,10 +10,12 @@ from ocr_worker.errors import WorkerError
 from ocr_worker.markup.inline import bare_latex
 from ocr_worker.markup.lines import Line, heading_line, read_lines
 from ocr_worker.markup.stretches import Stretch, verbatim_stretches
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.boxes import Box, Polygon
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import HEADING_LEVELS, Kind, Role
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.verdicts import Coverage
 
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 InkVerdict = Literal["matched", "mismatched", "unchecked"]
@@ -78,11 +80,26 @@ class Region:
     # Its picture, as a data URL.
     figure: str | None = None
     error: WorkerError | None = None
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
     @property
     def printed_text(self) -> str:
         return "" if self.is_estimate else self.text
+
+    def coverage(self) -> Coverage:
+        """What the checks have confirmed of its text."""
+        own = Coverage.of(printed_words(self.printed_text), confirmed=True)
+        if self.source in ("text_layer", "correction"):
+            return own
+        invented = (each.text or "" for each in self.warnings if each.code == "words_without_ink")
+        words = own.words - Coverage.of(printed_words(" ".join(invented)), confirmed=False).words
+        numbers = sum(each.number == "confirmed" for each in self.words or ())
+        return Coverage(
+            own.words,
+            max(0, words) if self.ink in ("matched", "mismatched") else 0,
+            own.numbers,
+            own.numbers if self.numbers == "confirmed" else min(numbers, own.numbers),
+        )
 
     @property
     def heading_level(self) -> int | None:

@@ -1,1 +1,1 @@
-"""Kept for one released name: `ocr_worker.output.pieces.join_pieces`."""
+"""A result as it is sent and stored: its schema, its pieces in a stream, and the upgrade of stored ones."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ocr_worker.errors import LimitExceeded
+from ocr_worker.output.pieces import split_list, split_page, split_text
 from ocr_worker.platforms.json_result import with_fewer_warnings
 from ocr_worker.platforms.merging import finish_merge, is_delta, merge_into, split_delta
-from ocr_worker.platforms.pieces import split_list, split_page, split_text
 from ocr_worker.wire import Json, encode
 
 # RunPod takes 1 MB. The rest is room for the SDK's envelope.

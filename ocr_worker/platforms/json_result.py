@@ -9,12 +9,13 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ocr_worker.errors import LimitExceeded, WorkerError, redact, redact_url
-from ocr_worker.export.result import extraction_json, result_json, warnings_json
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Extraction, Location, Reading, Status
-from ocr_worker.model.warnings import Code, JobWarning
 from ocr_worker.options import ParseFields
+from ocr_worker.output.schema import Totals
+from ocr_worker.output.writer import extract_result, parse_result, warnings_json
 from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.runtime.job import Job
 from ocr_worker.settings import MEGABYTE, Settings
@@ -31,11 +32,8 @@ _REMEDY = "to fit MAX_RESULT_MB. With a bucket, the whole result comes back."
 # Less than the keys of any region take as JSON.
 _REGION_BYTES = 150
 # With a "result_url", these stay in the result. All that grows with a document is in the bucket.
-_SMALL_PARSE_KEYS = (
-    *("pages", "total_pages", "complete", "next_page", "warnings"),
-    *("model", "usage", "timings", "error", "code", "pdf_url"),
-)
-_OTHER_LARGE_KEYS = ("choices", "prompt_logprobs", "data", "evidence", "documents", "barcodes")
+_SMALL_PARSE_KEYS = (*Totals.model_fields, "pdf_url")
+_OTHER_LARGE_KEYS = ("choices", "prompt_logprobs", "data", "evidence", "unchecked_values", "documents", "barcodes")
 
 
 class JsonResult(Delivery):
@@ -146,8 +144,8 @@ class LimitedReading(JsonResult):
         return (await off_loop(self._shrink, job, reading, options))[0]
 
 
-def with_warning(result: Json, code: Code, message: str) -> Json:
-    return result | {"warnings": [*result["warnings"], *warnings_json([JobWarning(code, message)])]}
+def with_warning(result: Json, code: str, message: str) -> Json:
+    return result | {"warnings": [*result["warnings"], *warnings_json([Finding(code, message)])]}
 
 
 def with_fewer_warnings(result: Json, room: float) -> Json:
@@ -163,7 +161,7 @@ def with_fewer_warnings(result: Json, room: float) -> Json:
 
 def _other_json(result: Extraction | Location | Status | Json) -> Json:
     if isinstance(result, Extraction):
-        return extraction_json(result)
+        return extract_result(result).as_json()
     if isinstance(result, Location):
         points = [{"x": x, "y": y} for x, y in result.points]
         return {"points": points, "raw": result.answer, "warnings": warnings_json(result.warnings)}
@@ -171,11 +169,11 @@ def _other_json(result: Extraction | Location | Status | Json) -> Json:
 
 
 def _measured(reading: Reading, options: ParseFields) -> tuple[Json, int]:
-    return made_valid(result_json(reading, options))
+    return made_valid(parse_result(reading, options).as_json())
 
 
-def _warned(reading: Reading, code: Code, message: str) -> Reading:
-    return reading.with_warnings(JobWarning(code, message))
+def _warned(reading: Reading, code: str, message: str) -> Reading:
+    return reading.with_warnings(Finding(code, message))
 
 
 def _least_bytes(page: Page, options: ParseFields) -> float:

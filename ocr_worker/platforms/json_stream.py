@@ -6,9 +6,9 @@ from typing import Any
 
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.exports import wanted_exports
-from ocr_worker.export.result import Outputs, StreamedPages, pdf_json
 from ocr_worker.model.page import Page
 from ocr_worker.options import ParseFields
+from ocr_worker.output.writer import Outputs, StreamedPages, pdf_keys
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_result import JsonResult
 from ocr_worker.runtime.concurrency import off_loop
@@ -38,7 +38,7 @@ class JsonStream(JsonResult):
         return _without_bulk(page, keep_text=_needs_text(options))
 
     async def send_page(self, job: Job, page: Page, options: ParseFields) -> None:
-        entry = await off_loop(self._pages.page_json, page, options)
+        entry = await off_loop(lambda: self._pages.next_page(page, options).as_json())
         await self.chunks.put({"type": "pages", "pages": [entry]})
 
     async def add_event(self, event: Json) -> None:
@@ -60,8 +60,9 @@ class JsonStream(JsonResult):
         for name, url in (await off_loop(outputs.data_urls)).items():
             await self.chunks.put({"type": "file", "name": name, "file": url})
         if pdf:
-            await self.chunks.put({"type": "pdf", **pdf_json(pdf)})
-        return {"type": "done", **await off_loop(lambda: outputs.summary(with_document=_needs_text(result.options)))}
+            await self.chunks.put({"type": "pdf", **pdf_keys(pdf)})
+        totals = await off_loop(lambda: outputs.totals(with_document=_needs_text(result.options)))
+        return {"type": "done", **totals.as_json()}
 
 
 def _needs_text(options: ParseFields) -> bool:

@@ -11,7 +11,7 @@ from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.json_result import JsonResult, LimitedReading
 from ocr_worker.platforms.json_stream import JsonStream
 from ocr_worker.settings import Settings
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.wire import Json, made_valid
 from ocr_worker.worker import Worker
 
@@ -22,19 +22,21 @@ class JsonWorker(Worker):
         super().__init__(settings)
         self._settings, self._limited = settings, limited
 
-    def submit(self, job: Json | Order) -> Future[Json]:
+    def submit(self, job: Json | JobRequest) -> Future[Json]:
         """`job` is an object with "input". Cancelling ends the job."""
-        order = job if isinstance(job, Order) else Order.of(job)
+        order = job if isinstance(job, JobRequest) else JobRequest.of(job)
         return self._thread.submit(self._json(order, JsonResult(self._settings, limited=self._limited)))
 
-    async def run(self, job: Json | Order) -> Json:
+    async def run(self, job: Json | JobRequest) -> Json:
         return await asyncio.wrap_future(self.submit(job))
 
-    async def read(self, order: Order) -> Reading:
+    async def read(self, order: JobRequest) -> Reading:
         """A parse job's pages, for a route that makes its own JSON. Raises WorkerError."""
         return cast(Reading, await self.result_of(order, LimitedReading(self._settings, limited=self._limited)))
 
-    async def stream(self, order: Order, chunks: Collector, delivery: JsonStream | None = None) -> AsyncGenerator[Json]:
+    async def stream(
+        self, order: JobRequest, chunks: Collector, delivery: JsonStream | None = None
+    ) -> AsyncGenerator[Json]:
         """A job's chunks. A failure is the last of them."""
 
         async def produce() -> None:
@@ -56,7 +58,7 @@ class JsonWorker(Worker):
         finally:
             producer.cancel()
 
-    async def _json(self, order: Order, delivery: JsonResult) -> Json:
+    async def _json(self, order: JobRequest, delivery: JsonResult) -> Json:
         try:
             return cast(Json, await self._run(order, delivery))
         except WorkerError as error:

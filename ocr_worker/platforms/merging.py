@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ocr_worker.platforms.pieces import slices
+from ocr_worker.output.pieces import slices
 from ocr_worker.wire import Json
 
 _TEXT_FIELDS = frozenset({"content", "reasoning", "reasoning_content", "refusal", "arguments", "text"})

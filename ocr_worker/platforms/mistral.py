@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BaseModel, Field
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.mistral import MistralOptions, mistral_json
-from ocr_worker.export.result import warnings_json
 from ocr_worker.model.results import Extraction
+from ocr_worker.model.verdicts import worst
+from ocr_worker.output.mistral import MistralOptions, mistral_json
+from ocr_worker.output.writer import warnings_json
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.other_services import ForeignRequest, read_pages, require_whole
 from ocr_worker.runtime.concurrency import gather_all, off_loop
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.wire import Json
 
 _Count = Annotated[int, Field(ge=0, le=10**8)]
@@ -64,7 +65,7 @@ class MistralRequest(ForeignRequest):
         return [page + 1 for page in self.pages] if self.pages else None
 
 
-async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, source: str | None) -> Json:
+async def answer_ocr(worker: JsonWorker, order: JobRequest, request: MistralRequest, source: str | None) -> Json:
     if not source:
         raise InvalidInput('"document" needs "document_url" or "image_url". "file_id" works only over plain HTTP.')
     document = {"url": source, "pages": request.pages_from_one()}
@@ -98,6 +99,7 @@ async def answer_ocr(worker: JsonWorker, order: Order, request: MistralRequest, 
     require_whole(request, annotation.summary, record.warnings)
     return response | {
         "document_annotation": json.dumps(record.data, ensure_ascii=False),
+        "verdict": worst([response["verdict"], annotation.verdict]),
         "complete": response["complete"] and annotation.complete,
         "warnings": response["warnings"] + warnings,
     }

@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ocr_worker.errors import InvalidInput, PagesMissing
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading, Summary
-from ocr_worker.model.warnings import MAKE_INCOMPLETE, JobWarning
 from ocr_worker.platforms.json_worker import JsonWorker
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.wire import Json
 
 
@@ -41,16 +41,16 @@ class ForeignRequest(BaseModel):
             raise InvalidInput(f'"{name}": {reason.removeprefix("Value error, ").rstrip(".")}.') from None
 
 
-async def read_pages(worker: JsonWorker, order: Order, request: ForeignRequest, fields: Json) -> Reading:
+async def read_pages(worker: JsonWorker, order: JobRequest, request: ForeignRequest, fields: Json) -> Reading:
     own = {"task": "parse", "include_raw": False, "include_page_data": True, "password": request.password}
     reading = await worker.read(replace(order, input=fields | own))
     require_whole(request, reading.summary, [each for page in reading.pages for each in page.all_warnings()])
     return reading
 
 
-def require_whole(request: ForeignRequest, summary: Summary, warnings: Sequence[JobWarning]) -> None:
+def require_whole(request: ForeignRequest, summary: Summary, warnings: Sequence[Finding]) -> None:
     """The caller's client would drop our warnings, so whatever makes a result incomplete fails the call."""
-    losses = [each for each in (*warnings, *summary.warnings) if each.code in MAKE_INCOMPLETE]
+    losses = [each for each in (*warnings, *summary.warnings) if each.severity == "loss"]
     if request.allow_missing_pages or not (losses or summary.next_page):
         return
     if pages := sorted({each.page for each in losses if each.page}):

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from ocr_worker.dispatch.endpoints import Endpoints
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import JobFailed
+from ocr_worker.options import ParseFields
 from ocr_worker.proving import known_pages as known
 from ocr_worker.proving.known_pages import KnownPage
 from ocr_worker.proving.scores import Errors, bare_formulas, character_errors, digit_errors, words_in_place
@@ -37,7 +38,7 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     name: str
     passed: bool
     detail: str
@@ -50,7 +51,7 @@ class Trial:
     # The most pages for measuring the speed.
     speed_pages: int
     dollars_per_hour: float
-    _findings: list[Finding] = field(default_factory=list)
+    _checks: list[CheckResult] = field(default_factory=list)
     _figures: Json = field(default_factory=dict)
     _failures: list[str] = field(default_factory=list)
 
@@ -62,12 +63,12 @@ class Trial:
             await self._read_known_pages()
             if not self._failures:
                 await self._measure_speed(time.monotonic() - began)
-        passed = all(each.passed for each in self._findings)
-        self._findings.sort(key=lambda each: list(_REMEDIES).index(each.name))
-        return {"passed": passed, **self._figures, "checks": list(map(asdict, self._findings))}
+        passed = all(each.passed for each in self._checks)
+        self._checks.sort(key=lambda each: list(_REMEDIES).index(each.name))
+        return {"passed": passed, **self._figures, "checks": list(map(asdict, self._checks))}
 
-    def _find(self, name: str, passed: bool, detail: str) -> None:
-        self._findings.append(Finding(name, passed, detail, None if passed else _REMEDIES[name]))
+    def _record(self, name: str, passed: bool, detail: str) -> None:
+        self._checks.append(CheckResult(name, passed, detail, None if passed else _REMEDIES[name]))
 
     async def _starts(self) -> bool:
         began = time.monotonic()
@@ -77,7 +78,7 @@ class Trial:
                 self.session.notify("Waiting for the engine to start.")
                 await asyncio.sleep(0.5)
         except JobFailed as error:
-            self._find("engine", False, str(error))
+            self._record("engine", False, str(error))
             return False
         engine = status["engine"]
         self._figures |= {name: status.get(name) for name in ("model", "profile", "device", "versions")}
@@ -85,10 +86,10 @@ class Trial:
             "ready_after_seconds": round(time.monotonic() - began, 2),
             "startup_seconds": engine.get("startup_seconds", {}),
         }
-        self._find("engine", not engine.get("failure"), engine.get("failure") or str(engine.get("health")))
+        self._record("engine", not engine.get("failure"), engine.get("failure") or str(engine.get("health")))
         self._figures["engine_lacks"] = engine.get("lacks", [])
         if engine.get("speculation_dropped"):
-            self._find("default flags", False, "MTP was switched off")
+            self._record("default flags", False, "MTP was switched off")
         return not engine.get("failure")
 
     async def _read_known_pages(self) -> None:
@@ -108,7 +109,7 @@ class Trial:
             ]
         )
         self._figures["pages_sent"], read = KNOWN_PAGES, dict(zip(pages, results, strict=True))
-        self._find("pages", not self._failures, self._failures[0] if self._failures else "all were read whole")
+        self._record("pages", not self._failures, self._failures[0] if self._failures else "all were read whole")
         texts = {name: (pages[name].text, read[name].get("markdown", "")) for name in pages}
         texts["turned scan"] = letter.text, turned.get("markdown", "")
         texts["PDF"] = " ".join(each.text for each in book), streamed["markdown"]
@@ -116,7 +117,7 @@ class Trial:
         self._judge_table(read["amounts"])
         has_formula = known.FORMULA in bare_formulas(markdown := texts["formula"][1])
         detail = f"{known.FORMULA} is there" if has_formula else f"{known.FORMULA} is not in {markdown[:300]!r}"
-        self._find("formulas", has_formula, detail)
+        self._record("formulas", has_formula, detail)
         self._judge_boxes((pages[name], read[name]) for name in ("prose", "amounts", "two columns"))
         self._judge_numbers(read["amounts"])
 
@@ -136,10 +137,10 @@ class Trial:
             result = self._if_whole("turned scan", await self.session.run(_job(scan, rotate="auto")))
         except JobFailed as error:
             if error.code == "invalid_input":
-                self._find("turned scan", False, error.message)
+                self._record("turned scan", False, error.message)
             return await self._result("turned scan", self.session.run(_job(scan, rotate=90)))
         rotation = result["page_info"][0]["rotation"]
-        self._find("turned scan", rotation == 90, f"it lay on its side, and was turned by {rotation} degrees")
+        self._record("turned scan", rotation == 90, f"it lay on its side, and was turned by {rotation} degrees")
         return result
 
     async def _read_streamed(self, pdf: bytes) -> Json:
@@ -156,7 +157,7 @@ class Trial:
         is_whole = [each["page"] for each in pages] == list(range(1, _STREAMED_PAGES + 1)) and last.get(
             "type"
         ) == "done"
-        self._find("streams", is_whole, str(last.get("error") or f"{len(pages)} of {_STREAMED_PAGES} pages came"))
+        self._record("streams", is_whole, str(last.get("error") or f"{len(pages)} of {_STREAMED_PAGES} pages came"))
         if is_whole:
             self._if_whole("PDF", last | {"warnings": [each for page in pages for each in page["warnings"]]})
         return {"markdown": "\n\n".join(each["markdown"] for each in pages)}
@@ -183,21 +184,21 @@ class Trial:
             passed = (total.rate or 0) <= _MOST_ERRORS
             passed &= name == "digits" or (errors[worst].rate or 0) <= _MOST_ON_ONE_PAGE
             detail = f"{total.rate:.1%} wrong, {total.edits} of {total.length}"
-            self._find(
+            self._record(
                 name, passed, detail + f". The worst is {worst}, with {errors[worst].rate:.0%}" * bool(total.edits)
             )
 
     def _judge_table(self, result: Json) -> None:
         rows = [tuple(row) for table in result.get("tables", ()) for row in (*table["header"], *table["rows"])]
         right = sum(row in rows for row in known.AMOUNTS)
-        self._find(
+        self._record(
             "tables", right >= _LEAST_SHARE * len(known.AMOUNTS), f"{right} of {len(known.AMOUNTS)} rows are right"
         )
 
     def _judge_boxes(self, pairs: Iterable[tuple[KnownPage, Json]]) -> None:
         counts = [(words_in_place(page, _regions(result)), len(page.text.split())) for page, result in pairs]
         right, total = map(sum, zip(*counts, strict=True))
-        self._find("boxes", right >= _LEAST_SHARE * total, f"{right} of {total} words have a box on their print")
+        self._record("boxes", right >= _LEAST_SHARE * total, f"{right} of {total} words have a box on their print")
 
     def _judge_numbers(self, result: Json) -> None:
         total = sum(any(map(str.isdigit, word)) for word in known.amounts().text.split())
@@ -205,7 +206,7 @@ class Trial:
             word.get("number") == "confirmed" for region in _regions(result) for word in region.get("words", ())
         )
         detail = result.get("second_reader") or f"it confirms {right} of {total} numbers"
-        self._find("second reader", right >= _LEAST_SHARE * total, detail)
+        self._record("second reader", right >= _LEAST_SHARE * total, detail)
 
     async def _measure_speed(self, seconds: float) -> None:
         """`seconds` is what the known pages took. It sets the length of this run, and stands in for it if need be."""
@@ -214,9 +215,9 @@ class Trial:
         if count >= min(_FEWEST_FOR_SPEED, self.speed_pages) > 0 and seconds < _SLOW_S and self._reads_right():
             pdf, began = known.as_pdf([known.ledger(week, _FULL_PAGE_LINES) for week in range(count)]), time.monotonic()
             self._figures["pages_sent"] += count
-            await self._result("the run for speed", self.session.parse(pdf, {}))
+            await self._result("the run for speed", self._parse(pdf))
             if self._failures:
-                self._find("pages", False, self._failures[0])
+                self._record("pages", False, self._failures[0])
                 return
             pages, seconds, is_rough = count, time.monotonic() - began, False
         self._figures["speed"] = {
@@ -227,9 +228,12 @@ class Trial:
             "dollars_per_1000_pages": float(f"{1000 * self.dollars_per_hour / 3600 * seconds / pages:.3g}"),
         }
 
+    async def _parse(self, pdf: bytes) -> Json:
+        return (await self.session.parse(pdf, ParseFields(include_raw=False))).as_json()
+
     def _reads_right(self) -> bool:
         """The speed of nonsense is not worth paying for."""
-        return all(each.passed for each in self._findings if each.name == "characters")
+        return all(each.passed for each in self._checks if each.name == "characters")
 
 
 def _job(content: bytes, **fields: object) -> Json:

@@ -18,10 +18,10 @@ from ocr_worker.documents.source import SourceFile
 from ocr_worker.errors import EngineDown, WorkerError, as_worker_error
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.boxes import Box
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
-from ocr_worker.model.page import Page
+from ocr_worker.model.page import Page, coverage_of
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading.batches import Batch, batches
 from ocr_worker.reading.cropping import crop_regions, crop_stray_print
 from ocr_worker.reading.layout import Layout
@@ -91,9 +91,9 @@ class PageReader:
             [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if not is_ordered],
         )
         if self._options.text_layer != "off" and prepared and not any(each.layer for each in prepared):
-            warnings.append(JobWarning("text_layer_unused", "The page has no text layer that can be trusted."))
+            warnings.append(Finding("text_layer_unused", "The page has no text layer that can be trusted."))
         if strips and not any(region.printed_text or region.warnings for region in regions):
-            warnings.append(JobWarning("no_text", "The page has ink, but no text was read from it."))
+            warnings.append(Finding("no_text", "The page has ink, but no text was read from it."))
         return Page(
             number=number,
             width=rendered.width,
@@ -102,12 +102,13 @@ class PageReader:
             blank=not strips and not regions,
             regions=tuple(regions),
             warnings=tuple(warnings),
+            coverage=coverage_of(regions),
             barcodes=barcodes,
             confidence=sum((region.likelihood for region in regions), Likelihood()).confidence,
         )
 
     async def _find_regions(
-        self, strips: Sequence[Strip], page_slot: Slot, warnings: list[JobWarning]
+        self, strips: Sequence[Strip], page_slot: Slot, warnings: list[Finding]
     ) -> list[list[Region]]:
         if not self._options.layout:
             return [[WHOLE_PAGE] for _ in strips]
@@ -120,7 +121,7 @@ class PageReader:
             found = iter(await gather_all(map(self._regions.find_and_read, with_ink, slots)))
         return [next(found) if crop else [] for crop in crops]
 
-    async def _detect(self, layout: Layout, strip: Strip, warnings: list[JobWarning]) -> list[Region]:
+    async def _detect(self, layout: Layout, strip: Strip, warnings: list[Finding]) -> list[Region]:
         try:
             with self._job.stage("layout"):
                 found = await layout.detect(self._job, strip)
@@ -136,7 +137,7 @@ class PageReader:
                 if await self._holds_nothing_else(strip, sized):
                     return found
                 why = "found only a header, a footer or a page number"
-        warnings.append(JobWarning("read_whole", f"The layout model {why}, so the page was read whole."))
+        warnings.append(Finding("read_whole", f"The layout model {why}, so the page was read whole."))
         return [*(each for each in found if each.kind == "image"), WHOLE_PAGE]
 
     async def _holds_nothing_else(self, strip: Strip, furniture: Sequence[Region]) -> bool:
@@ -152,7 +153,7 @@ class PageReader:
         rotation: int,
         strip: Strip,
         found: Sequence[Region],
-        warnings: list[JobWarning],
+        warnings: list[Finding],
     ) -> list[LayerText | None]:
         if self._options.text_layer == "off" or source.format != "PDF":
             return [None] * len(found)
@@ -163,7 +164,7 @@ class PageReader:
                     self._job, read_layer, source, frame, self._render, rotation, strip, boxes
                 )
         except WorkerError as error:
-            warnings += [JobWarning("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
+            warnings += [Finding("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
             return [None] * len(found)
         return await off_loop(lambda: [layer and layer_check.tidied(layer, source) for layer in layers])
 
@@ -291,7 +292,7 @@ class PageReader:
         is_plain_text = region.kind == "text" and region.role not in _NEVER_FROM_LAYER
         return layer if self._options.text_layer == "use" and is_plain_text and layer and layer.plain else None
 
-    async def _check(self, read: list[Prepared], warnings: list[JobWarning]) -> list[Prepared]:
+    async def _check(self, read: list[Prepared], warnings: list[Finding]) -> list[Prepared]:
         """The text has been paid for, so a check that fails costs only a warning."""
         checking = Checking(
             self._job, self._options, self._decoders, self._second_reader, self._regions.read_again, warnings
@@ -303,6 +304,6 @@ class PageReader:
                 raise
             except Exception as error:
                 warnings.append(
-                    JobWarning("internal", f"The {check.name} check failed: {as_worker_error(error, check.name)}")
+                    Finding("internal", f"The {check.name} check failed: {as_worker_error(error, check.name)}")
                 )
         return read

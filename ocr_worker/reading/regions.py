@@ -10,9 +10,9 @@ from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.errors import EngineDown, WorkerError, redact
 from ocr_worker.model.answer import Answer, Likelihood
 from ocr_worker.model.boxes import FULL_BOX, box_on_page
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.reading.answer_text import joined_halves, unfenced
 from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.recognition import FirstTry, Recognizer
@@ -22,9 +22,9 @@ from ocr_worker.runtime.gates import Slot
 
 _MOST_REMEMBERED = 16
 WHOLE_PAGE = Region("text", "page", "page", FULL_BOX)
-_TRUNCATED = JobWarning("region_truncated", "The answer looped or was cut off on every try. It is kept as it came.")
-_RETRIED = JobWarning("region_retried", "The first answer looped or was cut off, so this text is from a retry.")
-_EMPTY = JobWarning("region_empty", "The region has ink, but the model gave no text for it.")
+_TRUNCATED = Finding("region_truncated", "The answer looped or was cut off on every try. It is kept as it came.")
+_RETRIED = Finding("region_retried", "The first answer looped or was cut off, so this text is from a retry.")
+_EMPTY = Finding("region_empty", "The region has ink, but the model gave no text for it.")
 
 
 class RegionReader:
@@ -153,5 +153,5 @@ class RegionReader:
         except EngineDown:
             raise
         except WorkerError as error:
-            warning = JobWarning("region_failed", redact(str(error)))
+            warning = Finding("region_failed", redact(str(error)))
             return replace(region, status="failed", error=error, warnings=(warning,))

@@ -1,6 +1,8 @@
 """Changes to the glm-ocr SDK's settings: our config.yaml, then GLMOCR_CONFIG. Nothing here imports the SDK."""
 
 import contextlib
+import difflib
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +15,14 @@ from ocr_worker.errors import BadSetting
 from ocr_worker.profiles.profile import Profile
 from ocr_worker.settings import Settings
 
+log = logging.getLogger(__name__)
+
+# A name that is this similar to a section's is taken for a mistake. Another may be from a different version of the SDK.
+_MISSPELT = 0.72
 _OUR_CONFIG = Path(__file__).parents[2] / "config.yaml"
 _SDK_SECTIONS = {"pipeline", "server", "logging"}
+_PIPELINE_KEYS = {"maas", "ocr_api", "page_loader", "result_formatter", "layout"}
+_PIPELINE_KEYS |= {"max_workers", "page_maxsize", "region_maxsize"}
 
 
 class LayoutConfig(BaseModel):
@@ -73,6 +81,12 @@ def _read_pipeline(path: Path) -> dict[Any, Any]:
     has_sections = isinstance(content, dict) and content.keys() & _SDK_SECTIONS
     if not has_sections or not isinstance(pipeline := content.get("pipeline") or {}, dict):
         raise BadSetting(f"GLMOCR_CONFIG: {path} must be a YAML mapping with a `pipeline` key.")
+    for start, section, known in (("", content, _SDK_SECTIONS), ("pipeline.", pipeline, _PIPELINE_KEYS)):
+        for name in sorted(map(str, section.keys() - known)):
+            if meant := difflib.get_close_matches(name.lower(), _SDK_SECTIONS | _PIPELINE_KEYS, 1, _MISSPELT):
+                right = meant[0] if meant[0] in _SDK_SECTIONS else f"pipeline.{meant[0]}"
+                raise BadSetting(f"GLMOCR_CONFIG: {path} has `{start}{name}`, which is no section. Write `{right}`.")
+            log.warning("GLMOCR_CONFIG: %s has `%s%s`, which has no effect.", path, start, name)
     return pipeline
 
 

@@ -22,10 +22,10 @@ from ocr_worker.documents.pdf_characters import (
     pixel_edges,
     read_characters,
 )
+from ocr_worker.markup.scripts import line_joint
 from ocr_worker.model.boxes import box_around
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.scripts import line_joint
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering import ink
 from ocr_worker.rendering.pixels import Pixels
 
@@ -43,7 +43,7 @@ _LEAST_UNMAPPED = 8
 
 @dataclass(frozen=True)
 class MissingGlyphs:
-    warning: JobWarning
+    warning: Finding
     # Their text, as far as the PDF maps it to Unicode and nothing covers it.
     regions: tuple[Region, ...]
 
@@ -71,7 +71,7 @@ def find_missing_glyphs(page: Any, drawn: Pixels) -> MissingGlyphs | None:
     regions = tuple(_regions(page, usable, {each.index for each in missing}))
     outcome = "Their text was taken from the PDF where it could be" if regions else "The PDF has no text for them"
     message = f"{len(missing)} characters in {fonts} could not be drawn. {outcome}. Embed the font, or install it."
-    return MissingGlyphs(JobWarning("glyphs_missing", message), regions)
+    return MissingGlyphs(Finding("glyphs_missing", message), regions)
 
 
 def _without_outline(text_page: Any, indexes: Sequence[int]) -> list[int]:

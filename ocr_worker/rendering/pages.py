@@ -8,8 +8,8 @@ from ocr_worker.documents.pdf import check_pictures_decode
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import InvalidInput
 from ocr_worker.model.boxes import turned_box
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering import ink, pixels, sizing
 from ocr_worker.rendering.images import decode_image
 from ocr_worker.rendering.orientation import detect_rotation
@@ -31,7 +31,7 @@ class _Upright:
     height: int
     rotation: int
     regions: tuple[Region, ...]
-    warnings: tuple[JobWarning, ...]
+    warnings: tuple[Finding, ...]
 
 
 def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:
@@ -81,7 +81,7 @@ def render_exact(source: SourceFile, frame: int, options: RenderOptions, rules: 
 
 def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright:
     regions: tuple[Region, ...] = ()
-    warnings: list[JobWarning] = []
+    warnings: list[Finding] = []
     if source.format == "PDF":
         drawn = render_pdf(source, frame, options)
         page, shrunk, regions, warnings = drawn.pixels, drawn.shrunk, drawn.regions, list(drawn.warnings)
@@ -93,7 +93,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
         page = pixels.resize(page, width, height)
     rotation = detect_rotation(page) if options.rotate == "auto" else options.rotate
     if rotation is None:
-        warnings.append(JobWarning("rotation_unsure", "There is too little print to tell which way is up."))
+        warnings.append(Finding("rotation_unsure", "There is too little print to tell which way is up."))
     page = before_shrinking = pixels.turn(page, rotation := rotation or 0)
     if rotation in (90, 270):
         width, height = height, width
@@ -106,7 +106,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
         message = (
             f"At {page.shape[1]}×{len(page)}, the print is too small to read. Raise {setting}, or send it in parts."
         )
-        warnings.append(JobWarning("downscaled", message))
+        warnings.append(Finding("downscaled", message))
     regions = tuple(replace(region, box=turned_box(region.box, rotation)) for region in regions)
     return _Upright(page, width, height, rotation, regions, tuple(warnings))
 

@@ -10,8 +10,8 @@ from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_damage import damage_warnings
 from ocr_worker.documents.pdf_notes import read_annotations
 from ocr_worker.documents.source import RenderOptions, SourceFile
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.rendering import ink
 from ocr_worker.rendering.missing_glyphs import find_missing_glyphs
 from ocr_worker.rendering.pixels import Pixels
@@ -24,7 +24,7 @@ class DrawnPage:
     # Whether it is so large that it was drawn at less than PDF_DPI.
     shrunk: bool
     regions: tuple[Region, ...]
-    warnings: tuple[JobWarning, ...]
+    warnings: tuple[Finding, ...]
 
 
 def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnPage:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from ocr_worker.model.boxes import Box, Polygon
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import PrintStyle, Region
-from ocr_worker.model.warnings import JobWarning
 
 # "columns" is Chinese or Japanese that runs down the page, from right to left.
 Arrangement = Literal["lines", "columns", "table", "page"]
@@ -31,7 +31,7 @@ class RenderedPage:
     height: int
     rotation: int
     strips: tuple[Strip, ...]
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     # Text that the PDF has and the pixels do not: comments, and characters that could not be drawn.
     regions: tuple[Region, ...] = ()
 

@@ -1,11 +1,8 @@
-"""Reading a user's JSON file, writing a file so that it is never seen half written, and locking one."""
+"""Reading a user's JSON file, and writing a file so that it is never seen half written."""
 
 import contextlib
 import json
 import os
-import re
-import sys
-import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,38 +47,6 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
 
 
 def remove_drafts(folder: Path, process: str) -> None:
-    """Those that a killed process left. Earlier releases did not put its id in their names."""
-    pattern = re.compile(rf"\.(?:{re.escape(process)}-)?[0-9a-f]{{32}}\.part")
-    for root, _, names in os.walk(folder):
-        for name in filter(pattern.fullmatch, names):
-            Path(root, name).unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def locked(path: Path) -> Iterator[IO[bytes]]:
-    """Waits until no other process has it. The file is made if it is not there, and is open for reading and adding."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b") as file:
-        while not try_to_lock(file):
-            time.sleep(0.02)
-        file.seek(0)
-        yield file
-
-
-def try_to_lock(file: IO[Any]) -> bool:
-    """False if it is locked already. The lock lasts until the file is closed or its process ends."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            # A locked byte cannot be read, so it is one far past the file's end.
-            os.lseek(file.fileno(), 1 << 20, os.SEEK_SET)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            os.lseek(file.fileno(), 0, os.SEEK_SET)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
+    """Those that a killed process left."""
+    for path in folder.rglob(f".{process}-*.part"):
+        path.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.sources.bucket import Bucket
 
@@ -26,7 +26,7 @@ class Job:
     # Files that the platform received for this job, by the names that its sources give them.
     uploads: Mapping[str, Path] = field(default_factory=dict)
     # About the request around it.
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     # The caller's signed URL for a result that is too large. It is used in place of the bucket.
     result_put_url: str | None = None
     task: str = "unknown"

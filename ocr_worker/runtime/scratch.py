@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ocr_worker.runtime.files import try_to_lock
+from filelock import FileLock
 
 _PREFIXES = ("ocr-job-", "ocr-client-", "ocr-upload-")
 # The kernel releases the lock on this file when its process ends, however that happens.
 _LOCK = "lock"
-# A folder whose lock is missing or empty is brand new, or from an older release.
-_UNLOCKED_KEPT_S = 24 * 3600
+# It is made once the lock is held. A folder without it is brand new, unless it is older than this.
+_TAKEN, _UNLOCKED_KEPT_S = "taken", 24 * 3600
 
 
 @contextlib.contextmanager
@@ -21,9 +21,8 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
     assert prefix in _PREFIXES
     folder = Path(tempfile.mkdtemp(prefix=prefix))
     try:
-        with (folder / _LOCK).open("wb", buffering=0) as lock:
-            try_to_lock(lock)
-            lock.write(b"taken")
+        with FileLock(folder / _LOCK, thread_local=False):
+            (folder / _TAKEN).touch()
             yield folder
     finally:
         # Renamed first, or a decoder that is still running could add a file as the folder is emptied.
@@ -33,11 +32,10 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
 
 def remove_abandoned_folders() -> None:
     for folder in (each for prefix in _PREFIXES for each in Path(tempfile.gettempdir()).glob(f"{prefix}*")):
-        # It is another user's, or has just been removed.
+        # It is in use, is another user's, or has just been removed.
         with contextlib.suppress(OSError):
             is_old = folder.name.endswith("-ended") or time.time() - folder.stat().st_mtime > _UNLOCKED_KEPT_S
-            if is_old or (folder / _LOCK).stat().st_size:
-                with (folder / _LOCK).open("ab") as lock:
-                    is_abandoned = try_to_lock(lock)
-                if is_abandoned:
-                    shutil.rmtree(folder)
+            if is_old or (folder / _TAKEN).exists():
+                with FileLock(folder / _LOCK, timeout=0):
+                    pass
+                shutil.rmtree(folder)

@@ -14,3 +14,7 @@ def for_terminal(text: str) -> str:
 def print_output(text: str) -> None:
     """To standard output. A file or a pipe gets the text as it is."""
     print(for_terminal(text) if sys.stdout.isatty() else text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import re
 import time
 from dataclasses import dataclass, field
@@ -21,11 +22,20 @@ _REGION = re.compile(
     r"\bs3[.-](?:dualstack\.)?([a-z0-9-]+)\.(?:amazonaws|backblazeb2|wasabisys)\.|([a-z0-9]+)\.digitaloceanspaces\."
 )
 
+_RUNPODS_STORE = re.compile(r"://s3api-([\w-]+)\.runpod\.io(?:[:/]|$)", re.IGNORECASE)
 # A host that starts with a bucket's name, as RunPod documents BUCKET_ENDPOINT_URL.
 _BUCKET_IN_HOST = re.compile(
     r"(.+)\.(s3(?:[.-][a-z0-9.-]+)?\.(?:amazonaws|backblazeb2|wasabisys)\.com(?:\.cn)?"
     r"|[a-z0-9]+\.digitaloceanspaces\.com|[0-9a-f]{32}(?:\.\w+)?\.r2\.cloudflarestorage\.com|storage\.googleapis\.com)"
 )
+
+
+def region_of(endpoint: str) -> str | None:
+    """The region that a service's address names, or else the one in the environment."""
+    if own := _RUNPODS_STORE.search(endpoint):
+        return own[1].upper()
+    named = _REGION.search(endpoint)
+    return (named[1] or named[2]) if named else os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,10 @@ class Bucket:
         return Bucket(endpoint, name, access_key, secret_key, region.strip() or None)
 
     @property
+    def can_sign(self) -> bool:
+        return not _RUNPODS_STORE.search(self.endpoint)
+
+    @property
     def is_named(self) -> bool:
         return bool(self.name or self._address().bucket)
 
@@ -102,11 +116,10 @@ class Bucket:
         from botocore.config import Config
 
         address = self._address()
-        named = _REGION.search(urlsplit(address.service).netloc)
         return boto3.session.Session().client(
             "s3",
             endpoint_url=address.service,
-            region_name=self.region or (named and (named[1] or named[2])) or "us-east-1",
+            region_name=self.region or region_of(address.service) or "us-east-1",
             aws_access_key_id=self.access_key,
             aws_secret_access_key=self.secret_key,
             config=Config(
@@ -125,8 +138,6 @@ class Bucket:
         except ValueError:
             raise InvalidInput(_MALFORMED) from None
         host = url.netloc.lower()
-        if re.fullmatch(r"s3api-[\w-]+\.runpod\.io", host):
-            raise InvalidInput("RunPod's own S3 has no signed URLs. Use another service, or a path in /runpod-volume.")
         if match := _BUCKET_IN_HOST.fullmatch(host):
             return _Address(f"{url.scheme}://{match[2]}", match[1], "virtual")
         if host.startswith((f"{self.name}.s3.", f"{self.name}.s3-")):
@@ -142,6 +153,8 @@ class Bucket:
     def _sign(self, action: str, bucket: str, key: str) -> str:
         from botocore.exceptions import BotoCoreError
 
+        if not self.can_sign:
+            raise InvalidInput("RunPod's own S3 has no signed URLs. Use another service, or a path in /runpod-volume.")
         try:
             return str(self._signer.generate_presigned_url(action, {"Bucket": bucket, "Key": key}, _SEVEN_DAYS_S))
         except InvalidInput:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import cast
 
 from ocr_worker.model.document import Block, Document, LeftOut, Part, Reason
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.page import Page
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.audit import unaccounted_words
 from ocr_worker.structure.captions import attach_captions
@@ -41,7 +41,7 @@ def assemble(pages: Sequence[Page], options: ParseFields, earlier: RepeatedLines
         return document
     message = f"Putting the pages together would have changed {' '.join(words[:10])[:200]!r}, so they stand as read."
     blocks = [block for page in pages for index in range(len(page.regions)) for block in _as_read(page, index)]
-    warnings = (*_malformed_tables(blocks), JobWarning("pages_unjoined", message))
+    warnings = (*_malformed_tables(blocks), Finding("pages_unjoined", message))
     return Document(tuple(pages), tuple(blocks), warnings)
 
 
@@ -142,9 +142,9 @@ def _with_grids(blocks: Sequence[Block]) -> list[Block]:
     ]
 
 
-def _malformed_tables(blocks: Sequence[Block]) -> tuple[JobWarning, ...]:
+def _malformed_tables(blocks: Sequence[Block]) -> tuple[Finding, ...]:
     malformed = (each.parts[0] for each in blocks if each.role == "table" and not each.table)
-    return tuple(JobWarning("table_malformed", _MALFORMED, part.page, part.index) for part in malformed)
+    return tuple(Finding("table_malformed", _MALFORMED, part.page, part.index) for part in malformed)
 
 
 def _unbroken_runs(pages: Sequence[Page], first_pages: Container[int]) -> Callable[[int, int], bool]:

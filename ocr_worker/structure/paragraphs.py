@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ocr_worker.markup.scripts import has_no_spaces, line_joint
 from ocr_worker.model.document import Block, Part
 from ocr_worker.model.labels import FURNITURE
-from ocr_worker.model.scripts import has_no_spaces, line_joint
 from ocr_worker.structure.hyphens import hyphen_joint
 
 _PROSE = frozenset({"paragraph", "reference", "list_item", "vertical_text"})

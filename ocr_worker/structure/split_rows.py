@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ocr_worker.model.scripts import has_no_spaces
+from ocr_worker.markup.scripts import has_no_spaces
 from ocr_worker.model.table import Cell, Row, spread
 from ocr_worker.structure.data_text import is_numeric
 from ocr_worker.structure.grids import cell_of

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Extraction, Location, Reading, Status
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.runtime.job import Job, Progress
 from ocr_worker.wire import Json
 
 
 @dataclass(frozen=True)
-class Order:
-    # As the caller sent them.
+class JobRequest:
+    # As the caller sent it. A client in this process gives typed fields.
     input: Any
     id: str = "local"
     s3_config: Any = None
@@ -23,12 +23,12 @@ class Order:
     uploads: Mapping[str, Path] = field(default_factory=dict)
     progress: Progress | None = None
     # About the request around the job.
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
     @staticmethod
-    def of(job: Json) -> "Order":
+    def of(job: Json) -> "JobRequest":
         """`job` is an object with "input", as RunPod gives it."""
-        return Order(job.get("input"), str(job.get("id", "local")), job.get("s3Config"))
+        return JobRequest(job.get("input"), str(job.get("id", "local")), job.get("s3Config"))
 
 
 class Parsed(NamedTuple):

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ocr_worker.errors import EngineDown, WorkerError
 from ocr_worker.export.exports import needs_figures, needs_words, wanted_exports
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading, Summary
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.profiles.profile import TEXT_PROMPT
 from ocr_worker.reading.pages import PageReader
@@ -21,8 +21,8 @@ from ocr_worker.tasks.searchable import with_pdf
 from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
 
-DEADLINE = JobWarning("deadline", '"deadline_s" passed. Go on from next_page.')
-_NO_CONFIDENCE = JobWarning("no_confidence", 'The engine gives no log-probabilities, so "confidence" is null.')
+DEADLINE = Finding("deadline", '"deadline_s" passed. Go on from next_page.')
+_NO_CONFIDENCE = Finding("no_confidence", 'The engine gives no log-probabilities, so "confidence" is null.')
 
 
 class Parse:
@@ -86,7 +86,7 @@ class Parse:
             prompt = ""
         if prompt and layout:
             message = 'Each region has its own prompt. For yours, send "layout": false or "task": "chat".'
-            self._warnings.append(JobWarning("prompt_unused", message))
+            self._warnings.append(Finding("prompt_unused", message))
         return fields.with_values(
             layout=layout,
             prompt=None if layout else prompt,

@@ -10,12 +10,12 @@ from typing import Any
 
 from ocr_worker.errors import EngineDown, InvalidInput, LimitExceeded, as_worker_error
 from ocr_worker.model.results import Extraction, Reading
-from ocr_worker.options import ExtractFields, LocateFields, ParseFields
+from ocr_worker.options import ExtractFields, JobFields, LocateFields, ParseFields
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.tasks.chat import chat, stream_chat
-from ocr_worker.tasks.delivery import Delivery, Order, Parsed, Result
+from ocr_worker.tasks.delivery import Delivery, JobRequest, Parsed, Result
 from ocr_worker.tasks.extract.task import extract
 from ocr_worker.tasks.locate import locate
 from ocr_worker.tasks.parse import parse
@@ -26,7 +26,7 @@ from ocr_worker.tasks.status import status
 log = logging.getLogger(__name__)
 
 
-async def run_job(services: Services, order: Order, delivery: Delivery) -> Any:
+async def run_job(services: Services, order: JobRequest, delivery: Delivery) -> Any:
     """What the delivery makes of the result. Raises WorkerError, unless the job has pages to show."""
     deadline_s = services.settings.job_deadline_s
     job = Job(order.id, Path(), order.progress, services.bucket, order.uploads, order.warnings, deadline_s=deadline_s)
@@ -47,9 +47,13 @@ async def run_job(services: Services, order: Order, delivery: Delivery) -> Any:
         _log_the_end(services, job)
 
 
-async def _run(services: Services, job: Job, order: Order, delivery: Delivery) -> Result:
-    locates, use_sdk = services.profile.locates_by_default, services.settings.use_glmocr_sdk
-    job.task, fields = route(order.input, locates=locates, use_sdk=use_sdk)
+async def _run(services: Services, job: Job, order: JobRequest, delivery: Delivery) -> Result:
+    typed: Any = order.input
+    if isinstance(typed, JobFields):
+        job.task, fields = "parse" if isinstance(typed, ParseFields) else "extract", dict[str, Any]()
+    else:
+        locates, use_sdk = services.profile.locates_by_default, services.settings.use_glmocr_sdk
+        (job.task, fields), typed = route(order.input, locates=locates, use_sdk=use_sdk), None
     fields.pop("result_put_url", None)
     if job.task == "status":
         return await status(services)
@@ -59,9 +63,9 @@ async def _run(services: Services, job: Job, order: Order, delivery: Delivery) -
         job.bucket = Bucket.from_job(order.s3_config)
     job.result_put_url = _result_put_url(order.input)
     if job.task == "parse":
-        return await parse(services, job, ParseFields.read(fields), delivery)
+        return await parse(services, job, typed or ParseFields.read(fields), delivery)
     if job.task == "extract":
-        return await extract(services, job, ExtractFields.read(fields))
+        return await extract(services, job, typed or ExtractFields.read(fields))
     async with _until_deadline(job):
         if job.task == "locate":
             return await locate(services, job, LocateFields.read(fields))

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from ocr_worker.checks.ink.tokens import printed_words, unplaced_words
+from ocr_worker.checks.ink.tokens import unplaced_words
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import CorruptDocument, WorkerError
+from ocr_worker.markup.words import printed_words
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page, Rotation
 from ocr_worker.model.results import Reading
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
@@ -24,7 +25,7 @@ _FULL_SIZE = 2
 
 
 async def with_words(decoders: Decoders, job: Job, source: SourceFile, pages: Sequence[Page]) -> tuple[Page, ...]:
-    """Places the words of the pages that have none, as those from an older worker or a stored result."""
+    """Places the words of the pages that have none, as those of a stored result."""
 
     async def placed(page: Page) -> Page:
         if all(region.words is not None for region in page.regions) or page.number > len(source.frames):
@@ -52,7 +53,7 @@ async def with_pdf(
                 job, _write_pdf, path, *request, more_seconds=seconds, megabytes=megabytes
             )
     except (CallFailed, WorkerError) as error:
-        warning = JobWarning("pdf_failed", f"The searchable PDF could not be written: {str(error).rstrip('.')}.")
+        warning = Finding("pdf_failed", f"The searchable PDF could not be written: {str(error).rstrip('.')}.")
         return reading.with_warnings(warning)
     return replace(reading.with_warnings(*warnings), pdf=await asyncio.to_thread(path.read_bytes))
 
@@ -64,7 +65,7 @@ def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, pag
     return page_with_words(source, frame, options, page)
 
 
-def _write_pdf(path: Path, *request: Any) -> list[JobWarning]:
+def _write_pdf(path: Path, *request: Any) -> list[Finding]:
     from ocr_worker.export.pdf.searchable import PdfRequest, write_searchable_pdf
 
     return write_searchable_pdf(PdfRequest(*request), path)

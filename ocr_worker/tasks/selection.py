@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.errors import SourceUnreachable
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.model.results import Summary
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import DocumentFields
 from ocr_worker.rendering.orientation import require_detector
 from ocr_worker.runtime.job import Job
@@ -21,12 +21,12 @@ class Selection:
     sources: OpenedSources
     first_page: int
     numbers: list[int]
-    warnings: list[JobWarning]
+    warnings: list[Finding]
 
     def page(self, number: int) -> tuple[SourceFile, int]:
         return self.sources.pages[number - self.first_page]
 
-    def summary(self, services: Services, job: Job, warnings: Sequence[JobWarning], pages_done: int) -> Summary:
+    def summary(self, services: Services, job: Job, warnings: Sequence[Finding], pages_done: int) -> Summary:
         next_page = next(iter(self.numbers[pages_done:]), None)
         return Summary(
             len(self.sources.pages), services.model.name, job.usage(), job.timings(), tuple(warnings), next_page
@@ -49,5 +49,5 @@ async def open_selection(services: Services, job: Job, fields: DocumentFields) -
     services.decoders.check_page_count(len(numbers))
     ignored = [*job.warnings, *fields.warnings()]
     if (model := (fields.model_extra or {}).get("model")) and str(model).lower() not in services.model.name.lower():
-        ignored.append(JobWarning("unknown_field", f'"model" was ignored. This worker serves {services.model.name}.'))
+        ignored.append(Finding("unknown_field", f'"model" was ignored. This worker serves {services.model.name}.'))
     return Selection(sources, fields.first_page, numbers, [*ignored, *sources.warnings, *warnings])

@@ -26,17 +26,20 @@ async function showPrint() {
 }
 
 function showDoubt() {
-  const [value, isRule] = [doubt.values[chosen], doubt.code === "check_failed"];
+  const [value, isRule] = [doubt.values[chosen], doubt.is_rule];
   const where = [`${doubt.position}.`, doubt.document, `· page ${value.page}`, value.pointer && `· ${value.pointer}`];
   byId("where").textContent = where.filter(Boolean).join(" ");
+  Object.assign(byId("verdict"), { textContent: doubt.verdict, className: `verdict ${doubt.verdict}` });
   const marked = element("mark", { textContent: value.text || "…" });
   byId("line").replaceChildren(...(doubt.line.some(Boolean) ? [`${doubt.line[0]} `, marked, ` ${doubt.line[1]}`] : []));
   byId("message").textContent = doubt.code === "number_doubted" ? "" : doubt.message;
-  const isMended = doubt.code === "number_corrected";
-  const [own, other] = isMended ? ["Mended to", "First reading"] : ["The model", "Second reader"];
+  const isMended = doubt.is_mended;
+  const [own, other] = isMended ? ["Mended to", "First reading"] : doubt.code === "values_disagree" ? ["Kept", "Another page"] : ["The model", "Second reader"];
   const readings = isRule
     ? doubt.values.map((each) => [each.pointer, each.text])
-    : [[own, value.text || "(nothing)"], ...(doubt.second_reading ? [[other, doubt.second_reading]] : [])];
+    : !doubt.can_be_typed
+      ? []
+      : [[own, value.text || "(nothing)"], ...(doubt.second_reading ? [[other, doubt.second_reading]] : [])];
   const rows = readings.flatMap(([name, text], index) => [
     element("dt", { textContent: name }),
     element("dd", { textContent: text, className: isRule && index === chosen ? "chosen" : "" }),
@@ -73,7 +76,8 @@ async function go(name, more) {
   Object.assign(byId("end"), { hidden: !!doubt, textContent: answer.total ? "All doubts are settled." : "There are no doubts." });
   byId("doubt").hidden = !doubt;
   for (const id of ["decide", "skip", "other"]) byId(id).disabled = !doubt;
-  Object.assign(typed, { value: "", readOnly: !doubt, placeholder: doubt ? "Type a correction" : "" });
+  Object.assign(typed, { value: "", readOnly: !doubt?.can_be_typed, placeholder: doubt?.can_be_typed ? "Type a correction" : "" });
+  byId("remove").hidden = !doubt?.can_be_removed || !!doubt.decision;
   showTyping();
   say(answer.error ?? answer.message ?? doubt?.decision ?? "", !!answer.error);
   if (doubt) showDoubt();
@@ -87,10 +91,10 @@ function decide() {
 }
 
 function chooseOther(by) {
-  if (doubt?.code === "check_failed") {
+  if (doubt?.is_rule) {
     chosen = (chosen + by + doubt.values.length) % doubt.values.length;
     showDoubt();
-  } else if (doubt) {
+  } else if (doubt?.can_be_typed) {
     typed.value = by > 0 ? (doubt.second_reading ?? "") : doubt.values[0].text;
   }
   showTyping();
@@ -119,6 +123,7 @@ document.addEventListener("keydown", (event) => {
 });
 typed.addEventListener("input", showTyping);
 byId("decide").addEventListener("click", decide);
+byId("remove").addEventListener("click", () => go("decide", { typed: "" }));
 byId("other").addEventListener("click", () => chooseOther(1));
 for (const id of ["back", "skip", "undo"]) byId(id).addEventListener("click", () => go(id));
 go("start");

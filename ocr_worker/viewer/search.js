@@ -103,20 +103,26 @@ function search(text) {
   document.querySelector("header output").value = wanted ? `${hits.length} found` : "";
 }
 
-function stepHits(by) {
-  currentHit = currentHit < 0 && by < 0 ? hits.length - 1 : (currentHit + by + hits.length) % hits.length;
-  const hit = hits[currentHit];
+function showHit(hit) {
   mark(hit.region.closest("section"));
   const { range } = hit;
   const text = { closest: (selector) => hit.region.closest(selector), getBoundingClientRect: () => range.getBoundingClientRect() };
   // A cell of a wide table may lie beyond the column's side.
   range.startContainer.parentElement.scrollIntoView({ block: "nearest", inline: "nearest" });
   reveal(hit.place ?? hit.region, text);
+}
+
+function stepHits(by) {
+  currentHit = currentHit < 0 && by < 0 ? hits.length - 1 : (currentHit + by + hits.length) % hits.length;
+  showHit(hits[currentHit]);
   document.querySelector("header output").value = `${currentHit + 1} of ${hits.length}`;
 }
 
 const searchField = document.querySelector("header input[type=search]");
-searchField.addEventListener("input", () => search(searchField.value));
+searchField.addEventListener("input", () => {
+  search(searchField.value);
+  if (hits.length) showHit(hits[0]);
+});
 searchField.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && hits.length) stepHits(event.shiftKey ? -1 : 1);
 });

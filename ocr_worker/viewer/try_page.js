@@ -2,7 +2,7 @@ const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 const element = (name, properties) => Object.assign(document.createElement(name), properties);
 let reading = new AbortController();
-// One for each file of the last choice: {file, article, downloads, pages, results, pdf, wants}.
+// One for each file of the last choice: {file, article, downloads, pages, results, pdf, wants, hasFailed}.
 let documents = [];
 // The server words its errors for programs.
 const IN_OUR_WORDS = {
@@ -13,8 +13,14 @@ const IN_OUR_WORDS = {
 
 function say(own, text, isBad = false) {
   const line = { textContent: `${own.file.name}: ${text}`, className: isBad ? "warning" : "" };
-  Object.assign(byId("state"), line);
   if (documents.length > 1) Object.assign(own.article.firstChild, line);
+  const verdicts = documents.map((each) => each.results?.by_page.verdict ?? (each.hasFailed ? "failed" : "to go"));
+  const counts = [...new Set(verdicts)].map((name) => `${verdicts.filter((each) => each === name).length} ${name}`);
+  const all = { textContent: `${documents.length} files: ${counts.join(", ")}`, className: verdicts.includes("failed") ? "warning" : "" };
+  // A file that waits for a key or a password keeps the line, because it says what to do.
+  const waiting = documents.find((each) => each.wants)?.article.firstChild;
+  const shown = waiting ? { textContent: waiting.textContent, className: "warning" } : all;
+  Object.assign(byId("state"), documents.length > 1 ? shown : line);
 }
 
 async function* eventsOf(response) {
@@ -51,34 +57,38 @@ function offerDownloads(own) {
 }
 
 function fail(own, { error, code }) {
-  const kept = own.pages.length ? ` The pages up to page ${own.pages.at(-1).page} were read, and can be downloaded.` : "";
-  // An error begins with its code, and may end in advice that names a job's field.
-  const plain = error.replace(`${code}: `, "").replace(/(?<=\. )[^.]*"[a-z_]+"[^.]*\.$/, "");
-  say(own, (IN_OUR_WORDS[code] ?? plain) + kept, true);
-  own.wants = { unauthorized: "key", password_required: "password" }[code];
+  const last = own.pages.findLast((page) => page.status !== "failed");
+  const kept = last ? ` The pages up to page ${last.page} were read, and can be downloaded.` : "";
+  const isWrong = code === "password_required" && byId("password").value;
+  const ours = isWrong ? "That password does not open this PDF. Type another in the field PDF password." : IN_OUR_WORDS[code];
+  own.pages = last ? own.pages : [];
+  Object.assign(own, { hasFailed: true, wants: { unauthorized: "key", password_required: "password" }[code] });
+  say(own, (ours ?? error.replace(`${code}: `, "")) + kept, true);
   if (own.wants) byId(own.wants).focus();
   offerDownloads(own);
 }
 
 function finish(own, event) {
   own.results = { joined: event.result, by_page: event.by_page };
-  const { pages: count, complete, warnings } = event.by_page;
-  const facts = [`${count} page${count === 1 ? "" : "s"}`, complete ? "complete" : `incomplete (${event.lacking})`];
+  const { pages: count, complete, verdict, warnings } = event.by_page;
+  const facts = [`${count} page${count === 1 ? "" : "s"}`, complete ? verdict : `${verdict} (${event.lacking})`];
   offerDownloads(own);
   search(searchField.value);
   say(own, [...facts, `${warnings.length} warning${warnings.length === 1 ? "" : "s"}`].join(", "), !complete);
 }
 
 async function show(own, signal) {
-  Object.assign(own, { pages: [], pdf: [], results: null, wants: null });
+  Object.assign(own, { pages: [], pdf: [], results: null, wants: null, hasFailed: false });
   own.downloads = element("p", { className: "downloads" });
   own.article.replaceChildren(element("h2"), own.downloads);
+  offerSteps();
   say(own, "reading…");
   const key = byId("key").value.trim();
   if (/[^ -~]/.test(key)) {
     const error = `The key has the character “${key.match(/[^ -~]/u)[0]}”, which no key has. Copy it again, as plain text.`;
     fail(own, { error });
     own.wants = "key";
+    say(own, error, true);
     return byId("key").focus();
   }
   const body = new FormData();

@@ -44,6 +44,7 @@ function reveal(place, text) {
   if (place) showInColumn(text);
 }
 
+// A note needs no look, so the steps pass over it.
 const notes = () => [...document.querySelectorAll(".warning[data-flag]")];
 let currentNote = null;
 
@@ -53,7 +54,7 @@ function goToWarning(note) {
   for (const each of [note, place]) each?.classList.add("current");
   currentNote = note;
   const all = notes();
-  document.getElementById("step").textContent = `${all.indexOf(note) + 1} of ${all.length}: ${note.textContent}`;
+  document.getElementById("step").textContent = all.includes(note) ? `${all.indexOf(note) + 1} of ${all.length}: ${note.textContent}` : "";
   note.focus({ preventScroll: true });
   reveal(place, note);
 }
@@ -65,6 +66,7 @@ function stepWarnings(by) {
 }
 
 function offerSteps() {
+  if (!currentNote?.isConnected) document.getElementById("step").textContent = "";
   document.querySelector("header nav").hidden = !notes().length;
 }
 
@@ -73,7 +75,7 @@ document.getElementById("previous").addEventListener("click", () => stepWarnings
 document.addEventListener("click", ({ target }) => {
   const name = target.closest(".flag")?.dataset.flag;
   const within = target.closest("article") ?? document;
-  const note = name ? within.querySelector(`.warning[data-flag="${name}"]`) : target.closest(".warning[data-flag]");
+  const note = name ? within.querySelector(`p[data-flag="${name}"]`) : target.closest("p[data-flag]");
   if (note && getSelection().isCollapsed) goToWarning(note);
 });
 document.addEventListener("keydown", (event) => {

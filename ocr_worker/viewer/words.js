@@ -30,12 +30,12 @@ function searchable(pieces, sources = null) {
   return parts.join("");
 }
 
-// A match neither begins nor ends among the digits of a longer number: "5" is not in "1.5" or in "50".
+// A match neither begins nor ends among the digits of a longer number: "5" is not in "1.5", "50" or "5,100". It is in "5.00".
 function startsOf(wanted, text) {
   const starts = [];
   for (let start = wanted ? text.indexOf(wanted) : -1; start >= 0; start = text.indexOf(wanted, start + 1)) {
     const cutsStart = DIGIT.test(wanted[0]) && /[\p{Nd}.,]/u.test(text[start - 1] ?? "");
-    const cutsEnd = DIGIT.test(wanted.at(-1)) && DIGIT.test(text[start + wanted.length] ?? "");
+    const cutsEnd = DIGIT.test(wanted.at(-1)) && /^(?![.,]00?(?![\p{Nd}.,]))[\p{Nd}.,]/u.test(text.substr(start + wanted.length, 4));
     if (!cutsStart && !cutsEnd && start >= (starts.at(-1) ?? -wanted.length) + wanted.length) starts.push(start);
   }
   return starts;

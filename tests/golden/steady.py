@@ -12,7 +12,7 @@ from stand_ins.pages import from_data_url
 
 # Their values differ from run to run, or with the versions that are installed.
 VARYING = {"id", "timings", "startup_seconds", "versions", "sha256", "ENGINE_PORT", "ENGINE_URL", "LAYOUT_MODEL"}
-VARYING |= {"created", "began", "seconds", "pages_per_second", "rates", "stamp"}
+VARYING |= {"created", "began", "seconds", "pages_per_second", "rates", "stamp", "format_version", "version"}
 
 
 def steady(value, varies=False):

@@ -10,9 +10,10 @@ from ocr_worker.checks.ink.placing import Place, place_boxes, place_words, run_b
 from ocr_worker.checks.ink.search import Alignment
 from ocr_worker.checks.ink.tokens import Text, read_text, unplaced_words
 from ocr_worker.checks.ink.verdict import Judgement, judge
+from ocr_worker.markup.words import joined
 from ocr_worker.model.boxes import FULL_BOX, box_around
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import InkVerdict, Word
-from ocr_worker.model.warnings import JobWarning
 
 _MOST_WARNINGS = 5
 # In characters: a quotation, and the part of it that is taken from the end.
@@ -28,7 +29,7 @@ _LETTERS_PER_EM = 2
 class Fit:
     verdict: InkVerdict
     words: tuple[Word, ...]
-    warnings: tuple[JobWarning, ...] = ()
+    warnings: tuple[Finding, ...] = ()
     # The ems of text and of ink that the warnings are about.
     misfit: float = 0
     # How much better than by chance its words fit, as a logarithm.
@@ -54,7 +55,7 @@ def fit(content: str, ink: RegionInk | None, *, with_words: bool) -> Fit:
     if ink and ink.is_blank and text.tokens and not fits:
         # Print that shows through from the back of the sheet has lines too, but the text does not fit them.
         message = f"These words stand over blank paper: {_quote(text, range(len(text.tokens)))}"
-        warning = JobWarning("words_without_ink", message, box=ink.frame.box)
+        warning = Finding("words_without_ink", message, box=ink.frame.box, word=0, text=joined(text.words))
         return Fit("mismatched", unplaced, (warning,), sum(token.width for token in text.tokens))
     if not ink or not judgement:
         return Fit("unchecked", unplaced)
@@ -89,17 +90,18 @@ def _can_be_shared_out(alignment: Alignment, stretch: Stretch) -> bool:
     return bool(_NARROWEST_TO_SHARE < ratio < _WIDEST_TO_SHARE or expected.is_formula[stretch.tokens].any())
 
 
-def _warning(found: Difference, text: Text, words: Sequence[Word], ink: RegionInk, alignment: Alignment) -> JobWarning:
+def _warning(found: Difference, text: Text, words: Sequence[Word], ink: RegionInk, alignment: Alignment) -> Finding:
     tokens, boxes = found.stretch.tokens, run_boxes(ink, alignment.runs, found.stretch.runs)
     if found.excess < 0:
         characters = -found.excess * (1 if text.is_ideographic else _LETTERS_PER_EM)
         message = f"About {characters:.0f} printed characters are not in the text."
-        return JobWarning("ink_without_words", message, box=box_around(boxes))
+        return Finding("ink_without_words", message, box=box_around(boxes))
     first, end = text.tokens[tokens[0]].first, text.tokens[tokens[-1]].end
     # With no ink of their own, they are marked at the word before them, or else the one after.
     neighbour = [word.box for word in (*reversed(words[:first]), *words[end:]) if word.box][:1]
     message = f"{'Some of these' if boxes else 'These'} words are not in the print: {_quote(text, tokens)}"
-    return JobWarning("words_without_ink", message, box=box_around(boxes or neighbour or [FULL_BOX]))
+    box = box_around(boxes or neighbour or [FULL_BOX])
+    return Finding("words_without_ink", message, box=box, word=first, text=joined(text.words[first:end]))
 
 
 def _quote(text: Text, tokens: range) -> str:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from ocr_worker.checks.ink.tokens import printed_words
 from ocr_worker.checks.ink.widths import word_width
 from ocr_worker.checks.numbers.likelihood import judge
 from ocr_worker.checks.numbers.pairing import Pair, Side, pair_words
@@ -18,6 +17,7 @@ from ocr_worker.checks.numbers.phrases import Phrase, find_phrases
 from ocr_worker.checks.numbers.recogniser import ReadWord
 from ocr_worker.checks.numbers.spelling import folded, has_digit, has_unknown_letters, plain
 from ocr_worker.markup.inline import FORMULA
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.boxes import Box, box_around, overlap
 from ocr_worker.model.region import NumberVerdict, Region, Word
 from ocr_worker.rendering import pixels

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ocr_worker.checks.ink.tokens import with_line_breaks
 from ocr_worker.checks.numbers.comparison import PlacedPhrase, words_of
 from ocr_worker.checks.numbers.recogniser import ReadWord
 from ocr_worker.checks.numbers.spelling import folded, has_digit
+from ocr_worker.markup.words import with_line_breaks
 from ocr_worker.model.boxes import Box, box_around
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region, Word
-from ocr_worker.model.warnings import JobWarning
 
 # In heights of a letter: the most from the middle of a cell's line to that of its next.
 _LINE_SPACING = 2.8
@@ -91,7 +91,7 @@ def _parted(region: Region, position: int, chain: Sequence[_Piece]) -> Region:
     if not (text := with_line_breaks(region.text, position, lines, is_table=region.kind == "table")):
         return region
     parts = [Word(line, piece.box) for line, piece in zip(lines, chain, strict=True)]
-    warning = JobWarning(
+    warning = Finding(
         "number_corrected",
         f"The model read {glued}, which is printed on {len(lines)} lines: {' '.join(lines)}.",
         box=box_around([each.box for each in chain]),

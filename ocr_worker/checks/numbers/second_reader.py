@@ -44,7 +44,7 @@ class SecondReader:
         async with self._lock:
             if not self._is_proved and time.monotonic() - self._failed_at >= _RETRY_AFTER_S:
                 try:
-                    await self._prove()
+                    await self._self_test()
                 except (SecondReaderUnavailable, CallFailed) as error:
                     self._failure, self._failed_at = str(error), time.monotonic()
         if not self._is_proved or not self._on_disk:
@@ -56,11 +56,11 @@ class SecondReader:
             weights.find_on_disk, self._settings.number_model, self._settings.model_dirs
         )
 
-    async def _prove(self) -> None:
+    async def _self_test(self) -> None:
         model, token = self._settings.number_model, self._settings.hf_token
         await self._look_on_disk()
         self._on_disk = self._on_disk or await asyncio.to_thread(
             weights.download, model, token.get_secret_value() if token else None
         )
-        await self._pool.run(self, weights.prove, model, self._on_disk)
+        await self._pool.run(self, weights.self_test, model, self._on_disk)
         self._is_proved = True

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 
-from ocr_worker.model.scripts import IDEOGRAPHS
+from ocr_worker.markup.scripts import IDEOGRAPHS
 
 # The characters that make a number's value. The first stands for every other character, and for none.
 SYMBOLS = " 0123456789.,-()"

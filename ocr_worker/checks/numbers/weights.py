@@ -47,7 +47,7 @@ def download(model: str, token: str | None = None, cache: str | None = None) -> 
     return Path(paths[0]).parent
 
 
-def prove(model: str, folder: Path) -> None:
+def self_test(model: str, folder: Path) -> None:
     """Runs in the pool's processes."""
     line = np.full((48, 430), 255, np.uint8)
     cv2.putText(line, _KNOWN_LINE, (10, 35), cv2.FONT_HERSHEY_SIMPLEX, 1, (0,), 2, cv2.LINE_AA)
@@ -84,4 +84,4 @@ def _revision_of(model: str) -> str:
 if __name__ == "__main__":
     # The Dockerfile runs this with the folder to download into. A reader that cannot read fails the build.
     name = load_settings().number_model
-    prove(name, find_on_disk(name, sys.argv[1:]) or download(name, cache=sys.argv[1]))
+    self_test(name, find_on_disk(name, sys.argv[1:]) or download(name, cache=sys.argv[1]))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from ocr_worker.export.pdf.font import DESCENT, SPACE_WIDTH, WIDTH, InvisibleFont
 from ocr_worker.export.word_lines import goes_on_in_line
+from ocr_worker.markup.scripts import has_no_spaces, is_right_to_left
 from ocr_worker.model.boxes import Box, turned_box
 from ocr_worker.model.region import Region, Word
-from ocr_worker.model.scripts import has_no_spaces, is_right_to_left
 
 # As shares of the print's size: the gap that readers take for a space, and how far a word may stand off its line.
 _LEAST_GAP, _MOST_DRIFT = 0.2, 0.15

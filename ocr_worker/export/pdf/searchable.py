@@ -20,18 +20,18 @@ from ocr_worker.export.pdf.objects import add_stream
 from ocr_worker.export.pdf.old_layer import how_text_is_hidden, remove_hidden_text
 from ocr_worker.export.pdf.originals import draft_of
 from ocr_worker.export.pdf.page_text import Sheet, draw_regions
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
 from ocr_worker.model.page_ranges import format_ranges
-from ocr_worker.model.warnings import Code, JobWarning
 from ocr_worker.options import ParseFields
 from ocr_worker.structure.assembly import assemble
 from ocr_worker.structure.plain_text import plain_text
 
-_OLD_LAYER: dict[bool, tuple[Code, str]] = {
+_OLD_LAYER: dict[bool, tuple[str, str]] = {
     True: ("text_layer_replaced", "In the searchable PDF, our reading replaces the invisible text of page {}."),
     False: ("text_layer_kept", "Page {} was not read whole, so it keeps its old invisible text in the searchable PDF."),
 }
-_SIGNATURE = JobWarning(
+_SIGNATURE = Finding(
     "signature_invalidated",
     "The PDF is signed, and the signature will not validate in its searchable copy. Keep the original.",
 )
@@ -48,7 +48,7 @@ class PdfRequest:
     options: RenderOptions
 
 
-def write_searchable_pdf(request: PdfRequest, path: Path) -> list[JobWarning]:
+def write_searchable_pdf(request: PdfRequest, path: Path) -> list[Finding]:
     # pypdf logs what it mends in a file, and may quote the file as it does.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     try:
@@ -59,7 +59,7 @@ def write_searchable_pdf(request: PdfRequest, path: Path) -> list[JobWarning]:
         return _write(request, path, rewritten=True)
 
 
-def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> list[JobWarning]:
+def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> list[Finding]:
     draft = draft_of(request.sources, request.options, rewritten=rewritten)
     writer, font = draft.writer, InvisibleFont()
     targets, sheets, drawn = list(writer.pages), {}, []
@@ -97,7 +97,7 @@ def _write(request: PdfRequest, path: Path, *, rewritten: bool) -> list[JobWarni
         if len(written) != len(targets):
             raise ValueError("its list of pages is damaged")
     warnings = [
-        JobWarning(code, message.format(format_ranges(old_layers[is_replaced])))
+        Finding(code, message.format(format_ranges(old_layers[is_replaced])))
         for is_replaced, (code, message) in _OLD_LAYER.items()
         if old_layers[is_replaced]
     ]

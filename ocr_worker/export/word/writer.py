@@ -14,14 +14,14 @@ from docx.oxml import OxmlElement
 from docx.shared import Inches
 from docx.table import _Cell
 
-from ocr_worker.checks.ink.tokens import words_by_line
 from ocr_worker.export.escaping import for_xml
-from ocr_worker.export.exports import Written
+from ocr_worker.export.exports import ExportInput
 from ocr_worker.export.word.equations import equation
 from ocr_worker.export.word.lists import Lists
 from ocr_worker.markup.inline import DISPLAY_FORMULA, Run, bare_latex, read_runs
 from ocr_worker.markup.lines import Line
 from ocr_worker.markup.stretches import Stretch
+from ocr_worker.markup.words import words_by_line
 from ocr_worker.model.document import NEW_PARAGRAPH, Block, Part
 from ocr_worker.model.region import ESTIMATE_NOTICE
 from ocr_worker.model.table import EMPTY_CELL, Cell, Table, spread
@@ -41,7 +41,7 @@ _ONLY_STYLES = re.compile(r"(?:[^<]|<(sup|sub|b|i|u|s|em|strong|del)>[^<]*</\1>|
 _MOST_COLUMNS = 63
 
 
-def word_file(written: Written) -> bytes:
+def word_file(written: ExportInput) -> bytes:
     writer = _Writer(written)
     for block in written.document.blocks:
         writer.add(block)
@@ -54,7 +54,7 @@ def word_file(written: Written) -> bytes:
 
 
 class _Writer:
-    def __init__(self, written: Written) -> None:
+    def __init__(self, written: ExportInput) -> None:
         self.document: Any = docx.Document()
         self.document.core_properties.author = self.document.core_properties.comments = ""
         self._pictures, self._lists = written.pictures, Lists(self.document)

@@ -20,7 +20,7 @@ from ocr_worker.platforms.http.keys import KeyCheck, keys_of
 from ocr_worker.platforms.http.metrics import Metrics
 from ocr_worker.platforms.http.uploads import Uploads
 from ocr_worker.platforms.json_worker import JsonWorker
-from ocr_worker.viewer.routes_page import routes_html
+from ocr_worker.viewer.forms import routes_html
 
 _state = APIRouter(tags=["state"])
 # About what the pages of one job take while they are in work.

@@ -25,7 +25,7 @@ from ocr_worker.platforms.other_services import ForeignRequest
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import cancel, off_loop
 from ocr_worker.settings import MEGABYTE
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.wire import Json, json_lines
 
 _Request = TypeVar("_Request", bound=ForeignRequest)
@@ -55,7 +55,7 @@ class Call:
     body: Body
     clean_up: contextlib.AsyncExitStack
     # What each of its jobs has beside its input.
-    order: Order = field(default_factory=lambda: Order(None, uuid.uuid4().hex[:12]))
+    order: JobRequest = field(default_factory=lambda: JobRequest(None, uuid.uuid4().hex[:12]))
 
     def source_for(self, path: Path) -> str:
         """The name under which this call's jobs can read a file."""
@@ -90,7 +90,7 @@ class Call:
         return await self.events(self.server.worker.stream(order, Collector(_CHUNK_BYTES, _CHUNK_BYTES // 2)), ending)
 
     async def answer(self, result: Json) -> Response:
-        self.server.metrics.count_warnings(result.get("warnings", ()))
+        self.server.metrics.count_result(result)
         if "error" in result:
             return self.server.refusal(self.request.scope["path"], result)
         # One page is encoded sooner than it could be handed to a thread.
@@ -116,7 +116,7 @@ class Call:
                     self.server.metrics.count_error(chunk["code"])
                     yield _event(error_body(path, chunk))
                     return
-                self.server.metrics.count_warnings(chunk.get("result", chunk).get("warnings", ()))
+                self.server.metrics.count_result(chunk.get("result", chunk))
                 yield _event(chunk)
                 waiting[0] = asyncio.ensure_future(anext(chunks, None))
 

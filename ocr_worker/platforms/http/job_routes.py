@@ -8,9 +8,9 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.model.result_keys import ExtractResult, ParseResult
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.findings import Finding
 from ocr_worker.options import ExtractFields, ParseFields
+from ocr_worker.output.schema import ExtractResult, ParseResult
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
 from ocr_worker.platforms.huggingface import job_input_of
@@ -79,7 +79,7 @@ async def _from_json(call: Call) -> Json:
         return job_input_of(await asyncio.to_thread(call.body.as_bytes))
     if isinstance(sent := await call.json(), dict):
         beside = sorted(sent.keys() - {"input", "s3Config", "id"})[:20] if "input" in sent else []
-        ignored = (JobWarning("unknown_field", f'"{name[:60]}" beside "input" was ignored.') for name in beside)
+        ignored = (Finding("unknown_field", f'"{name[:60]}" beside "input" was ignored.') for name in beside)
         call.order = replace(call.order, s3_config=sent.get("s3Config"), warnings=tuple(ignored))
         sent = sent.get("input", sent)
     return job_input_of(sent)

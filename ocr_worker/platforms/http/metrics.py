@@ -1,7 +1,5 @@
 """What /metrics counts."""
 
-from collections.abc import Iterable
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from ocr_worker.platforms.http.admission import AdmissionControl
@@ -27,6 +25,7 @@ class Metrics:
         self._tokens = counter("tokens", "Tokens of all engine requests.", "kind")
         self._stages = counter("stage_seconds", "Seconds in which a job had a page in this stage.", "stage")
         self._warnings = counter("warnings", "Warnings in results.", "code")
+        self._verdicts = counter("verdicts", "Results: verified, unchecked, review or failed.", "verdict")
         self._errors = counter("errors", "Requests that failed or were refused.", "code")
         self._seconds = Histogram(
             "job_seconds", "A job's whole time.", (), "ocr", registry=registry, buckets=_JOB_SECONDS
@@ -49,9 +48,12 @@ class Metrics:
         for stage, value in seconds.items():
             self._stages.labels(stage).inc(max(0, value))
 
-    def count_warnings(self, warnings: Iterable[Json]) -> None:
-        for warning in warnings:
+    def count_result(self, result: Json) -> None:
+        """As it is sent to the caller."""
+        for warning in result.get("warnings", ()):
             self._warnings.labels(warning["code"]).inc()
+        if "verdict" in result:
+            self._verdicts.labels(result["verdict"]).inc()
 
     def count_error(self, code: str) -> None:
         self._errors.labels(code).inc()

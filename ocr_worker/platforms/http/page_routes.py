@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import re
 import sys
 from dataclasses import replace
 from typing import cast
@@ -12,12 +11,12 @@ from starlette.responses import HTMLResponse
 
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.errors import WorkerError
-from ocr_worker.export.result import pdf_json, result_json
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page, Rotation
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ParseFields
+from ocr_worker.output.writer import parse_result, pdf_keys
 from ocr_worker.platforms.collector import Collector
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.job_routes import read_job_input
@@ -28,9 +27,8 @@ from ocr_worker.runtime.concurrency import off_loop
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.delivery import Parsed, Result
 from ocr_worker.tasks.services import Services
-from ocr_worker.viewer.document import warning_notes, without_places
-from ocr_worker.viewer.page import page_html
-from ocr_worker.viewer.try_page import try_page_html
+from ocr_worker.viewer.forms import try_page_html
+from ocr_worker.viewer.page import notes_html, page_html
 from ocr_worker.wire import Json
 
 router = APIRouter(include_in_schema=False)
@@ -75,23 +73,25 @@ class _View(JsonStream):
             picture = await decoders.decode(
                 job, render_preview, source, frame, decoders.options(cast(Rotation, page.rotation))
             )
-        entry = await off_loop(self._pages.page_json, page, options)
-        await self.chunks.put({"html": await off_loop(page_html, _reworded(page), picture), "page": entry})
+        entry = await off_loop(self._pages.next_page, page, options)
+        await self.chunks.put(
+            {"html": await off_loop(page_html, page, entry.verdict, picture), "page": entry.as_json()}
+        )
 
     async def finish(self, job: Job, result: Result) -> Json:
         assert isinstance(result, Parsed)
         reading, options = replace(result.reading, pdf=None), result.options.with_values(include_raw=False)
         if reading.summary.error:
             raise reading.summary.error
-        notes = warning_notes(without_places(map(_in_plain_words, reading.summary.warnings)))
-        last = {"html": notes, "result": await off_loop(result_json, reading, options), "pdf": ""}
+        notes = notes_html(map(_for_the_page, reading.summary.warnings))
+        last = {"html": notes, "result": await off_loop(lambda: parse_result(reading, options).as_json()), "pdf": ""}
         if not self._in_pieces:
-            return last | pdf_json(result.reading.pdf)
+            return last | pdf_keys(result.reading.pdf)
         # A browser stalls on one event of many megabytes.
         pdf = result.reading.pdf if isinstance(result.reading.pdf, bytes) else b""
         for start in range(0, len(pdf), _PDF_SLICE):
             await self.chunks.put({"pdf": base64.b64encode(pdf[start : start + _PDF_SLICE]).decode()})
-        by_page = await off_loop(result_json, reading, options.with_values(structure=False))
+        by_page = await off_loop(lambda: parse_result(reading, options.with_values(structure=False)).as_json())
         return last | {"by_page": by_page, "lacking": _what_is_lacking(reading)}
 
 
@@ -102,16 +102,6 @@ def _what_is_lacking(reading: Reading) -> str:
     return "; ".join(parts) or "see the warnings"
 
 
-def _reworded(page: Page) -> Page:
-    return replace(page, warnings=tuple(map(_in_plain_words, page.warnings)))
-
-
-def _in_plain_words(warning: JobWarning) -> JobWarning:
-    """The page has no job fields to send, so advice that names one is left out."""
-    sentences = [each for each in re.split(r"(?<=\.) ", warning.message) if not re.search(r'"[a-z_]+"|next_page', each)]
-    return replace(
-        warning,
-        message=" ".join(sentences)
-        or "The time for one file ran out." * (warning.code == "deadline")
-        or warning.message,
-    )
+def _for_the_page(finding: Finding) -> Finding:
+    """The page has no job fields to send, so the advice that names one is left out."""
+    return replace(finding, message="The time for one file ran out.") if finding.code == "deadline" else finding

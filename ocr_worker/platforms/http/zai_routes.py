@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.zai import sdk_server_json, zai_json
 from ocr_worker.model.results import Reading
+from ocr_worker.output.zai import sdk_server_json, zai_json
 from ocr_worker.platforms.http.calls import Call, CallResponse
 from ocr_worker.platforms.http.description import schema_of, takes
 from ocr_worker.platforms.other_services import ForeignRequest, read_pages

@@ -17,7 +17,7 @@ from ocr_worker.platforms.runpod.posts import JobPosts, Poster, current_job, und
 from ocr_worker.platforms.runpod.progress import ProgressReports
 from ocr_worker.platforms.runpod.streams import StreamedJob
 from ocr_worker.processes import exit_with_parent
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.tasks.routing import asks_to_stream
 from ocr_worker.wire import Json
 
@@ -51,7 +51,7 @@ async def answer(worker: JsonWorker, job: Json) -> Json:
     if not worker.services.settings.deployed:
         return await worker.run(job)
     progress = ProgressReports(import_runpod().serverless.progress_update, job)
-    result = await worker.run(replace(Order.of(job), progress=progress.report))
+    result = await worker.run(replace(JobRequest.of(job), progress=progress.report))
     await progress.finish()
     return result | {"refresh_worker": True} if worker.broken else result
 

@@ -9,7 +9,7 @@ from ocr_worker.platforms.json_result import with_warning
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod.ocr_route import answer_ocr_job, is_ocr_request
 from ocr_worker.settings import MEGABYTE
-from ocr_worker.tasks.delivery import Order
+from ocr_worker.tasks.delivery import JobRequest
 from ocr_worker.tasks.routing import asks_to_stream
 from ocr_worker.wire import Json, encode
 
@@ -35,7 +35,7 @@ class StreamedJob:
         room = int(0.85 * limit)
         # An event is JSON inside a JSON string, where escapes can double its size.
         chunk_bytes = CHUNK_BYTES // 2 - 20 if self._as_events else CHUNK_BYTES
-        source = self._worker.stream(Order.of(self._job), Collector(chunk_bytes, min(chunk_bytes, limit) // 10))
+        source = self._worker.stream(JobRequest.of(self._job), Collector(chunk_bytes, min(chunk_bytes, limit) // 10))
         async with contextlib.aclosing(source):
             async for chunk in source:
                 if chunk.get("type") == "done":

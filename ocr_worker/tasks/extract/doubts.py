@@ -1,4 +1,4 @@
-"""Which extracted values the second reader's findings bear on. Runs in the pool's processes.
+"""Which extracted values the checks of the parsed text confirm, and which ones their findings bear on.
 
 The values and the parsed text are two readings by the model, and either of them may be the wrong one.
 """
@@ -12,9 +12,9 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from ocr_worker.model.boxes import overlap
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
-from ocr_worker.model.pointers import leaves, shown, unsupported_values
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.pointers import leaves, printed_values, shown, unsupported_values
 from ocr_worker.tasks.extract.text_index import TextIndex, normalised
 from ocr_worker.wire import Json
 
@@ -23,12 +23,12 @@ NUMBER_CODES = ("number_doubted", "number_corrected", "number_missing")
 _FEWEST_DIGITS = 3
 
 
-def with_doubts(data: Any, evidence: Json, pages: Sequence[Page]) -> tuple[Json, list[JobWarning]]:
+def with_doubts(data: Any, evidence: Json, pages: Sequence[Page]) -> tuple[Json, list[Finding]]:
     """The evidence with the places that only the second reader knows, and the warnings about numbers."""
     values = {
         pointer: value for pointer, value in leaves(data) if not isinstance(value, bool) and _digits(shown(value))
     }
-    evidence, warnings = dict(evidence), dict[str, JobWarning]()
+    evidence, warnings = dict(evidence), dict[str, Finding]()
     unsupported, missing = [each for each in unsupported_values(data, evidence) if each in values], []
     for found in (each for page in pages for each in page.all_warnings() if each.code in NUMBER_CODES and each.box):
         written, printed = (TextIndex([normalised(each or "")]) for each in (found.text, found.second_reading))
@@ -60,11 +60,41 @@ def with_doubts(data: Any, evidence: Json, pages: Sequence[Page]) -> tuple[Json,
     return evidence, [*warnings.values(), *missing]
 
 
+def at_its_values(found: Finding, data: Any, evidence: Json) -> list[Finding]:
+    """Invented words become a doubt about each value whose evidence they are. Any other finding stays as it is."""
+    if found.code != "words_without_ink" or not found.text:
+        return [found]
+    invented = TextIndex([normalised(found.text)])
+    on_its_page = (each for each in leaves(data) if (evidence.get(each[0]) or {}).get("page") == found.page)
+    return [replace(found, pointer=pointer) for pointer, value in on_its_page if invented.find(value)] or [found]
+
+
+def confirmed_values(data: Any, evidence: Json, pages: Sequence[Page]) -> frozenset[str]:
+    """The pointers of the values whose evidence consists of confirmed words."""
+    regions = {page.number: page.regions for page in pages}
+
+    def is_confirmed(value: Any, place: Json) -> bool:
+        there = [
+            (region, word)
+            for region in regions[place["page"]]
+            if overlap(region.box, place["bbox_2d"])
+            for word in region.words or ()
+            if word.box and 2 * overlap(word.box, place["bbox_2d"]) > overlap(word.box, word.box)
+        ]
+        numbers = [word.number for _, word in there if _digits(word.text)]
+        has_its_numbers = bool(numbers) or not _digits(shown(value))
+        words_fit = all(region.ink == "matched" for region, word in there if not _digits(word.text))
+        return bool(there) and has_its_numbers and words_fit and set(numbers) <= {"confirmed"}
+
+    values = printed_values(data).items()
+    return frozenset(key for key, value in values if (place := evidence.get(key)) and is_confirmed(value, place))
+
+
 def _digits(text: str | None) -> str:
     return re.sub(r"\D", "", normalised(text or ""))
 
 
-def _stands_at(place: Json | None, found: JobWarning) -> bool:
+def _stands_at(place: Json | None, found: Finding) -> bool:
     return bool(
         place
         and found.box
@@ -73,7 +103,7 @@ def _stands_at(place: Json | None, found: JobWarning) -> bool:
     )
 
 
-def _doubt(pointer: str, value: Any, found: JobWarning) -> JobWarning:
+def _doubt(pointer: str, value: Any, found: Finding) -> Finding:
     message = f"{pointer} is {shown(value):.80}, and the second reader finds {found.second_reading} in the print."
     return replace(
         found,
@@ -86,7 +116,7 @@ def _doubt(pointer: str, value: Any, found: JobWarning) -> JobWarning:
     )
 
 
-def _near_misses(values: Json, evidence: Json, pages: Sequence[Page]) -> Iterator[tuple[str, JobWarning]]:
+def _near_misses(values: Json, evidence: Json, pages: Sequence[Page]) -> Iterator[tuple[str, Finding]]:
     """Values that stand nowhere, but are one digit off a confirmed number which no other value has."""
     if not values:
         return
@@ -95,7 +125,7 @@ def _near_misses(values: Json, evidence: Json, pages: Sequence[Page]) -> Iterato
         taken[place["page"]].append(place)
     for page in pages:
         for word in (word for region in page.regions for word in region.words or () if word.number == "confirmed"):
-            found = JobWarning("number_doubted", "", page.number, box=word.box, second_reading=word.text)
+            found = Finding("number_doubted", "", page.number, box=word.box, second_reading=word.text)
             if not any(_stands_at(place, found) for place in taken[page.number]):
                 free.append((_digits(word.text), found))
     for pointer, value in values.items():

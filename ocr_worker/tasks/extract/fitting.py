@@ -7,8 +7,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.pointers import child_pointer, leaves
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.wire import Json
 
 _EMPTY_VALUES: tuple[Any, ...] = (None, "", [])
@@ -17,7 +17,7 @@ _EMPTY_VALUES: tuple[Any, ...] = (None, "", [])
 @dataclass(frozen=True)
 class Fitted:
     data: Any
-    warnings: tuple[JobWarning, ...]
+    warnings: tuple[Finding, ...]
     # What still does not fit, if anything.
     violation: str | None
 
@@ -40,7 +40,7 @@ def fit(data: Any, schema: Json, *, joined: bool) -> Fitted:
 class _Fitter:
     validator: Any
     joined: bool
-    warnings: list[JobWarning] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
 
     def fit(self, value: Any, rule: Any, pointer: str) -> Any:
         if not isinstance(rule, dict) or not isinstance(value, dict | list) or self._is_valid(value, rule):
@@ -79,7 +79,7 @@ class _Fitter:
             message = (
                 f"{pointer or 'The list'} may have {most} items, so {len(extra)} more were left out: {listed:.500}"
             )
-            self.warnings.append(JobWarning("items_dropped", message))
+            self.warnings.append(Finding("items_dropped", message))
             return items[: int(most)]
         return items
 

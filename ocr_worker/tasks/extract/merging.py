@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ocr_worker.model.findings import Candidate, Finding
 from ocr_worker.model.page import Page
-from ocr_worker.model.pointers import child_pointer, leaves
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.pointers import child_pointer, leaves, shown
 
 _ABSENT = (None, "")
 
@@ -18,7 +18,7 @@ class Merged:
     data: Any = None
     # The page that each value came from, by JSON pointer.
     origins: dict[str, int] = field(default_factory=dict)
-    warnings: list[JobWarning] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
 
     def add(self, held: Any, new: Any, page: int, pointer: str = "") -> Any:
         if isinstance(new, dict) and isinstance(held, dict | None):
@@ -40,7 +40,12 @@ class Merged:
             return new
         if new != held:
             message = f"{pointer} is {held!r:.80} on an earlier page and {new!r:.80} on this one. The first is kept."
-            self.warnings.append(JobWarning("values_disagree", message, page))
+            candidates = (Candidate(self.origins.get(pointer, page), held), Candidate(page, new))
+            self.warnings.append(
+                Finding(
+                    "values_disagree", message, page, second_reading=shown(new), pointer=pointer, candidates=candidates
+                )
+            )
         return held
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.pointers import child_pointer
-from ocr_worker.model.results import Record
-from ocr_worker.model.warnings import JobWarning
+from ocr_worker.model.results import Record, RuleOutcome
 from ocr_worker.tasks.extract.numbers import amount_of
 from ocr_worker.tasks.extract.rule_syntax import CHECK_DIGITS, Call, Field, Path, Rule, Term, list_of
 from ocr_worker.tasks.extract.text_index import normalised
@@ -20,12 +20,12 @@ _CONTEXT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
 _MOST_NAMED = 12
 # The indexes of one item in each list along a path.
 Row = tuple[int, ...]
-# For each sum: its total, or None if a value is missing; and the values that it used.
-_Sums = dict[tuple[Call, Row], tuple[Decimal | None, dict[str, Any]]]
+# For each sum: its total and the values that it used, or the pointer of a value that is missing.
+_Sums = dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]] | str]
 
 
 class _Missing(Exception):
-    """A value is absent, or is no number."""
+    """The value at this pointer is absent, or is no number."""
 
 
 class _FirstRow(Exception):
@@ -34,23 +34,22 @@ class _FirstRow(Exception):
 
 def with_checks(record: Record, rules: Sequence[Rule]) -> Record:
     """With the outcome of these rules in place of any earlier one."""
-    checks, warnings = [], [each for each in record.warnings if each.code != "check_failed"]
+    checks, warnings = [], [each for each in record.warnings if each.code not in ("check_failed", "check_not_run")]
     for rule in rules:
         # "1.250" may have a decimal point or a thousands mark, and a document keeps to one of the two.
-        passed, failures = _outcome(rule, record.data, decimal_comma=False)
-        if failures:
+        passed, findings = _outcome(rule, record.data, decimal_comma=False)
+        if passed is False:
             other = _outcome(rule, record.data, decimal_comma=True)
-            passed, failures = other if len(other[1]) < len(failures) else (passed, failures)
-        checks.append({"rule": rule.text, "passed": passed})
-        for message, pointers in failures:
-            pages = (place["page"] for each in pointers if (place := record.evidence.get(each)))
-            warnings.append(JobWarning("check_failed", message, next(pages, None), pointers=pointers))
+            passed, findings = other if other[0] is not False or len(other[1]) < len(findings) else (passed, findings)
+        checks.append(RuleOutcome(rule.text, passed))
+        for finding in findings:
+            pages = (place["page"] for each in finding.all_pointers if (place := record.evidence.get(each)))
+            warnings.append(replace(finding, page=next(pages, None), rule=rule.text))
     return replace(record, checks=tuple(checks), warnings=tuple(warnings))
 
 
-def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None, list[tuple[str, tuple[str, ...]]]]:
-    """Each failure is a message and its values' pointers."""
-    failures, has_missing, has_passed = [], False, False
+def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None, list[Finding]]:
+    failures, missing, could_run, has_passed = [], list[str](), True, False
     sums: _Sums = {}
     for row in _rows(data, list_of(rule.term), ()):
         values = _Values(data, decimal_comma, sums)
@@ -59,15 +58,22 @@ def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None
                 why = _why_not(rule, values, row)
         except _FirstRow:
             continue
-        except (_Missing, ArithmeticError):
-            has_missing = True
+        except (_Missing, ArithmeticError) as error:
+            missing, could_run = missing + list(error.args if isinstance(error, _Missing) else ()), False
+            del missing[_MOST_NAMED:]
             continue
         has_passed |= not why
         if why:
             named = [f"{pointer} is {value!s:.40}" for pointer, value in values.used.items()]
             more = f", and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)
-            failures.append((f"{rule.text} fails: {why}. {', '.join(named[:_MOST_NAMED])}{more}.", tuple(values.used)))
-    return False if failures else None if has_missing or not has_passed else True, failures
+            message = f"{rule.text} fails: {why}. {', '.join(named[:_MOST_NAMED])}{more}."
+            failures.append(Finding("check_failed", message, pointers=tuple(values.used)))
+    if failures or (could_run and has_passed):
+        return not failures, failures
+    pointers = tuple(dict.fromkeys(missing))
+    why = "it has no rows to work on" if could_run else "it divides by zero"
+    why = f"there is no usable value at {', '.join(pointers)}" if pointers else why
+    return None, [Finding("check_not_run", f"{rule.text} could not be checked: {why}.", pointers=pointers or None)]
 
 
 def _why_not(rule: Rule, values: "_Values", row: Row) -> str:
@@ -146,7 +152,7 @@ class _Values:
     def raw(self, path: Path, row: Row) -> Any:
         pointer, value = _find(self.data, path, row)
         if value is None or isinstance(value, bool | dict | list) or not str(value).strip():
-            raise _Missing
+            raise _Missing(pointer)
         self.used[pointer] = value
         return value
 
@@ -161,7 +167,7 @@ class _Values:
                 else Decimal(str(value))
             )
             if amount is None:
-                raise _Missing
+                raise _Missing(_find(self.data, term.path, row)[0])
             return amount
         first, *others = term.arguments
         if term.name == "sum":
@@ -181,14 +187,17 @@ class _Values:
     def _sum(self, term: Call, row: Row) -> Decimal:
         (each,), outer = term.arguments, row[: list_of(term).count(None)]
         if (term, outer) not in self.sums:
-            own = replace(self, used={})
-            self.sums[term, outer] = None, {}
-            if isinstance(_find(self.data, list_of(each)[:-1], outer)[1], list):
+            own, (pointer, items) = replace(self, used={}), _find(self.data, list_of(each)[:-1], outer)
+            try:
                 numbers = (own.number(each, inner) for inner in _rows(self.data, list_of(each), outer))
-                self.sums[term, outer] = sum(numbers, Decimal(0)), own.used
-        total, used = self.sums[term, outer]
-        if total is None:
-            raise _Missing
+                self.sums[term, outer] = (sum(numbers, Decimal(0)), own.used) if isinstance(items, list) else pointer
+            except _Missing as error:
+                self.sums[term, outer] = error.args[0]
+            except (ArithmeticError, _FirstRow):
+                self.sums[term, outer] = pointer
+        if isinstance(known := self.sums[term, outer], str):
+            raise _Missing(known)
+        total, used = known
         # A sum that many rows share would make each of them name all the others.
         self.used |= used if outer == row else {}
         return total

@@ -18,9 +18,9 @@ from ocr_worker.errors import (
     UnusableAnswer,
     WorkerError,
 )
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Extraction, Reading
-from ocr_worker.model.warnings import JobWarning
 from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.rendering.barcodes import has_only_barcodes, read_barcodes
 from ocr_worker.rendering.crops import strip_as_crop
@@ -31,7 +31,7 @@ from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.delivery import Parsed
 from ocr_worker.tasks.extract import schemas
 from ocr_worker.tasks.extract.grammar import for_grammar
-from ocr_worker.tasks.extract.records import Recorder, read_wanted, with_schema
+from ocr_worker.tasks.extract.records import RecordBuilder, read_spec, with_schema
 from ocr_worker.tasks.parse import DEADLINE, Parse
 from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
@@ -41,7 +41,7 @@ from ocr_worker.wire import Json
 async def extract(services: Services, job: Job, fields: ExtractFields) -> Extraction | Parsed:
     if services.profile.extract_prompt is None:
         raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
-    wanted = await with_schema(services.decoders.pool, job, read_wanted, fields)
+    wanted = await with_schema(services.decoders.pool, job, read_spec, fields)
     selection = await open_selection(services, job, fields)
     check_numbers, warnings = await _whether_to_check_numbers(services, fields)
     parse_fields = ParseFields(rotate=fields.rotate, words=True, check_numbers=check_numbers)
@@ -61,11 +61,11 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
         if pages and all(each.answers is None for each in pages):
             summary = replace(summary, error=pages[0].error)
         return Parsed(Reading(tuple(pages), summary), parse_fields.with_values(**page_data))
-    extraction = await Recorder(services.decoders.pool, job, wanted).extraction(pages, summary, len(parsed))
+    extraction = await RecordBuilder(services.decoders.pool, job, wanted).extraction(pages, summary, len(parsed))
     return replace(extraction, summary=replace(extraction.summary, timings=job.timings()))
 
 
-async def _whether_to_check_numbers(services: Services, fields: ExtractFields) -> tuple[bool, list[JobWarning]]:
+async def _whether_to_check_numbers(services: Services, fields: ExtractFields) -> tuple[bool, list[Finding]]:
     """A job that did not ask for the check does not fail for want of it."""
     asked_for, reader = fields.with_settings(services.settings).check_numbers, services.second_reader
     if not fields.evidence or not (reader.is_on_disk if asked_for is None else asked_for):
@@ -75,7 +75,7 @@ async def _whether_to_check_numbers(services: Services, fields: ExtractFields) -
     except SecondReaderUnavailable as error:
         if asked_for:
             raise
-        return False, [JobWarning("numbers_unchecked", f"The numbers were not checked: {error}")]
+        return False, [Finding("numbers_unchecked", f"The numbers were not checked: {error}")]
     return True, []
 
 

@@ -1,0 +1,159 @@
+"""Applying corrections to a parsed page."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ocr_worker.markup.words import joined, printed_words, with_word_replaced
+from ocr_worker.model.boxes import Box, overlap
+from ocr_worker.model.findings import Finding
+from ocr_worker.model.page import Page, coverage_of
+from ocr_worker.model.region import Region, Word, worst_number
+from ocr_worker.model.results import Reading
+from ocr_worker.model.verdicts import Coverage
+from ocr_worker.output.corrections import Correction, accepted_keys
+from ocr_worker.reading.order import with_inserted
+from ocr_worker.results.corrections.places import box_of, find_places, place_of
+
+
+def corrected_reading(reading: Reading, corrections: Sequence[Correction]) -> Reading:
+    pages, unplaced = {page.number: page for page in reading.pages}, list[Correction]()
+    for each in (correction for correction in corrections if not correction.accepts):
+        if page := corrected_page(pages[each.page], each, corrections) if each.page in pages else None:
+            pages[each.page] = page
+            unplaced = [earlier for earlier in unplaced if not _is_followed_by(earlier, each)]
+        elif each.old != each.new:
+            unplaced.append(each)
+    corrected = replace(reading, pages=tuple(pages.values()), accepted=accepted_keys(corrections))
+    return corrected.with_warnings(*(each.unplaced() for each in unplaced))
+
+
+def _is_followed_by(earlier: Correction, later: Correction) -> bool:
+    """The later one changed the same words again, so a reading that has its outcome needs neither."""
+    labels = [each.anchor and each.anchor.labels for each in (earlier, later)]
+    return (earlier.page, earlier.new, labels[0]) == (later.page, later.old, labels[1])
+
+
+def corrected_page(page: Page, correction: Correction, corrections: Sequence[Correction] = ()) -> Page | None:
+    """None if it has no place there. A page that has the new words already stays as it is."""
+    if not correction.old:
+        return _with_addition(page, correction)
+    if not (place := place_of(page, correction, corrections)):
+        return None
+    if place not in find_places(page, correction.old):
+        return page
+    if not (changed := _with_words(region := page.regions[place.region], place.words, correction.new)):
+        return None
+    regions = (*page.regions[: place.region], changed, *page.regions[place.region + 1 :])
+    return replace(page, regions=regions, coverage=_coverage_after(page.coverage, region, place.words, correction.new))
+
+
+def _coverage_after(coverage: Coverage, region: Region, indexes: range, new: str) -> Coverage:
+    """A person has confirmed the new words. Of the old ones, those with a doubt were not confirmed."""
+    old = Coverage.of(printed_words(region.text)[indexes.start : indexes.stop], confirmed=True)
+    for each in (each for each in region.warnings if each.word in indexes and each.severity == "doubt"):
+        doubted = Coverage.of(printed_words(each.text or ""), confirmed=True)
+        if each.code == "number_doubted":
+            old = replace(old, numbers_confirmed=old.numbers_confirmed - doubted.numbers)
+        else:
+            old = replace(old, words_confirmed=old.words_confirmed - doubted.words)
+    return (coverage + Coverage.of(printed_words(new), confirmed=True)).changed(old, -1)
+
+
+def _with_words(region: Region, indexes: range, new: str) -> Region | None:
+    """None if the new words cannot be written there as plain text."""
+    old_words, new_words = printed_words(region.text)[indexes.start : indexes.stop], printed_words(new)
+    if "".join("".join(new_words).split()) != "".join(new.split()):
+        return None
+    # Words that stay are left as they are, and so in their cells.
+    same_start = len(
+        list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(old_words[:-1], new_words, strict=False)))
+    )
+    old_rest, new_rest = old_words[same_start:], new_words[same_start:]
+    while len(old_rest) > 1 and new_rest and old_rest[-1] == new_rest[-1]:
+        old_rest, new_rest = old_rest[:-1], new_rest[:-1]
+    replacements = new_rest if len(old_rest) == len(new_rest) else [joined(new_rest), *[""] * (len(old_rest) - 1)]
+    text: str | None = region.text
+    for offset, word in reversed(list(enumerate(replacements))):
+        if (
+            word != old_rest[offset]
+            and (text := with_word_replaced(text or "", indexes.start + same_start + offset, word)) is None
+        ):
+            return None
+    shift = len(new_words) - len(old_words)
+    warnings = [
+        replace(each, word=each.word + shift) if each.word is not None and each.word >= indexes.stop else each
+        for each in region.warnings
+        if each.word not in indexes
+    ]
+    changed = replace(region, text=text or "", warnings=tuple(warnings), words=_new_words(region, indexes, new_words))
+    if region.numbers == "doubted" and not any(each.code == "number_doubted" for each in warnings):
+        return replace(changed, numbers=worst_number(changed.words) if changed.words else "unchecked")
+    return changed
+
+
+def _new_words(region: Region, indexes: range, texts: Sequence[str]) -> tuple[Word, ...] | None:
+    """They take the boxes of the old ones. A person has now checked their numbers."""
+    if region.words is None:
+        return None
+    old = region.words[indexes.start : indexes.stop]
+    boxes = [each.box for each in old] if len(old) == len(texts) else _shared(box_of(region, indexes), texts)
+    is_checked = any(each.number for each in old)
+    new = (
+        Word(text, box, number="confirmed" if is_checked and any(map(str.isdecimal, text)) else None)
+        for text, box in zip(texts, boxes, strict=True)
+    )
+    return (*region.words[: indexes.start], *new, *region.words[indexes.stop :])
+
+
+def _shared(box: Box, texts: Sequence[str]) -> list[Box]:
+    left, top, right, bottom = box
+    ends = list(itertools.accumulate(map(len, texts), initial=0))
+    cuts = [left + round((right - left) * each / (ends[-1] or 1)) for each in ends]
+    return [(start, top, end, bottom) for start, end in itertools.pairwise(cuts)]
+
+
+def _with_addition(page: Page, correction: Correction) -> Page | None:
+    """The print that the text lacked becomes a region of its own, unless a new reading has it."""
+    if not (correction.box and correction.anchor):
+        return None
+    box = correction.anchor.box_after(correction.box, page.rotation)
+
+    def is_earlier(region: Region) -> bool:
+        """An earlier decision on the same print, whose place this one takes."""
+        return (region.source, region.box) == ("correction", box)
+
+    kept = tuple(itertools.filterfalse(is_earlier, page.regions))
+    coverage = page.coverage.changed(coverage_of(filter(is_earlier, page.regions)), -1)
+    is_decided_again, page = kept != page.regions, replace(page, regions=kept, coverage=coverage)
+
+    def others(warnings: Sequence[Finding]) -> tuple[Finding, ...]:
+        return tuple(
+            each
+            for each in warnings
+            if not (each.kind.lacks_text and each.box and 2 * overlap(each.box, box) > overlap(each.box, each.box))
+        )
+
+    settled = replace(
+        page,
+        warnings=others(page.warnings),
+        regions=tuple(replace(each, warnings=others(each.warnings)) for each in page.regions),
+    )
+    may_be_read = settled == page and not is_decided_again
+    is_read = may_be_read and any(
+        overlap(box_of(page.regions[each.region], each.words), box) for each in find_places(page, correction.new)
+    )
+    if is_read or not correction.new:
+        return settled
+    others_there = (word.box for region in page.regions for word in region.words or () if word.box)
+    if may_be_read and any(2 * overlap(each, box) > overlap(each, each) for each in others_there):
+        return None
+    texts = printed_words(correction.new)
+    words = (
+        tuple(map(Word, texts, _shared(box, texts))) if any(each.words is not None for each in page.regions) else None
+    )
+    added = Region(
+        "text", "paragraph", "stray_text", box, status="ok", text=correction.new, source="correction", words=words
+    )
+    regions = tuple(with_inserted(settled.regions, [added]))
+    return replace(settled, regions=regions, coverage=settled.coverage + added.coverage())

@@ -1,0 +1,1 @@
+"""An output folder, on a disk or in a bucket."""

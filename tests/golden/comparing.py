@@ -1,0 +1,41 @@
+"""What a later release may add to an answer."""
+
+import csv
+import io
+import json
+
+NEW_COLUMNS = ("_verdict", "_why")
+
+
+def as_json(value):
+    """In Python, True equals 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def without_new_keys(now, released):
+    if isinstance(now, dict) and isinstance(released, dict):
+        if "errors" in released:
+            # The command line may also say more on standard error.
+            now = now | {"errors": [line for line in now["errors"] if line in released["errors"]]}
+        return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
+    if isinstance(now, str) and isinstance(released, str) and released.startswith('{"text"'):
+        # A file of chunks.
+        lines = without_new_keys(*([json.loads(line) for line in each.splitlines()] for each in (now, released)))
+        return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in lines)
+    if isinstance(now, str) and now.startswith("\ufeff_document"):
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+            without_new_columns(list(csv.reader(io.StringIO(now))))
+        )
+        return text.getvalue()
+    if isinstance(now, list) and now and isinstance(now[0], list) and now[0][:1] == ["_document"]:
+        return without_new_columns(now)
+    if isinstance(now, list) and '"type": "left_out"' not in as_json(released):
+        # The first two releases did not send this chunk of a stream.
+        now = [each for each in now if not (isinstance(each, dict) and each.get("type") == "left_out")]
+    if isinstance(now, list) and isinstance(released, list) and len(now) == len(released):
+        return list(map(without_new_keys, now, released))
+    return now
+
+
+def without_new_columns(rows):
+    return [[cell for name, cell in zip(rows[0], row, strict=True) if name not in NEW_COLUMNS] for row in rows]
