@@ -16,7 +16,7 @@ run: engine
 	@$(BIN)/python handler.py $(ARGS)
 
 test: lint engine-for-tests
-	$(PYTEST) --numprocesses=3 -m "not slow" $(ARGS)
+	$(PYTEST) --numprocesses=4 -m "not slow" $(ARGS)
 
 # The tests that take minutes each: a real model on the public documents, a restart of vLLM, and an install with pip.
 test-slow: engine-for-tests
@@ -46,8 +46,8 @@ soak: $(READY)
 
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
-	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/test_fuzz.py tests/test_markdown.py tests/test_rendered_markdown.py \
-		tests/test_collector.py tests/test_structure.py tests/test_chunks.py tests/test_ink.py tests/test_left_out.py
+	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/end_to_end/test_fuzz.py tests/export/test_region_markdown.py tests/export/test_markdown.py \
+		tests/platforms/test_collector.py tests/structure/test_assembly.py tests/export/test_chunks.py tests/checks/test_ink_check.py tests/structure/test_running_headers.py
 
 # ARGS is a folder in olmOCR-bench's format.
 score: engine

@@ -50,7 +50,9 @@ class MemoryStore:
     """One bucket, with no checks. moto takes minutes to list 100,000 objects."""
 
     def __init__(self):
-        self.objects, self.requests, self._keys, self._metadata = {}, Counter(), [], {}
+        self.objects, self.requests, self._keys = {}, Counter(), []
+        # Given each request for an object first. It may answer in the store's place.
+        self.interfere = None
 
     def put(self, key, data):
         if key not in self.objects:
@@ -64,7 +66,10 @@ class MemoryStore:
         return application
 
     async def _list(self, request):
-        prefix, after = request.query.get("prefix", ""), request.query.get("continuation-token")
+        prefix, after = (
+            request.query.get("prefix", ""),
+            request.query.get("continuation-token") or request.query.get("start-after"),
+        )
         start = bisect.bisect(self._keys, after) if after else bisect.bisect_left(self._keys, prefix)
         keys = [each for each in self._keys[start : start + 1000] if each.startswith(prefix)]
         entries = "".join(
@@ -84,13 +89,14 @@ class MemoryStore:
     async def _object(self, request):
         key = request.match_info["key"]
         self.requests[request.method, key.partition("/")[0]] += 1
+        if self.interfere and (answer := await self.interfere(request)) is not None:
+            return answer
         if request.method == "PUT":
             self.put(key, await request.read())
-            self._metadata[key] = {name: each for name, each in request.headers.items() if "-meta-" in name.lower()}
         elif request.method == "DELETE" and self.objects.pop(key, None):
             del self._keys[bisect.bisect_left(self._keys, key)]
+            return web.Response(status=204)
         elif key not in self.objects:
             return web.Response(status=404, text="<Error><Code>NoSuchKey</Code></Error>")
-        elif request.method == "HEAD":
-            return web.Response(headers={"ETag": self.objects[key][1], **self._metadata.get(key, {})})
-        return web.Response(body=self.objects[key][0] if request.method == "GET" else b"")
+        data, etag = self.objects[key]
+        return web.Response(body=data if request.method == "GET" else b"", headers={"ETag": etag})

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ocr_worker.cli.main import main
 from stand_ins.pages import coded_image, file_bytes
 
 COMMAND = Path(sys.executable).with_name("ocr-worker")
+STORED = Path(__file__).with_name("stored")
 
 
 def run(*arguments):
@@ -79,3 +81,8 @@ def png(number):
 
 def report(folder="out"):
     return json.loads(Path(folder, "report.json").read_bytes())
+
+
+def copy_stored(name):
+    """A folder that a release wrote, into the current one."""
+    shutil.copytree(STORED / name, ".", dirs_exist_ok=True)

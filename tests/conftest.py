@@ -17,6 +17,8 @@ from stand_ins.replay import SHARED
 from stand_ins.servers import FileServer, Server, eventually, free_port
 from tests.rig import Rig, serving
 
+pytest_plugins = ["tests.buckets"]
+
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -36,8 +38,16 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     # The files that take longest start first, so that none is left running alone at the end.
-    names = ("test_real_", ("test_runpod", "test_supervision", "test_golden", "test_soak", "test_cli", "test_http"))
-    items.sort(key=lambda item: [not item.path.name.startswith(each) for each in names])
+    first = (
+        "test_real_",
+        "test_supervisor",
+        "test_loop",
+        "test_packaging",
+        "test_manual",
+        "test_number",
+        "test_golden",
+    )
+    items.sort(key=lambda item: (not item.path.name.startswith(first), not item.path.name.startswith(first[0])))
 
 
 @pytest.hookimpl(wrapper=True)

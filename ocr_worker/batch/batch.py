@@ -96,11 +96,9 @@ class Batch(Visitor):
         run = self._run
         refresh = None if self.cannot_store or not run.store else Refresh(run.store, opener, run.listener)
         # Other shards may be writing their documents.
-        if refresh and not run.share:
+        if refresh and run.account and self.is_reported and not run.share:
             with self._writing("the outputs"):
-                report = await refresh.documents()
-                if run.account and self.is_reported:
-                    run.account.content = report
+                run.account.content = await refresh.documents(report=run.account.content)
         for path in filter(None, (run.csv, run.xlsx)):
             with self._writing(printable(path)):
                 if run.store:

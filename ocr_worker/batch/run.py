@@ -140,7 +140,7 @@ class Run:
 
     def stamp_of(self, outermost: Input) -> str:
         """The same only for the same file, asked for in the same way. Empty where the file's own is not known."""
-        text = f"{outermost.address} {outermost.stamp} {self._asked}".encode(errors="replace")
+        text = f"{outermost.address} {outermost.stamp} {outermost.is_named} {self._asked}".encode(errors="replace")
         return hashlib.sha256(text).hexdigest()[:20] if outermost.stamp and not outermost.only else ""
 
     def placed(self, document: Input) -> Input:

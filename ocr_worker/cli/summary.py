@@ -58,10 +58,10 @@ def sum_up(outcomes: Sequence[Outcome], totals: RunTotals, store: Store | None) 
         f"{len(complete)} complete ({sum(each.from_earlier_run for each in complete)} from an earlier run), "
         f"{incomplete} incomplete, {len(outcomes) - len(complete) - incomplete} failed; {warned} with warnings."
     )
+    say(f"Verdicts: {', '.join(f'{totals.verdicts.get(each, 0):,} {each}' for each in reversed(WORST_FIRST))}.")
     rate = f" in {duration(totals.seconds)}, {totals.pages_per_second or 0:.3g} pages a second" * bool(totals.pages)
     cost = "; --dollars-per-hour gives the cost" if totals.dollars is None else f", {dollars(totals.dollars)}"
     say(f"Read {counted(totals.pages, 'page')}{rate}: {counted(totals.tokens, 'token')}{cost}.")
-    say(f"Verdicts: {', '.join(f'{totals.verdicts.get(each, 0):,} {each}' for each in reversed(WORST_FIRST))}.")
     nouns = Counter(each.kind.counted_as for one in outcomes for each in _findings(one) if each.severity == "doubt")
     others = nouns.pop("", 0)
     counts = [counted(nouns[each.counted_as], each.counted_as) for each in KINDS.values() if nouns[each.counted_as]]

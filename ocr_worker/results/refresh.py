@@ -37,9 +37,9 @@ class Refresh:
     left_stale: dict[str, str] = field(default_factory=dict)
     has_rewritten: bool = False
 
-    async def documents(self, names: Iterable[DocumentName] = ()) -> ReportContent:
+    async def documents(self, names: Iterable[DocumentName] = (), report: ReportContent | None = None) -> ReportContent:
         """The files and the row of each document that has changed since the report, and of `names`."""
-        report = await asyncio.to_thread(read_report, self.store)
+        report = report or await asyncio.to_thread(read_report, self.store)
         rows, briefs = report.documents, dict[DocumentName, tuple[str, Brief]]()
         for name, task in dict.fromkeys([*names, *await asyncio.to_thread(self._changed, rows)]):
             try:

@@ -14,7 +14,6 @@ from ocr_worker.model.page import Page
 from ocr_worker.output.reader import reading_of
 from ocr_worker.output.schema import ParseResult
 from ocr_worker.output.stored import StoredResult
-from ocr_worker.rendering.pages import render_preview
 from ocr_worker.results.opening import read_result
 from ocr_worker.results.sources import SourceOpener, SourceRequest
 from ocr_worker.runtime.concurrency import gather_all
@@ -64,7 +63,7 @@ class View:
         self._indexes: dict[Path, Path] = {}
         rows = {each: await asyncio.to_thread(list, self._rows_in(each)) for each in arguments if each.is_dir()}
         paths = [
-            *self._indexes,
+            *sorted(self._indexes),
             *(each for each in arguments if each not in rows and self._is_readable(each, arguments)),
         ]
         if len(paths) > 1 and (self.opener.has_one_source or self.output):
@@ -190,6 +189,9 @@ def _pictures_key(stored: StoredResult) -> str:
 
 async def _pictures(source: OpenDocument, stored: StoredResult) -> dict[int, str]:
     """By page number."""
+    # Imported here, so that a run which draws nothing loads no OpenCV.
+    from ocr_worker.rendering.pages import render_preview
+
     decoders, frames, rotations = source.decoders, dict(enumerate(source.source.frames, 1)), stored.page_rotations()
     numbers = [number for number in rotations if number in frames]
     previews = (

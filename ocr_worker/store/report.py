@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import ValidationError
 
-from ocr_worker.output.stored import FORMAT_VERSION, read_versioned
+from ocr_worker.output.stored import FORMAT_VERSION
 from ocr_worker.store.backend import STATE
-from ocr_worker.store.manifest import digest_of
+from ocr_worker.store.manifest import Manifest, digest_of
 from ocr_worker.store.names import REPORT
 from ocr_worker.store.rows import ReportContent, RunTotals
 from ocr_worker.store.store import Store
@@ -25,12 +25,14 @@ def read_report(store: Store) -> ReportContent:
 
 
 def write_report(store: Store, report: ReportContent) -> None:
-    earlier = None
-    if store.has(REPORT) and not store.manifest(REPORT):
-        # One of format 1 is known only by its form.
-        held = read_versioned(store.backend.read(REPORT), REPORT)
-        earlier = file_manifest(REPORT, digest_of(_as_file(held)) if _if_ours(held) else None)
-    store.write_file(REPORT, _as_file(report.as_json() | {"format_version": FORMAT_VERSION}), earlier=earlier)
+    with store.backend.locked():
+        if not (manifest := store.manifest(REPORT) if store.has(REPORT) else Manifest()):
+            # One of format 1 is known only by its form.
+            held = store.read_json(REPORT)
+            manifest = file_manifest(REPORT, digest_of(_as_file(held)) if _if_ours(held) else None)
+        store.write_files(
+            REPORT, manifest, {REPORT: _as_file(report.as_json() | {"format_version": FORMAT_VERSION})}, ""
+        )
 
 
 def write_share(store: Store, name: str, report: ReportContent, *, is_last: bool) -> None:

@@ -130,12 +130,10 @@ class Store:
             self.backend.delete(self.state_of(_HALF_WRITTEN, owner))
         return manifest
 
-    def write_file(
-        self, name: str, content: bytes | Path, made_from: str = "", earlier: Manifest | None = None
-    ) -> None:
-        """For a file that belongs to no document. `earlier` stands in for a manifest that it does not have yet."""
+    def write_file(self, name: str, content: bytes | Path, made_from: str = "") -> None:
+        """For a file that belongs to no document."""
         with self.backend.locked():
-            self.write_files(name, self.manifest(name) or earlier or Manifest(), {name: content}, made_from)
+            self.write_files(name, self.manifest(name) or Manifest(), {name: content}, made_from)
 
     def is_made_from(self, name: str, made_from: str) -> bool:
         """Whether writing that file again would only undo a person's edits."""

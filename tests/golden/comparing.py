@@ -17,6 +17,9 @@ def without_new_keys(now, released):
         if "errors" in released:
             # The command line may also say more on standard error.
             now = now | {"errors": [line for line in now["errors"] if line in released["errors"]]}
+        if released.get("settings", {}) is None:
+            # A RunPod endpoint's settings were not known.
+            now = now | {"settings": None}
         return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
     if isinstance(now, str) and isinstance(released, str) and released.startswith('{"text"'):
         # A file of chunks.

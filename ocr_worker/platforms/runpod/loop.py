@@ -58,7 +58,7 @@ async def answer(worker: JsonWorker, job: Json) -> Json:
 
 def serve(worker: JsonWorker, handler: Handler, concurrency_modifier: Callable[[int], int]) -> None:
     runpod = import_runpod()
-    # The only private parts of the SDK that we use. tests/test_streams.py and test_runpod_loop.py fail if they change.
+    # The only private parts of the SDK that we use. The tests in tests/platforms/runpod fail if they change.
     from runpod.serverless.modules import rp_http, rp_scale
 
     from ocr_worker.platforms.runpod.scaler import NoDelayJobScaler

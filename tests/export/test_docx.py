@@ -1,0 +1,98 @@
+"""The Word file."""
+
+import base64
+import io
+import subprocess
+
+import docx
+import pytest
+
+from ocr_worker.export.word.equations import equation
+from stand_ins.pages import coded_image, data_url
+
+BLOCKS = [
+    ("title", "Steel & Stone"),
+    ("section_header_level_1", "1 Costs"),
+    ("text", "Paid **in full**: $5, as $x^2$ shows.\x07"),
+    ("list_item", "3. Timber"),
+    ("list_item", "Oak", 90),
+    ("list_item", "4. Nails"),
+    ("otsl", "<ched>Item<ched>Price<lcel><nl><ucel><ched>Net<ched>Gross<nl><fcel>Tea<fcel>2.00<fcel>2.14<nl>"),
+    ("formula", r"\frac{a}{b} = \sqrt{c}"),
+    ("formula", r"\unknown{a}"),
+    ("picture", ""),
+]
+ANSWER = "".join(
+    f"<{tag}><loc_{indent[0] if indent else 50}><loc_{40 * row}><loc_450><loc_{40 * row + 30}>{text}</{tag}>"
+    for row, (tag, text, *indent) in enumerate(BLOCKS, 1)
+)
+
+
+def file_of(result, ending):
+    return base64.b64decode(result["files"][f"document{ending}"].partition(",")[2])
+
+
+@pytest.fixture
+def word_result(granite):
+    granite.reset()
+    granite.answers(ANSWER)
+    return granite.parse(data_url(coded_image(1).resize((800, 1000))), formats=["docx"], check_ink=False)
+
+
+def test_a_word_file_has_real_headings_lists_tables_pictures_and_equations(word_result):
+    document = docx.Document(io.BytesIO(file_of(word_result, ".docx")))
+    title, heading, text, *items = document.paragraphs[:6]
+    assert [(each.style.name, each.text) for each in (title, heading)] == [
+        ("Heading 1", "Steel & Stone"),
+        ("Heading 2", "1 Costs"),
+    ]
+    assert [(each.text, each.bold) for each in text.runs][:3] == [
+        ("Paid ", None),
+        ("in full", True),
+        (": $5, as ", None),
+    ]
+    assert [(each.text, each._p.pPr.numPr.ilvl.val) for each in items] == [("Timber", 0), ("Oak", 1), ("Nails", 0)]
+    (table,) = document.tables
+    assert [[cell.text for cell in row.cells] for row in table.rows] == [
+        ["Item", "Price", "Price"],
+        ["Item", "Net", "Gross"],
+        ["Tea", "2.00", "2.14"],
+    ]
+    assert [len(document.element.xpath(path)) for path in ("//m:oMath", "//m:f", "//m:rad", "//w:tblHeader")] == [
+        2,
+        1,
+        1,
+        2,
+    ]
+    assert r"\unknown{a}" in [each.text for each in document.paragraphs]
+    assert len(document.inline_shapes) == 1
+    assert "![" not in word_result["markdown"]
+
+
+@pytest.mark.long
+def test_libreoffice_shows_the_numbers_that_were_printed(word_result, libreoffice, tmp_path):
+    (tmp_path / "a.docx").write_bytes(file_of(word_result, ".docx"))
+    command = [
+        libreoffice("writer"),
+        f"-env:UserInstallation={tmp_path.as_uri()}/p",
+        "--headless",
+        "--convert-to",
+        "txt",
+    ]
+    subprocess.run([*command, "a.docx"], cwd=tmp_path, check=True, capture_output=True)
+    assert "3. Timber ◦ Oak 4. Nails" in " ".join((tmp_path / "a.txt").read_text().split())
+
+
+@pytest.mark.parametrize(
+    "latex",
+    [
+        r"\sum_{i=1}^{n} x_i",
+        r"\begin{pmatrix} a & b \\ c & d \end{pmatrix}",
+        r"\begin{aligned} a &= b \\ c &< d \end{aligned}",
+        r"\underbrace{a+b}_{c}",
+        r"\vec{v} \cdot \hat{n}",
+        r"\int_0^\infty e^{-x}\,dx",
+    ],
+)
+def test_common_formulas_become_equations(latex):
+    assert equation(latex) is not None

@@ -1,0 +1,91 @@
+"""Folders that earlier releases wrote open whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stand_ins import boxes
+from stand_ins.engine import read_bars
+from stand_ins.http_server import HttpServer
+from stand_ins.pages import coded_pdf
+from tests.commands import copy_stored, markdown_files, run, write
+from tests.rig import coded_text
+
+CORRECTED = "code 1\n\nbetter 2\n\ncode 3"
+
+
+@pytest.fixture
+def parse(engine):
+    """Runs the command on in/sub/a.pdf's folder, and gives the codes that were read. A prompt improves an answer."""
+
+    def parse(*arguments, exit_code=0):
+        engine.questions.clear()
+        parse.done = run("parse", *arguments, "-o", "out")
+        assert parse.done.returncode == exit_code, parse.done.stderr
+        return sorted(int(read_bars(question).split()[1]) for question in engine.questions)
+
+    engine.answer = lambda each: read_bars(each).replace("code", "better") if each.prompt == "Look" else read_bars(each)
+    write("in/sub/a.pdf", coded_pdf([1, 2, 3]))
+    return parse
+
+
+def copies():
+    return {path.name: path.read_text() for path in Path("out/.replaced").rglob("*") if path.is_file()}
+
+
+def test_a_result_of_the_first_release_takes_a_correction_and_other_outputs(parse):
+    shutil.rmtree("in")
+    copy_stored("format-1")
+    assert (parse("in/half.pdf", "--pages", "2", "--prompt", "Look"), parse("in", "--structure")) == ([3], [])
+    assert markdown_files() == {"done.png.md": "code 1", "half.pdf.md": "code 2\n\nbetter 3"}
+
+
+def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse, monkeypatch):
+    # As when it was stored.
+    monkeypatch.setenv("CHECK_INK", "false")
+    copy_stored("format-1-corrected")
+    assert parse("in") == []
+    assert parse("in", "--structure") == []
+    assert markdown_files() == {"sub/a.pdf.md": CORRECTED}
+    assert copies() == {}
+    assert "as measured on 3 pages" in run("parse", "in", "-o", "out", "--dry-run", "--again").stdout
+
+
+def test_a_stored_folder_with_every_output_and_an_interrupted_document_goes_on(parse, engine):
+    shutil.rmtree("in")
+    copy_stored("format-1-every-output")
+    before = {path: path.read_bytes() for path in Path("out").rglob("*.*.*") if path.is_file()}
+    flags = ["--structure", "--tables", "--chunk-chars", "500", "--pdf", "--max-tokens", "99", "--confidence"]
+    assert parse("in", *flags, "--rotate", "0") == [5]
+    assert markdown_files()["half.pdf.md"] == coded_text([3, 4, 5])
+    assert parse("in", *flags) == []
+    assert run("extract", "in", "--exclude", "half.pdf", "-o", "out", "--schema", "schema.json").returncode == 0
+    assert engine.questions == []
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_stored_result_gains_the_header_that_an_earlier_release_left_out(parse, engine):
+    boxes.record("boxes", [boxes.region((0, 0, 1000, 1000)), boxes.region((0, 0, 1000, 1000), "header")])
+    with HttpServer(ENGINE_URL=engine.url, LAYOUT_MODEL=Path("boxes").absolute()) as server:
+        flags = ["--endpoint", server.url, "--no-check-ink"]
+        parse("in", *flags, "--headers-footers", "layout")
+        stored = Path("out/sub/a.pdf.json")
+        result = json.loads(stored.read_text()) | {"format_version": 1}
+        del result["options"]["headers_footers"], result["verdict"]
+        stored.write_text(json.dumps(result))
+        assert parse("in", *flags) == []
+    assert markdown_files()["sub/a.pdf.md"] == coded_text([1, 1, 2, 2, 3, 3])
+
+
+def test_a_folder_in_format_1_still_opens_and_a_newer_one_is_left_alone(engine):
+    copy_stored("format-1")
+    done = run("parse", "in", "-o", "out")
+    assert (done.returncode, [read_bars(question) for question in engine.questions]) == (0, ["code 3"])
+    assert markdown_files() == {"done.png.md": "code 1", "half.pdf.md": coded_text([2, 3])}
+    assert run("view", "out/done.png.json", "--source", "in/done.png").returncode == 0
+    Path("out/done.png.json").write_text('{"format_version": 3}')
+    done = run("parse", "in", "-o", "out")
+    assert done.returncode == 1
+    assert "newer ocr-worker" in done.stderr
