@@ -17,7 +17,7 @@ from stand_ins.replay import SHARED
 from stand_ins.servers import FileServer, Server, eventually, free_port
 from tests.rig import Rig, serving
 
-pytest_plugins = ["tests.buckets"]
+pytest_plugins = ["tests.buckets", "tests.reruns"]
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -3,23 +3,10 @@ import sys
 
 import pytest
 
-from ocr_worker.engine.hardware import Gpu
-from ocr_worker.engine.launch import Launch
 from ocr_worker.errors import BadSetting
-from ocr_worker.profiles.choice import choose_model
 from stand_ins.platform import ROOT
+from tests.launches import flag, launch
 from tests.rig import load_settings
-
-L4 = Gpu("NVIDIA L4", 23034)
-
-
-def launch(gpus=(L4,), layout=4, **environment):
-    settings = load_settings(environment)
-    return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
-
-
-def flag(command, name):
-    return command[len(command) - command[::-1].index(name)] if name in command else None
 
 
 def test_only_a_local_run_with_no_gpu_and_no_model_takes_the_cpu_model():

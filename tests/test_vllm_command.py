@@ -2,18 +2,8 @@
 
 import pytest
 
-from ocr_worker.engine.hardware import Gpu
-from ocr_worker.engine.launch import Launch
-from ocr_worker.profiles.choice import choose_model
-from tests.rig import load_settings
+from tests.launches import launch
 from vllm_command import build_vllm_command, speculative_decoding_enabled
-
-L4 = Gpu("NVIDIA L4", 23034)
-
-
-def launch(gpus=(L4,), layout=4, **environment):
-    settings = load_settings(environment)
-    return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
 
 
 def test_each_flag_and_value_is_its_own_item_and_empty_ones_are_left_out():

@@ -63,7 +63,7 @@ def _view(flags: argparse.Namespace) -> int:
 
     async def write(printer: Printer) -> int:
         async with SourceOpener.started(flags.password, flags.source, 4) as opener:
-            view = View(opener, flags.output, printer, printer.notice, raises_alone=True)
+            view = View(opener, flags.output, printer, printer.notice, is_for_named_paths=True)
             written = await view.write_all(flags.results)
         printer.close()
         for path in written:

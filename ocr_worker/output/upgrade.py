@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.pointers import no_evidence, unsupported_values
 from ocr_worker.model.results import Record
@@ -48,12 +49,17 @@ def _upgraded_parse(stored: StoredResult, result: ParseResult) -> StoredResult:
 
 def _upgraded_extraction(result: ExtractResult) -> ExtractResult:
     extraction = extraction_of(result)
-    upgraded = extract_result(replace(extraction, records=tuple(map(_with_pointers, extraction.records))))
+    upgraded = extract_result(replace(extraction, records=tuple(map(_upgraded_record, extraction.records))))
     return upgraded.with_values(pages=result.pages, total_pages=result.total_pages)
 
 
-def _with_pointers(record: Record) -> Record:
-    """The first releases did not say which value had no evidence."""
+def _upgraded_record(record: Record) -> Record:
+    """Format 1 had no warning for a rule that could not run, and at first did not say which value had no evidence."""
     kept = tuple(each for each in record.warnings if each.code != "no_evidence" or each.pointer)
     lacking = unsupported_values(record.data, record.evidence) if kept != record.warnings else ()
-    return replace(record, warnings=(*kept, *map(no_evidence, lacking)))
+    not_run = (
+        Finding("check_not_run", f"{each.rule} could not be checked.", rule=each.rule)
+        for each in record.checks
+        if each.passed is None
+    )
+    return replace(record, warnings=(*kept, *map(no_evidence, lacking), *not_run))

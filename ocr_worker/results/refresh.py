@@ -49,6 +49,8 @@ class Refresh:
             except InvalidInput as error:
                 self._leave_stale(result_name(name, task), f"{printable(name)} stays as it was: {error}")
                 continue
+            if not document.is_stale:
+                self.left_stale.pop(document.result_name, None)
             if document.stored:
                 briefs[name, task] = (
                     document.digest,
@@ -77,7 +79,6 @@ class Refresh:
     async def _rewrite(self, document: StoredDocument) -> None:
         assert document.stored
         provenance, self.has_rewritten = document.stored.provenance, True
-        self.left_stale.pop(document.result_name, None)
         if document.task == "extract":
             await asyncio.to_thread(lambda: save_extraction(document, provenance, *stored_extraction(document)))
             return
@@ -102,5 +103,6 @@ class Refresh:
             self._leave_stale(document.result_name, message)
 
     def _leave_stale(self, result: str, message: str) -> None:
+        if self.left_stale.get(result) != message:
+            self.listener.notice(f"warning: {message}")
         self.left_stale[result] = message
-        self.listener.notice(f"warning: {message}")

@@ -54,8 +54,8 @@ class View:
     say: Say
     # Every result is shown, and with its pages.
     is_whole: bool = True
-    # A single result that cannot be read is an error of the command.
-    raises_alone: bool = False
+    # The user named the paths, so a single result that cannot be read is an error, and so is a folder without results.
+    is_for_named_paths: bool = False
 
     async def write_all(self, arguments: Sequence[Path]) -> list[Path]:
         """Returns the pages' files. Among several, a result that is damaged costs only its own page."""
@@ -97,14 +97,14 @@ class View:
                 self._indexes[folder / f"{name}.json"] = folder / _INDEX
                 row = replace(row, link=as_link(f"{name}.html")).showing(each.stored.result)
             yield row
-        if not count and not read_report(store).run:
+        if self.is_for_named_paths and not count and not read_report(store).run:
             raise InvalidInput(f"{printable(folder)} holds no results of `ocr-worker parse` or `ocr-worker extract`.")
 
     def _is_readable(self, path: Path, arguments: Sequence[Path]) -> bool:
         try:
             return bool(read_result(path))
         except InvalidInput as error:
-            if len(arguments) == 1 and self.raises_alone:
+            if len(arguments) == 1 and self.is_for_named_paths:
                 raise
             self._fail(str(error))
             return False

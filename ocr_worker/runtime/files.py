@@ -22,11 +22,6 @@ def read_json(path: Path) -> Any:
         raise InvalidInput(f"{path} is not valid JSON, at line {error.lineno}: {error.msg}.") from None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with atomic_file(path) as file:
-        file.write(data)
-
-
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """It takes that path only if the block ends well."""

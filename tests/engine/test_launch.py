@@ -6,21 +6,8 @@ import json
 import pytest
 
 from ocr_worker.engine.hardware import Gpu, visible_gpus
-from ocr_worker.engine.launch import Launch
 from ocr_worker.errors import BadSetting
-from ocr_worker.profiles.choice import choose_model
-from tests.rig import load_settings
-
-L4 = Gpu("NVIDIA L4", 23034)
-
-
-def launch(gpus=(L4,), layout=4, **environment):
-    settings = load_settings(environment)
-    return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
-
-
-def flag(command, name):
-    return command[len(command) - command[::-1].index(name)] if name in command else None
+from tests.launches import L4, flag, launch
 
 
 def test_glm_ocr_defaults_on_a_gpu():

@@ -1,21 +1,8 @@
 """Finding a model's weights on disk."""
 
-from ocr_worker.engine.hardware import Gpu
-from ocr_worker.engine.launch import Launch
 from ocr_worker.engine.weights import find_weights
-from ocr_worker.profiles.choice import choose_model
+from tests.launches import flag, launch
 from tests.rig import load_settings
-
-L4 = Gpu("NVIDIA L4", 23034)
-
-
-def launch(gpus=(L4,), layout=4, **environment):
-    settings = load_settings(environment)
-    return Launch(settings, choose_model(settings, has_gpu=bool(gpus)), gpus, layout)
-
-
-def flag(command, name):
-    return command[len(command) - command[::-1].index(name)] if name in command else None
 
 
 def test_weights_are_found_in_any_letter_case_once_they_are_whole(tmp_path):

@@ -1,6 +1,5 @@
 """The Word file."""
 
-import base64
 import io
 import subprocess
 
@@ -9,27 +8,7 @@ import pytest
 
 from ocr_worker.export.word.equations import equation
 from stand_ins.pages import coded_image, data_url
-
-BLOCKS = [
-    ("title", "Steel & Stone"),
-    ("section_header_level_1", "1 Costs"),
-    ("text", "Paid **in full**: $5, as $x^2$ shows.\x07"),
-    ("list_item", "3. Timber"),
-    ("list_item", "Oak", 90),
-    ("list_item", "4. Nails"),
-    ("otsl", "<ched>Item<ched>Price<lcel><nl><ucel><ched>Net<ched>Gross<nl><fcel>Tea<fcel>2.00<fcel>2.14<nl>"),
-    ("formula", r"\frac{a}{b} = \sqrt{c}"),
-    ("formula", r"\unknown{a}"),
-    ("picture", ""),
-]
-ANSWER = "".join(
-    f"<{tag}><loc_{indent[0] if indent else 50}><loc_{40 * row}><loc_450><loc_{40 * row + 30}>{text}</{tag}>"
-    for row, (tag, text, *indent) in enumerate(BLOCKS, 1)
-)
-
-
-def file_of(result, ending):
-    return base64.b64decode(result["files"][f"document{ending}"].partition(",")[2])
+from tests.export.samples import ANSWER, file_of
 
 
 @pytest.fixture

@@ -6,12 +6,8 @@ import zlib
 import pytest
 
 from stand_ins.containers import zip_file, zip_with_names
-from tests.commands import markdown_files, png, run, write
-
-
-def read(name, content, *flags):
-    write(f"in/{name}", content)
-    return run("parse", "in", "-o", "out", "--no-check-ink", *flags)
+from tests.commands import markdown_files, png, run
+from tests.inputs.runs import read
 
 
 def unicode_path(stored, name):

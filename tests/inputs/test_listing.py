@@ -11,10 +11,7 @@ from stand_ins import boxes
 from stand_ins.containers import zip_file
 from stand_ins.platform import WITH_BOXES
 from tests.commands import COMMAND, markdown_files, png, report, run, write
-
-
-def passed_over():
-    return {each["source"].partition("/in/")[2]: each["reason"] for each in report()["passed_over"]}
+from tests.inputs.runs import passed_over
 
 
 def test_results_may_be_written_among_their_sources(engine):

@@ -7,12 +7,8 @@ import pytest
 
 from stand_ins.containers import email, outlook_message, pkcs7, winmail
 from stand_ins.pages import coded_pdf
-from tests.commands import markdown_files, png, report, run, write
-
-
-def read(name, content, *flags):
-    write(f"in/{name}", content)
-    return run("parse", "in", "-o", "out", "--no-check-ink", *flags)
+from tests.commands import markdown_files, png, report
+from tests.inputs.runs import read
 
 
 def failures():

@@ -5,15 +5,8 @@ from pathlib import Path
 
 from stand_ins.containers import email, portfolio, zip_file
 from stand_ins.pages import coded_pdf
-from tests.commands import markdown_files, png, report, run, write
-
-
-def errors():
-    return {row["name"]: row["error"] for row in report()["documents"] if row["state"] != "complete"}
-
-
-def passed_over():
-    return {each["source"].partition("/in/")[2]: each["reason"] for each in report()["passed_over"]}
+from tests.commands import markdown_files, png, run, write
+from tests.inputs.runs import errors, passed_over
 
 
 def test_zips_emails_and_portfolios_are_folders_and_are_read_once(engine):

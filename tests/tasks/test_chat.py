@@ -2,14 +2,7 @@
 
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_pdf, data_url, file_bytes, from_data_url, read_code, text_image
-
-
-def user(*parts):
-    return [{"role": "user", "content": list(parts)}]
-
-
-def image(url):
-    return {"type": "image_url", "image_url": {"url": url}}
+from tests.tasks.messages import image, user
 
 
 def test_chat_forwards_the_body_and_returns_the_answer_unchanged(rig):

@@ -2,16 +2,9 @@ import pytest
 
 from stand_ins.pages import coded_image, data_url
 from tests.rig import Rig, coded_text, codes
+from tests.tasks.messages import image, user
 
 IMAGE = data_url(coded_image(1))
-
-
-def user(*parts):
-    return [{"role": "user", "content": list(parts)}]
-
-
-def image(url):
-    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def test_messages_with_images_are_parsed_with_each_image_a_page(rig):

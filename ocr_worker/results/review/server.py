@@ -51,6 +51,8 @@ class Review:
         self.pictures, self._lock, self._last_call_at = Pictures(refresh.store, refresh.opener), asyncio.Lock(), 0.0
         # At the start too, in case an earlier command failed to write them.
         self._is_due, self._trouble = True, ""
+        # Whether the outputs have had any decision to show.
+        self.has_decisions = False
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[_only_our_own_page])
@@ -142,7 +144,7 @@ class Review:
         if not self._queue.outdated and not self._is_due:
             return ""
         try:
-            self._is_due = True
+            self._is_due, self.has_decisions = True, self.has_decisions or bool(self._queue.outdated)
             with self._refresh.store.backend.in_use():
                 async with self._lock:
                     await self._refresh.documents(self._queue.outdated)
@@ -201,6 +203,6 @@ async def serve_review(path: Path, port: int, password: str | None, source: str 
         await review.write_until(stopped)
         await runner.cleanup()
         await review.pictures.close()
-        if trouble := await review.write_outputs():
+        if (trouble := await review.write_outputs()) and review.has_decisions:
             raise WorkerError(f"{trouble} Run the review again to write them.")
         listener.notice(f"{queue.settled:,} of {counted(len(queue.doubts), 'doubt')} settled.")

@@ -13,12 +13,9 @@ import pytest
 from stand_ins.containers import open_document, word_file, zip_file
 from stand_ins.scripted_vllm import is_running
 from stand_ins.servers import eventually
-from tests.commands import png, report, run, write
+from tests.commands import png, run, write
+from tests.inputs.runs import errors, read
 from tests.rig import codes
-
-
-def errors():
-    return {row["name"]: row["error"] for row in report()["documents"] if row["state"] != "complete"}
 
 
 @pytest.mark.long
@@ -69,11 +66,6 @@ def test_libreoffice_that_is_missing_or_hangs_is_named(engine, monkeypatch, tmp_
     monkeypatch.setenv("OFFICE_TIMEOUT_S", "2")
     assert "OFFICE_TIMEOUT_S" in run("parse", "a.docx").stderr
     eventually(lambda: not is_running(int(Path("pid").read_text())))
-
-
-def read(name, content, *flags):
-    write(f"in/{name}", content)
-    return run("parse", "in", "-o", "out", "--no-check-ink", *flags)
 
 
 def converted(name):
