@@ -162,4 +162,5 @@ def test_invented_words_are_asked_about_and_can_be_removed(engine):
         tab.call("decide", typed="")
     assert "tenant also pays" in removed
     assert "tenant" not in Path("out/a.pdf.md").read_text()
-    assert_all_show("verified", "a.pdf")
+    # Its numbers were read only once.
+    assert_all_show("unchecked", "a.pdf")

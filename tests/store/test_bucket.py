@@ -81,7 +81,7 @@ def test_a_rerun_downloads_only_what_has_changed_or_lost_a_file(bucket, engine):
     assert (len(engine.questions), bucket.markdown()["box.zip/d.png.md"]) == (1, "code 4")
 
 
-def test_a_listing_of_several_pages_is_read_whole(bucket, store):
+def test_a_listing_of_several_pages_is_read_whole(bucket):
     from moto.s3.models import s3_backends
 
     for number in range(1005):

@@ -4,11 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+from ocr_worker.output.upgrade import load_result
 from stand_ins import boxes
 from stand_ins.engine import read_bars
 from stand_ins.http_server import HttpServer
-from tests.commands import copy_stored, markdown_files, run
+from tests.commands import STORED, copy_stored, markdown_files, run
 from tests.reruns import CORRECTED, copies
+from tests.reviewing import Page, review
 from tests.rig import coded_text
 
 
@@ -54,6 +56,27 @@ def test_a_stored_result_gains_the_header_that_an_earlier_release_left_out(parse
         stored.write_text(json.dumps(result))
         assert parse("in", *flags) == []
     assert markdown_files()["sub/a.pdf.md"] == coded_text([1, 1, 2, 2, 3, 3])
+
+
+def test_a_folder_in_format_2_keeps_its_corrections_and_its_decisions(parse, engine):
+    shutil.rmtree("in")
+    copy_stored("format-2")
+    assert parse("in", "--no-check-ink", "--structure") == []
+    assert markdown_files() == {"a.pdf.md": "code 1\n\ncode 7", "b.png.md": "code 3"}
+    with review() as url:
+        tab = Page(url)
+        assert tab.answer["settled"] == 1
+        tab.call("undo")
+    assert json.loads(Path("out/b.png.extract.json").read_text())["data"]["items"][0]["amount"] == 10
+    assert "review" in Path("rows.csv").read_text()
+    assert copies() == {}
+
+
+def test_a_rule_that_format_1_could_not_run_is_a_doubt():
+    content = json.loads((STORED / "format-1-reviewed/out/a.pdf.extract.json").read_text())
+    content |= {"checks": [{"rule": "net + vat = total", "passed": None}], "warnings": []}
+    result = load_result(content).result
+    assert (result.verdict, [each.code for each in result.warnings]) == ("review", ["check_not_run"])
 
 
 def test_a_folder_in_format_1_still_opens_and_a_newer_one_is_left_alone(engine):

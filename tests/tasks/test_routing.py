@@ -40,6 +40,7 @@ def test_an_unknown_field_gets_the_nearest_name(rig):
     (warning,) = rig.parse(IMAGE, pasword="x")["warnings"]
     assert warning == {
         "code": "unknown_field",
+        "severity": "note",
         "message": '"pasword" was ignored. The nearest known field is "password".',
     }
 
