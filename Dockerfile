@@ -5,10 +5,12 @@ FROM $BASE_IMAGE
 ARG MODEL=zai-org/GLM-OCR
 ARG MODEL_REVISION=ca5d8b3e287e52589e37c28385d9655ee4372f9d
 ARG LAYOUT_REVISION=f6f3f2b438702c53e94cfd535c2ea05aafb7985f
-# A repository, or a folder in the base image. The default's revision and hash are pinned in checks/numbers/weights.py.
+# The second reader. Each is a repository, or a folder in the base image. checks/witness/weights.py pins the defaults,
+# and fetches both their ONNX files and their files for torch.
+ARG LINE_MODEL=PaddlePaddle/PP-OCRv6_small_det_onnx
 ARG NUMBER_MODEL=PaddlePaddle/PP-OCRv6_small_rec_onnx
 
-# Tesseract finds which way is up, for "rotate": "auto". The fonts draw PDFs that do not embed their own.
+# Tesseract finds which way is up in scripts that the second reader lacks. The fonts draw PDFs that embed none.
 # Ubuntu drops old versions, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -27,9 +29,9 @@ RUN /opt/worker/bin/python /opt/weights.py "$MODEL" "$MODEL_REVISION" /models \
 
 COPY handler.py image_input.py vllm_command.py config.yaml test_input.json ./
 COPY ocr_worker ocr_worker
-ENV NUMBER_MODEL=$NUMBER_MODEL
+ENV LINE_MODEL=$LINE_MODEL NUMBER_MODEL=$NUMBER_MODEL
 # The build fails unless the second reader reads a line of known text.
-RUN /opt/worker/bin/python -m compileall -q . && /opt/worker/bin/python -m ocr_worker.checks.numbers.weights /models
+RUN /opt/worker/bin/python -m compileall -q . && /opt/worker/bin/python -m ocr_worker.checks.witness.weights /models
 
 ENV PYTHONUNBUFFERED=1 VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 HTTP_HOST=0.0.0.0
 EXPOSE 8000

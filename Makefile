@@ -18,7 +18,7 @@ run: engine
 test: lint engine-for-tests
 	$(PYTEST) --numprocesses=4 -m "not slow" $(ARGS)
 
-# The tests that take minutes each: a real model on the public documents, a restart of vLLM, and an install with pip.
+# The tests that take minutes each: a real vLLM, the public documents, installs, a soak and fuzzing.
 test-slow: engine-for-tests
 	$(BIN)/pytest -m slow $(ARGS)
 
@@ -47,7 +47,7 @@ soak: $(READY)
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
 	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/end_to_end/test_fuzz.py tests/export/test_region_markdown.py tests/export/test_markdown.py \
-		tests/platforms/test_collector.py tests/structure/test_assembly.py tests/export/test_chunks.py tests/checks/test_ink_check.py tests/structure/test_running_headers.py
+		tests/platforms/test_collector.py tests/structure/test_assembly.py tests/export/test_chunks.py tests/checks/test_comparison.py tests/structure/test_running_headers.py
 
 # ARGS is a folder in olmOCR-bench's format.
 score: engine

@@ -7,14 +7,12 @@ from pathlib import Path
 
 from bench.inputs import Inputs
 from bench.measuring import Row
-from ocr_worker.checks.ink.stray_print import find_stray_print
 from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import Box
 from ocr_worker.profiles.choice import choose_model
-from ocr_worker.reading.cropping import crop_regions
 from ocr_worker.rendering import pixels
-from ocr_worker.rendering.ink import ink_mask
+from ocr_worker.rendering.crops import crop_regions
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.values import CropRequest, Strip
 from ocr_worker.settings import Settings
@@ -32,20 +30,10 @@ def saved(inputs: Inputs) -> Iterator[Row]:
         for name in replay.NAMES
         for strip in _strips(SHARED / "replay" / f"{name}.png", inputs)
     ]
-    # No detector's boxes are recorded for these, so their blocks of print stand in.
-    blocks = [
-        (strip, [each.box for each in find_stray_print(page, ink_mask(page), ())])
-        for path in sorted((SHARED / "olmocr-sample").rglob("*.pdf"))
-        for strip in _strips(path, inputs)
-        for page in [pixels.load(strip)]
-    ]
-    for name, pages in (("the replay pages", recorded), ("the olmOCR sample", blocks)):
-        plain = _tokens(pages, None)
-        for height in LINE_HEIGHTS:
-            share = 100 * (1 - _tokens(pages, height) / plain)
-            yield Row(
-                f"image tokens saved at {height} px: {name}", [share], "%", detail=f"of {plain:,}, {len(pages)} pages"
-            )
+    plain = _tokens(recorded, None)
+    for height in LINE_HEIGHTS:
+        share = 100 * (1 - _tokens(recorded, height) / plain)
+        yield Row(f"image tokens saved at {height} px", [share], "%", detail=f"of {plain:,}, {len(recorded)} pages")
 
 
 def _strips(path: Path, inputs: Inputs) -> tuple[Strip, ...]:
@@ -56,9 +44,7 @@ def _strips(path: Path, inputs: Inputs) -> tuple[Strip, ...]:
 
 def _tokens(pages: Sequence[tuple[Strip, Sequence[Box]]], line_height: int | None) -> int:
     rules = replace(choose_model(Settings(), has_gpu=True).profile.crop_rules, line_height=line_height)
-    results = (
-        each for strip, boxes in pages for each, _ in crop_regions(strip, list(map(CropRequest, boxes)), rules, None)[0]
-    )
+    results = (each for strip, boxes in pages for each in crop_regions(strip, list(map(CropRequest, boxes)), rules))
     return (
         sum(math.prod(pixels.decode(each.crop.data_url).shape[:2]) for each in results if each.crop) // rules.patch**2
     )

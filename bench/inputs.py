@@ -15,7 +15,7 @@ from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions
 from ocr_worker.model.boxes import FULL_BOX
 from ocr_worker.profiles.choice import all_profiles
-from ocr_worker.reading.cropping import crop_regions
+from ocr_worker.rendering.crops import crop_regions
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.pixels import patch_size
 from ocr_worker.rendering.values import CropRequest, CropRules
@@ -107,11 +107,9 @@ def _texts_by_content(path: Path, regions: list[tuple[dict[str, Any], str]], scr
     """Many crops of a page have one size. With another's text, each would fail the ink check and be read again."""
     (strip,) = render_page(inspect(path, None, 250, scratch), 0, RenderOptions(200, 1900, 250), scratch).strips
     requests = [CropRequest(tuple(region["bbox_2d"])) for region, _ in regions]
-    results, _ = crop_regions(strip, requests, all_profiles()["glm-ocr"].crop_rules, None)
+    results = crop_regions(strip, requests, all_profiles()["glm-ocr"].crop_rules)
     return {
-        each.crop.data_url[-KEY_LENGTH:]: text
-        for (each, _), (_, text) in zip(results, regions, strict=True)
-        if each.crop
+        each.crop.data_url[-KEY_LENGTH:]: text for each, (_, text) in zip(results, regions, strict=True) if each.crop
     }
 
 

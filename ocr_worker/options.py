@@ -165,12 +165,12 @@ class DocumentFields(Fields):
     first_page: Annotated[int, Field(ge=1, le=10**8)] = 1
     sha256: Annotated[str, Word] | None = None
     password: Annotated[_Text | None, Option(Changes.NOTHING, "for locked PDFs")] = None
-    rotate: Annotated[Rotation, BeforeValidator(_rotation), Option(Changes.READING, "degrees clockwise")] = 0
+    rotate: Annotated[Rotation, BeforeValidator(_rotation), Option(Changes.READING, "degrees clockwise")] = "auto"
     max_tokens: Annotated[_Count | None, Option(Changes.READING, "for each answer")] = None
     temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, Option(Changes.READING)] = None
     repetition_penalty: Annotated[Annotated[float, Field(gt=0)] | None, Option(Changes.READING)] = None
     check_numbers: Annotated[
-        Flag | None, Option(Changes.EXTRAS, "read every number twice, to catch a wrong digit", "CHECK_NUMBERS")
+        Flag | None, Option(Changes.EXTRAS, "read every number twice, to catch a wrong digit (on)", "CHECK_NUMBERS")
     ] = None
     barcodes: Annotated[Flag, Option(Changes.EXTRAS, "read bar and QR codes")] = False
     deadline_s: Annotated[float, Field(gt=0)] | None = None
@@ -244,7 +244,7 @@ class ParseFields(DocumentFields):
     read_figures: Annotated[Flag, Option(Changes.READING, "read the text in pictures")] = False
     text_layer: Annotated[
         Literal["off", "use", "check"], Word, Option(Changes.READING, "take or check text against the PDF's own")
-    ] = "off"
+    ] = "check"
     confidence: Annotated[Flag, Option(Changes.EXTRAS, "a 0-1 figure for each region")] = False
     include_raw: Annotated[Flag, Option(Changes.NOTHING, None)] = True
     include_page_data: Annotated[Flag, Option(Changes.NOTHING, None)] = False
@@ -252,8 +252,14 @@ class ParseFields(DocumentFields):
     progress: Flag = False
 
     @property
-    def aligns_words(self) -> bool:
-        return bool(self.check_ink) or self.words
+    def compares(self) -> bool:
+        """Whether the text is held against a witness."""
+        return bool(self.check_ink or self.check_numbers) or self.asks_for_the_layer
+
+    @property
+    def asks_for_the_layer(self) -> bool:
+        """The job itself names the check against a PDF's text, which then runs without the others too."""
+        return self.text_layer == "check" and "text_layer" in self.model_fields_set
 
 
 class Split(BaseModel):

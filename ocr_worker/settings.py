@@ -26,6 +26,7 @@ from ocr_worker.processes import allowed_cores
 from vllm_command import speculative_decoding_enabled
 
 DEFAULT_MODEL = "zai-org/GLM-OCR"
+DEFAULT_LINE_MODEL = "PaddlePaddle/PP-OCRv6_small_det_onnx"
 DEFAULT_NUMBER_MODEL = "PaddlePaddle/PP-OCRv6_small_rec_onnx"
 MEGABYTE = 1_000_000
 # By default RunPod ends a job at 600 s, and with it the worker and all its other jobs.
@@ -132,16 +133,19 @@ class Settings(BaseModel):
         True, "Find regions with the layout model, and route `messages` with images to parse."
     )
     check_ink: bool = _setting(True, "`check_ink` for a job that does not say.")
-    check_numbers: bool | None = _setting(
-        None, "`check_numbers` for a job that does not say.", "off; for extract, on if the second reader is on disk"
+    check_numbers: bool | None = _setting(None, "`check_numbers` for a job that does not say.", "as `check_ink`")
+    line_model: str = _setting(
+        DEFAULT_LINE_MODEL,
+        "The [second reader's](checks.md#the-second-reader) detector: a repository, or a folder with "
+        "`inference.onnx` or `model.safetensors`.",
     )
-    number_model: str = _setting(
-        DEFAULT_NUMBER_MODEL,
-        "The [second reader](numbers.md): a repository, or a folder with `inference.onnx` and `inference.yml`.",
-    )
+    number_model: str = _setting(DEFAULT_NUMBER_MODEL, "Its recogniser, likewise. It also needs `inference.yml`.")
     layout_model: str | None = _setting(None, "A folder or repository.", "the SDK's PP-DocLayoutV3")
     glmocr_layout_device: str | None = _setting(
-        None, "`cpu`, `cuda` or `cuda:N`.", "the GPU if there is one", pattern=r"^(cpu|cuda(:\d+)?)$"
+        None,
+        "`cpu`, `cuda` or `cuda:N`, for the layout model and the second reader.",
+        "the GPU if there is one",
+        pattern=r"^(cpu|cuda(:\d+)?)$",
     )
     glmocr_config: str | None = _setting(None, "A YAML file of SDK settings, merged over our `config.yaml`.")
 

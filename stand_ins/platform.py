@@ -21,12 +21,18 @@ ROOT = Path(__file__).parents[1]
 WITH_BOXES = ("-m", "stand_ins.with_boxes")
 
 
+# Most scripted pages show bars and no print, so nothing could bear their answers out. A test of the check switches
+# it on. No second reader is downloaded.
+FOR_SCRIPTED_ANSWERS = {"CHECK_INK": "false", "LINE_MODEL": "/no/second/reader"}
+
+
 def clean_environment():
     """Ours, less any setting of the worker's that the person who runs the tests may have."""
     ours = {*variables(), *(alias for aliases in ALIASES.values() for alias in aliases)}
     # Each of the many child processes would compile the project again.
     ours.add("PYTHONDONTWRITEBYTECODE")
-    return {name: value for name, value in os.environ.items() if name not in ours and not name.startswith("RUNPOD_")}
+    kept = {name: value for name, value in os.environ.items() if name not in ours and not name.startswith("RUNPOD_")}
+    return kept | FOR_SCRIPTED_ANSWERS
 
 
 class RecordingQueue(JobQueue):

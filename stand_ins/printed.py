@@ -89,7 +89,8 @@ def _regions(page):
             ):
                 words = [word for word in words if not _is_inside(word, table.bbox)]
                 regions.append(region(inside, rows, table.bbox))
-    return regions + [region(each) for each in _paragraphs(words) if _is_true_text(each, words)]
+    joined = ([word for line in lines for word in line] for lines in paragraphs(words))
+    return regions + [region(each) for each in joined if _is_true_text(each, words)]
 
 
 def _is_true_text(paragraph, all_words):
@@ -105,7 +106,8 @@ def _is_inside(word, edges):
     return edges[0] <= x < edges[2] and edges[1] <= y < edges[3]
 
 
-def _paragraphs(words):
+def paragraphs(words):
+    """Each is a list of lines of pdfplumber's words."""
     lines = []
     for word in words:
         last, size = lines[-1][-1] if lines else None, word["height"]
@@ -113,7 +115,7 @@ def _paragraphs(words):
             lines[-1].append(word)
         else:
             lines.append([word])
-    paragraphs = []
+    found = []
     for before, line in zip([None, *lines], lines, strict=False):
         size = line[0]["height"]
         goes_on = (
@@ -123,10 +125,10 @@ def _paragraphs(words):
             and -4 * size < line[0]["x0"] - before[0]["x0"] < 0.6 * size
         )
         if goes_on:
-            paragraphs[-1] += line
+            found[-1].append(line)
         else:
-            paragraphs.append(list(line))
-    return paragraphs
+            found.append([line])
+    return found
 
 
 def scanned(pixels, regions, degrees=1.5, seed=0):

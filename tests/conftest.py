@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from importlib import metadata
 from pathlib import Path
 
 import boto3
@@ -14,10 +15,11 @@ from stand_ins.engine import ScriptedEngine
 from stand_ins.fonts import font_path
 from stand_ins.platform import Platform, clean_environment
 from stand_ins.replay import SHARED
+from stand_ins.second_reader import second_reader
 from stand_ins.servers import FileServer, Server, eventually, free_port
 from tests.rig import Rig, serving
 
-pytest_plugins = ["tests.buckets", "tests.reruns"]
+pytest_plugins = ["tests.buckets", "tests.reports", "tests.reruns"]
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -36,7 +38,10 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for want of a program")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in (each for each in items if "reader" in each.fixturenames):
+        item.add_marker("long")
     # The files that take longest start first, so that none is left running alone at the end.
     first = (
         "test_real_",
@@ -44,7 +49,7 @@ def pytest_collection_modifyitems(items):
         "test_loop",
         "test_packaging",
         "test_manual",
-        "test_number",
+        "test_numbers",
         "test_golden",
     )
     items.sort(key=lambda item: (not item.path.name.startswith(first), not item.path.name.startswith(first[0])))
@@ -104,6 +109,24 @@ def module_rig():
 def rig(module_rig):
     module_rig.reset()
     return module_rig
+
+
+@pytest.fixture(scope="session")
+def reader():
+    """The settings that switch the check on, with the real second reader."""
+    try:
+        return second_reader() | {"check_ink": True}
+    except metadata.PackageNotFoundError:
+        pytest.skip("the second reader's weights for tests come only for Linux on x86-64")
+
+
+@pytest.fixture
+def checking(reader, monkeypatch):
+    """The same for a command or a server, as variables."""
+    variables = {name.upper(): str(value) for name, value in reader.items()}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return variables
 
 
 @pytest.fixture(scope="module")

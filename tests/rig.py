@@ -19,8 +19,10 @@ from stand_ins import boxes
 from stand_ins.engine import ScriptedEngine, read_bars
 from stand_ins.http_server import HttpServer
 from stand_ins.pages import coded_image, data_url
+from stand_ins.platform import FOR_SCRIPTED_ANSWERS
 from stand_ins.servers import Server
 
+SCRIPTED = {name.lower(): value for name, value in FOR_SCRIPTED_ANSWERS.items()}
 WHOLE = [boxes.region((0, 0, 1000, 1000))]
 
 
@@ -33,7 +35,7 @@ class Rig(contextlib.ExitStack):
         self.url = self.enter_context(Server(self.engine.application())).url
         self.enter_context(mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS))
         own = {"engine_url": self.url, "layout_model": str(self.folder / "boxes"), "glmocr_layout_device": "cpu"}
-        chosen = Settings(**(own | settings))
+        chosen = Settings(**(SCRIPTED | own | settings))
         self.worker = self.enter_context(JsonWorker(chosen, limited=True))
         self.worker.wait_until_started()
 

@@ -127,6 +127,7 @@ class Account:
             state=outcome.state,
             verdict=outcome.verdict,
             pages=brief.pages,
+            unchecked_pages=brief.unchecked_pages,
             warnings=brief.warnings,
             tokens=max(earlier.tokens + attempts.tokens, outcome.tokens),
             seconds=round(earlier.seconds + attempts.seconds, 3),

@@ -150,6 +150,8 @@ class DocumentReading:
 def _added(stored: Summary, new: Reading) -> Summary:
     """The summary of a result that has stored pages and new ones."""
     own = [each for each in stored.warnings if each.code != "attachments_unread" and each not in new.summary.warnings]
+    # The note is for the pages that are now replaced. Any that stay are unchecked by their own coverage.
+    own = [each for each in own if not (new.pages and each.kind.leaves_unchecked)]
     summary = replace(stored, warnings=(*new.summary.warnings, *own))
     if not new.pages:
         return summary

@@ -8,7 +8,7 @@ from ocr_worker.dispatch.splitting import page_rank
 from ocr_worker.model.page import Page
 from ocr_worker.model.page_ranges import Ranges, choose_pages, format_ranges, parse_ranges
 from ocr_worker.options import OUTPUT_ONLY
-from ocr_worker.output.schema import present
+from ocr_worker.output.schema import PageInfo, present
 from ocr_worker.output.stored import PageOptions, Provenance, StoredResult
 from ocr_worker.wire import Json
 
@@ -31,7 +31,8 @@ class Plan:
             {each.page: each.status for each in infos},
         )
         self._wanted = wanted = wanted.with_checks_of(base)
-        self._recipes = dict.fromkeys(self._statuses, PageRecipe(base))
+        self._recipes = {each.page: PageRecipe(_as_it_was_read(base, [each], wanted)) for each in infos}
+        base = _as_it_was_read(base, infos if not provenance.page_options else (), wanted)
         for entry in provenance.page_options:
             recipe = PageRecipe(Recipe(entry.options, entry.settings), entry.correction)
             self._recipes |= dict.fromkeys(choose_pages(parse_ranges(entry.pages), 1, 10**8)[0], recipe)
@@ -150,3 +151,14 @@ class Plan:
             settings=self._base.settings, page_options=page_options or None, corrected=self._is_corrected or None
         )
         return Provenance(options=options, **extras)
+
+
+def _as_it_was_read(recipe: Recipe, pages: Sequence[PageInfo], wanted: Recipe) -> Recipe:
+    """With what the defaults did to these pages, as far as the run names it. So it pays for nothing twice."""
+    done: Json = {}
+    if "rotate" in wanted.options and any(each.rotation for each in pages):
+        done["rotate"] = "auto"
+    were_checked = (each.coverage and each.coverage.words_confirmed and each.verdict != "unchecked" for each in pages)
+    if wanted.options.get("check_numbers") and pages and all(were_checked):
+        done["check_numbers"] = True
+    return Recipe(done | recipe.options, recipe.settings)

@@ -28,9 +28,10 @@ class Recipe:
         shared = own.keys() & other.keys() - _FROM_SETTINGS.values()
         # Where both sides' settings are known they name the model, whether it ran here or on a server.
         same_model = {"model": None} if self.settings and wanted.settings else {}
-        return _reading(self.options | same_model, own) == _reading(wanted.options | same_model, other) and all(
-            own[name] == other[name] for name in shared
-        )
+        ours, theirs = _reading(self.options | same_model, own), _reading(wanted.options | same_model, other)
+        if "rotate" not in wanted.options and ours["rotate"] == "auto":
+            theirs["rotate"] = "auto"
+        return ours == theirs and all(own[name] == other[name] for name in shared)
 
     def has_extra(self, name: str) -> bool:
         return bool(self.options.get(name, (self.settings or {}).get(OPTIONS[name].setting)))
@@ -87,5 +88,6 @@ def _is_for_reading(name: str, value: Any) -> bool:
 def _reading(options: Json, settings: Json) -> Json:
     defaults = {name: _FIELDS[name].default for name, each in OPTIONS.items() if each.changes == Changes.READING}
     defaults |= {name: settings.get(setting, True) for name, setting in _FROM_SETTINGS.items() if name in defaults}
-    defaults |= {"rotate": "0"}
+    # As in format 1, so that the defaults of today send no stored page to the model again.
+    defaults |= {"rotate": "0", "text_layer": "off"}
     return defaults | {name: value for name, value in options.items() if _is_for_reading(name, value)}

@@ -1,27 +1,26 @@
 """What a check is given, and the list of checks."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from ocr_worker import checks
-from ocr_worker.checks.ink.lines import RegionInk
-from ocr_worker.checks.ink.stray_print import StrayPrint
-from ocr_worker.checks.numbers.second_reader import SecondReader
-from ocr_worker.checks.text_layer import LayerText
+from ocr_worker.checks.witness.second_reading import Request
+from ocr_worker.checks.witness.values import Witness
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.model.boxes import Box, box_on_page, y_on_page
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
 from ocr_worker.options import ParseFields
-from ocr_worker.rendering.values import Crop, Strip
+from ocr_worker.rendering.values import Crop, CropRules, Strip
+from ocr_worker.runtime.child import Arguments, R
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.plugins import defined_in
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A region with all that is needed to read and check it, so that the page's pixels can be deleted."""
+    """A region with all that is needed to read it."""
 
     # Its boxes are on the strip.
     region: Region
@@ -29,12 +28,6 @@ class Prepared:
     crop: Crop | None
     # False if there is nothing to read, or the model has read it with its page.
     needs_reading: bool
-    layer: LayerText | None = None
-    ink: RegionInk | None = None
-    # For a region that we made of print outside all others.
-    stray: StrayPrint | None = None
-    # Its text turned out to fit its ink better than by chance.
-    is_vouched_for: bool = False
 
     def on_page(self) -> Region:
         region, top, bottom = self.region, self.strip.top, self.strip.bottom
@@ -64,11 +57,20 @@ class Checking:
     job: Job
     options: ParseFields
     decoders: Decoders
-    second_reader: SecondReader
+    crop_rules: CropRules
+    witnesses: Mapping[Strip, Witness]
     # Shows the model a region's crop in another way. None unless the model finishes an answer.
     read_again: Callable[[Region, Crop], Awaitable[Region | None]]
+    # Shows the model a few lines of print, once. None unless it finishes an answer.
+    read_print: Callable[[Region, Crop], Awaitable[Region | None]]
+    # None if there is no second reader.
+    ask_second_reader: Callable[[Request], Awaitable[Witness | None]]
     # The page's, which a check may add to.
     warnings: list[Finding]
+
+    async def in_the_pool(self, function: Callable[[*Arguments], R], *arguments: *Arguments) -> R:
+        with self.job.stage("ink"):
+            return await self.decoders.pool.run(self.job, function, *arguments)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,11 @@ def sum_up(outcomes: Sequence[Outcome], totals: RunTotals, store: Store | None) 
         f"{incomplete} incomplete, {len(outcomes) - len(complete) - incomplete} failed; {warned} with warnings."
     )
     say(f"Verdicts: {', '.join(f'{totals.verdicts.get(each, 0):,} {each}' for each in reversed(WORST_FIRST))}.")
+    if unchecked := sum(each.brief.unchecked_pages for each in outcomes if each.brief):
+        say(
+            f"Unchecked: {counted(unchecked, 'page')}. --check-numbers reads again, with the check, any that an "
+            "earlier release read or that lacked the second reader."
+        )
     rate = f" in {duration(totals.seconds)}, {totals.pages_per_second or 0:.3g} pages a second" * bool(totals.pages)
     cost = "; --dollars-per-hour gives the cost" if totals.dollars is None else f", {dollars(totals.dollars)}"
     say(f"Read {counted(totals.pages, 'page')}{rate}: {counted(totals.tokens, 'token')}{cost}.")

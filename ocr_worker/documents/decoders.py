@@ -14,7 +14,7 @@ from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import CorruptDocument, LimitExceeded, WorkerError
 from ocr_worker.model.findings import Finding
-from ocr_worker.model.page import Bookmark, Rotation
+from ocr_worker.model.page import Bookmark
 from ocr_worker.runtime.child import Arguments, CallFailed, ChildLost, R
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.job import Job
@@ -46,7 +46,7 @@ class Decoders:
         self.pool = Pool(settings)
         remove_abandoned_folders()
 
-    def options(self, rotate: Rotation = 0) -> RenderOptions:
+    def options(self, rotate: int = 0) -> RenderOptions:
         settings = self._settings
         return RenderOptions(settings.pdf_dpi, settings.max_image_side, settings.max_megapixels, rotate)
 

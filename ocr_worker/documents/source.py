@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ocr_worker.errors import SourceUnreachable
 from ocr_worker.model.findings import Finding
-from ocr_worker.model.page import Rotation
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,7 @@ class RenderOptions:
     dpi: int
     max_side: int
     max_megapixels: float
-    rotate: Rotation = 0
+    # Degrees clockwise.
+    rotate: int = 0
     # Wipe what is left of a line whose text is taken from the PDF, so that the model does not read it too.
     erase_undrawn_lines: bool = False

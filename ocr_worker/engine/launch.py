@@ -18,6 +18,7 @@ from vllm_command import build_vllm_command
 _VOLUME = Path("/runpod-volume")
 # For the layout model's CUDA context and weights, and for each page of its batch: see docs/performance.md.
 _LAYOUT_MIB, _LAYOUT_PAGE_MIB = 1280, 1024
+_SECOND_READER_MIB = 1536
 _CPU_SEQUENCES = 4
 _MOST_API_SERVERS, _MOST_CROPS_PER_REQUEST = 4, 16
 _FLAGS = (
@@ -57,6 +58,7 @@ class Launch:
     gpus: tuple[Gpu, ...]
     # The layout model's batch size, or 0 if it is not on the GPU.
     layout_pages: int
+    second_reader_on_gpu: bool = False
 
     def __post_init__(self) -> None:
         needed = self.copies * (self.settings.tensor_parallel_size or 1)
@@ -165,10 +167,10 @@ class Launch:
     def _memory_share(self) -> float | None:
         if not self.gpus:
             return None
-        if not self.layout_pages:
+        others = (_LAYOUT_MIB + _LAYOUT_PAGE_MIB * self.layout_pages) * bool(self.layout_pages)
+        if not (others := others + _SECOND_READER_MIB * self.second_reader_on_gpu):
             return 0.95
-        layout_share = (_LAYOUT_MIB + _LAYOUT_PAGE_MIB * self.layout_pages) / (self.gpus[0].memory_mib or 16384)
-        return max(0.3, min(0.9, math.floor(100 * (1 - layout_share)) / 100))
+        return max(0.3, min(0.9, math.floor(100 * (1 - others / (self.gpus[0].memory_mib or 16384))) / 100))
 
     def _gpus_to_split_over(self, weights: str) -> int | None:
         if self.model.profile.divisible_heads is None or (each := len(self.gpus) // self.copies) < 2:

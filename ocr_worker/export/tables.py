@@ -46,7 +46,7 @@ def _doubted_cells(block: Block, rows: list[list[str]]) -> dict[tuple[int, int],
     """By row and column. Of several cells with the same word, all are marked unless their count tells which it is."""
     marks, body = dict[tuple[int, int], str](), block.table.body if block.table else ()
     for part in block.parts:
-        for doubt in (each for each in part.region.warnings if each.code == "number_doubted"):
+        for doubt in (each for each in part.region.warnings if each.severity == "doubt" and each.word is not None):
             cells = [
                 (number, column)
                 for number, row in enumerate(body)

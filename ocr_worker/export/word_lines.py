@@ -23,7 +23,7 @@ def lines_of(region: Region) -> list[WordLine]:
     """A word with no box stays in the line of the word before. Where none has one, the lines are those of the text."""
     if not any(word.box for word in region.words or ()):
         return [
-            WordLine(region.box, [Word(text, None) for text in line]) for line in words_by_line(region.printed_text)
+            WordLine(region.box, [Word(text, None) for text in line]) for line in words_by_line(region.searchable_text)
         ]
     lines: list[list[Word]] = [[]]
     # A column of Chinese or Japanese is a line, on a page that is turned to the left.

@@ -45,6 +45,10 @@ def are_on_one_line(first: Box, second: Box) -> bool:
     return overlap(first, second) > 0 and 2 * shared > min(first[3] - first[1], second[3] - second[1])
 
 
+def holds_middle(outer: Box, inner: Box) -> bool:
+    return all(2 * outer[axis] <= inner[axis] + inner[axis + 2] <= 2 * outer[axis + 2] for axis in (0, 1))
+
+
 def overlap(first: Box, second: Box) -> int:
     """The area that they share."""
     across = min(first[2], second[2]) - max(first[0], second[0])

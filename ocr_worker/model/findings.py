@@ -24,6 +24,8 @@ class Kind(NamedTuple):
     counted_as: str = ""
     # Its box holds print that the text lacks, which a person can type in.
     lacks_text: bool = False
+    # Some print was compared with nothing, so the verdict cannot be "verified".
+    leaves_unchecked: bool = False
 
 
 # Every verdict, colour, list and question of the review follows from this table. The review asks in its order.
@@ -45,10 +47,12 @@ KINDS = {
     "number_doubted": Kind("doubt", counted_as="doubted number"),
     "number_missing": Kind("doubt", counted_as="missing number", lacks_text=True),
     "number_mismatch": Kind("doubt"),
+    "cell_misplaced": Kind("doubt"),
     "values_disagree": Kind("doubt"),
     "no_evidence": Kind("doubt"),
     "check_failed": Kind("doubt", counted_as="failed check"),
     "check_not_run": Kind("doubt"),
+    "word_doubted": Kind("doubt"),
     "words_without_ink": Kind("doubt"),
     "ink_without_words": Kind("doubt", lacks_text=True),
     "unread_ink": Kind("doubt", lacks_text=True),
@@ -70,7 +74,7 @@ KINDS = {
     "region_retried": Kind("note"),
     "text_layer_unused": Kind("note"),
     "internal": Kind("note"),
-    "numbers_unchecked": Kind("note", "file"),
+    "numbers_unchecked": Kind("note", "file", leaves_unchecked=True),
     "no_confidence": Kind("note", "file"),
     "unknown_field": Kind("note", "file"),
     "prompt_unused": Kind("note", "file"),

@@ -40,6 +40,8 @@ Role = Literal[
     "other",
 ]
 
+# For a region that we made of print which the model had left out.
+STRAY_LABEL = "stray_text"
 # What printers call a page's furniture.
 FURNITURE: frozenset[Role] = frozenset({"header", "footer", "page_number"})
 # For a model that gives no level.

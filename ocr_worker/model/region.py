@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ocr_worker.errors import WorkerError
@@ -19,7 +19,7 @@ from ocr_worker.model.verdicts import Coverage
 
 Status = Literal["ok", "empty", "truncated", "failed", "skipped"]
 InkVerdict = Literal["matched", "mismatched", "unchecked"]
-NumberVerdict = Literal["confirmed", "doubted", "unchecked"]
+WordVerdict = Literal["confirmed", "doubted", "unchecked"]
 # What stands before an estimate in every output.
 ESTIMATE_NOTICE = "The model's estimate from the picture:"
 _CHECKBOXES = {"checked_box": "☑ ", "unchecked_box": "☐ "}
@@ -31,13 +31,17 @@ class Word(NamedTuple):
     box: Box | None
     # For a word that goes on in the next line.
     more_boxes: tuple[Box, ...] = ()
-    # The second reader's verdict, for a word with a digit.
-    number: NumberVerdict | None = None
+    # None if it was only placed, and not compared.
+    verdict: WordVerdict | None = None
+
+    @property
+    def is_number(self) -> bool:
+        return any(map(str.isdecimal, self.text))
 
 
-def worst_number(words: Sequence[Word]) -> NumberVerdict | None:
-    worst_first: tuple[NumberVerdict, ...] = ("doubted", "unchecked", "confirmed")
-    return next((each for each in worst_first if any(word.number == each for word in words)), None)
+def worst_number(words: Sequence[Word]) -> WordVerdict | None:
+    worst_first: tuple[WordVerdict, ...] = ("doubted", "unchecked", "confirmed")
+    return next((each for each in worst_first if any(word.verdict == each and word.is_number for word in words)), None)
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,10 @@ class Region:
     # Whether its text fits its ink, and its words with their boxes. Each is None unless it was asked for.
     ink: InkVerdict | None = None
     words: tuple[Word, ...] | None = None
-    # The second reader's verdict on its worst number. None unless it has digits, and that was asked for.
-    numbers: NumberVerdict | None = None
+    # The verdict on its worst number. None unless it has digits, and that was asked for.
+    numbers: WordVerdict | None = None
+    # For a picture: the text that the witness read in it.
+    print_in_picture: str = ""
     # Its picture, as a data URL.
     figure: str | None = None
     error: WorkerError | None = None
@@ -86,19 +92,21 @@ class Region:
     def printed_text(self) -> str:
         return "" if self.is_estimate else self.text
 
+    @property
+    def searchable_text(self) -> str:
+        return self.printed_text or self.print_in_picture
+
+    def with_unplaced_words(self) -> "Region":
+        return replace(self, words=tuple(Word(each, None) for each in printed_words(self.searchable_text)))
+
     def coverage(self) -> Coverage:
-        """What the checks have confirmed of its text."""
-        own = Coverage.of(printed_words(self.printed_text), confirmed=True)
+        """What the witness has confirmed of its text. It needs the region's words."""
+        texts = printed_words(self.printed_text)
         if self.source in ("text_layer", "correction"):
-            return own
-        invented = (each.text or "" for each in self.warnings if each.code == "words_without_ink")
-        words = own.words - Coverage.of(printed_words(" ".join(invented)), confirmed=False).words
-        numbers = sum(each.number == "confirmed" for each in self.words or ())
-        return Coverage(
-            own.words,
-            max(0, words) if self.ink in ("matched", "mismatched") else 0,
-            own.numbers,
-            own.numbers if self.numbers == "confirmed" else min(numbers, own.numbers),
+            return Coverage.of(texts, confirmed=True)
+        confirmed = [each.text for each in self.words or () if each.verdict == "confirmed"]
+        return (Coverage.of(texts, confirmed=False) + Coverage.of(confirmed, confirmed=True)).changed(
+            Coverage.of(confirmed, confirmed=False), -1
         )
 
     @property

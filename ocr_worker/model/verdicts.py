@@ -51,7 +51,9 @@ class Coverage:
 
 
 def verdict_of(findings: Iterable[Finding], *, is_complete: bool, is_confirmed: bool) -> Verdict:
+    findings = list(findings)
     severities = {each.severity for each in findings}
+    is_confirmed &= not any(each.kind.leaves_unchecked for each in findings)
     if not is_complete or "loss" in severities:
         return "failed"
     return "review" if "doubt" in severities else "verified" if is_confirmed else "unchecked"

@@ -7,10 +7,11 @@ from dataclasses import replace
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.findings import Finding, has_loss
-from ocr_worker.model.page import Barcode, Page, coverage_of
+from ocr_worker.model.page import Barcode, Page
 from ocr_worker.model.pointers import printed_values
 from ocr_worker.model.region import Region, Word
 from ocr_worker.model.results import Extraction, Reading, Record, Summary
+from ocr_worker.model.verdicts import Coverage
 from ocr_worker.output.schema import (
     BarcodeEntry,
     DocumentEntry,
@@ -86,7 +87,7 @@ def _page(info: PageInfo, layout: list[RegionEntry], images: Mapping[str, str], 
         blank=info.status == "blank",
         regions=regions,
         warnings=tuple(findings[info.page, None]),
-        coverage=info.coverage or coverage_of(regions),
+        coverage=info.coverage or Coverage(),
         confidence=info.confidence,
         label=info.label,
         bookmarks=info.bookmarks,
@@ -96,7 +97,7 @@ def _page(info: PageInfo, layout: list[RegionEntry], images: Mapping[str, str], 
 
 
 def _region(entry: RegionEntry, images: Mapping[str, str], findings: list[Finding]) -> Region:
-    words = (Word(each.text, each.box, each.more_boxes, each.number) for each in entry.words or ())
+    words = (Word(each.text, each.box, each.more_boxes, each.verdict or each.number) for each in entry.words or ())
     return Region(
         kind=entry.label,
         role=entry.role or role_of_any_label(entry.native_label),
@@ -115,6 +116,7 @@ def _region(entry: RegionEntry, images: Mapping[str, str], findings: list[Findin
         likelihood=Likelihood.of_confidence(entry.confidence),
         ink=entry.ink,
         numbers=entry.numbers,
+        print_in_picture=entry.print_in_picture,
         words=None if entry.words is None else tuple(words),
         figure=images.get(entry.image_path or ""),
         warnings=tuple(findings),

@@ -11,7 +11,7 @@ from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.findings import Candidate, Finding, Severity
 from ocr_worker.model.labels import Kind, Role
 from ocr_worker.model.page import Bookmark
-from ocr_worker.model.region import InkVerdict, NumberVerdict, PrintStyle, Status
+from ocr_worker.model.region import InkVerdict, PrintStyle, Status, WordVerdict
 from ocr_worker.model.results import RuleOutcome
 from ocr_worker.model.verdicts import Coverage, Verdict
 from ocr_worker.wire import Json
@@ -63,7 +63,9 @@ class WarningEntry(Model):
 class WordEntry(Model):
     text: str
     box: Box | None = Field(alias="bbox_2d")
-    number: NumberVerdict | None = None
+    verdict: WordVerdict | None = None
+    # The same, for a word with a digit.
+    number: WordVerdict | None = None
     more_boxes: tuple[Box, ...] = ()
 
 
@@ -79,8 +81,9 @@ class RegionEntry(Model):
     source: Literal["model", "text_layer", "correction"] | None
     estimate: bool = False
     ink: InkVerdict | None = None
-    numbers: NumberVerdict | None = None
+    numbers: WordVerdict | None = None
     words: list[WordEntry] | None = None
+    print_in_picture: str = ""
     confidence: float | None = None
     image_path: str | None = None
     role: Role | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.pointers import no_evidence, unsupported_values
+from ocr_worker.model.region import Region
 from ocr_worker.model.results import Record
 from ocr_worker.model.verdicts import Coverage
 from ocr_worker.output.reader import extraction_of, reading_of
@@ -31,6 +32,8 @@ def load_result(content: Json) -> StoredResult | None:
 
 def _upgraded_parse(stored: StoredResult, result: ParseResult) -> StoredResult:
     reading, provenance = reading_of(result), stored.provenance
+    pages = (replace(each, coverage=sum(map(_coverage, each.regions), Coverage())) for each in reading.pages)
+    reading = replace(reading, pages=tuple(pages))
     verdicts = reading.page_verdicts(findings := result.findings())
     result = result.with_values(
         verdict=reading.verdict(findings) if result.complete else "failed",
@@ -45,6 +48,12 @@ def _upgraded_parse(stored: StoredResult, result: ParseResult) -> StoredResult:
     has_furniture = any(region.role in FURNITURE for page in reading.pages for region in page.regions)
     default = {"headers_footers": "layout" if has_furniture else "auto"}
     return StoredResult(provenance.with_values(options=default | provenance.options), result)
+
+
+def _coverage(region: Region) -> Coverage:
+    """Format 1 had compared only the widths of words, which confirms none of them."""
+    own = region.coverage()
+    return replace(own, numbers_confirmed=own.numbers) if region.numbers == "confirmed" else own
 
 
 def _upgraded_extraction(result: ExtractResult) -> ExtractResult:

@@ -242,11 +242,15 @@ def _region(page: Page, index: int, region: Region, markdown: Markdown, options:
         estimate=(region.is_estimate and bool(region.text)) or None,
         ink=region.ink,
         numbers=region.numbers,
+        print_in_picture=region.print_in_picture or None,
         image_path=region.figure and figure_path(markdown.figure_folder, page.number, index),
     )
     if options.words and region.words is not None:
         more["words"] = [
-            {"text": each.text, "box": each.box, **present(number=each.number, more_boxes=each.more_boxes or None)}
+            {"text": each.text, "box": each.box, "verdict": each.verdict or "unchecked"}
+            | present(
+                number=each.verdict if region.numbers and each.is_number else None, more_boxes=each.more_boxes or None
+            )
             for each in region.words
         ]
     if options.confidence:

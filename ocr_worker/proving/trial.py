@@ -28,12 +28,12 @@ _REMEDIES = {
     "pages": "See the error's code in docs/errors.md.",
     "characters": f"{_WRONG_MODEL}SPECULATIVE_CONFIG=off.",
     "digits": f"{_WRONG_MODEL}SPECULATIVE_CONFIG=off. Unset CROP_LINE_HEIGHT.",
-    "turned scan": 'Install tesseract-ocr and tesseract-ocr-osd on the worker, for "rotate": "auto".',
+    "turned scan": "The second reader tells which way is up. Use the image, which has it.",
     "tables": "Leave USE_GLMOCR_SDK on, and use a model that writes tables.",
     "formulas": "Leave USE_GLMOCR_SDK on, and use a model that writes LaTeX.",
     "boxes": "Use a model that has a profile, and a worker of this release.",
     "streams": "Check that no proxy cuts off long answers, and upgrade the worker.",
-    "second reader": "Use the image, or let the worker reach huggingface.co, or set NUMBER_MODEL to a folder.",
+    "second reader": "Use the image, or let the worker reach huggingface.co, or set LINE_MODEL and NUMBER_MODEL.",
 }
 
 
@@ -133,12 +133,7 @@ class Trial:
             return await self._result(name, again) | {"second_reader": str(error)}
 
     async def _read_turned(self, scan: bytes) -> Json:
-        try:
-            result = self._if_whole("turned scan", await self.session.run(_job(scan, rotate="auto")))
-        except JobFailed as error:
-            if error.code == "invalid_input":
-                self._record("turned scan", False, error.message)
-            return await self._result("turned scan", self.session.run(_job(scan, rotate=90)))
+        result = await self._result("turned scan", self.session.run(_job(scan, rotate="auto")))
         rotation = result["page_info"][0]["rotation"]
         self._record("turned scan", rotation == 90, f"it lay on its side, and was turned by {rotation} degrees")
         return result

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ocr_worker.markup.inline import FORMULA, with_formulas_filled
 from ocr_worker.model.labels import Kind
 
 _OPENING_FENCE = re.compile(r"`{3,}+(\w*+)[ \t]*+(?:\n|$)")
@@ -10,6 +11,25 @@ _OPENING_FENCE = re.compile(r"`{3,}+(\w*+)[ \t]*+(?:\n|$)")
 _FORMS: dict[Kind, tuple[str, ...]] = {"table": ("html",), "formula": ("latex", "tex", "math")}
 _TABLE_END = re.compile(r"(?:</tbody>\s*)?</table>$")
 _TABLE_SECTIONS = re.compile(r"^<table[^>]*>|</?t(?:head|body|foot)\b[^>]*>|</table>$")
+# A digit after ^, _ or a command is that one's argument, and in \text a space is printed.
+_SPACED_DIGITS = re.compile(
+    r"\\text[a-z]* *\{[^{}]*\}|(?:[\^_]|\\(?:d?frac|sqrt)) *\d|(?<!\d)(?P<digits>\d(?: (?:[.,] )?\d(?!\d))+)"
+)
+
+
+def with_digits_joined(text: str, kind: Kind) -> str:
+    """In LaTeX, "2 5 0" is set as 250. Without its spaces it looks the same, and can be searched for."""
+
+    def joined(latex: str) -> str:
+        return _SPACED_DIGITS.sub(lambda each: each[0].replace(" ", "") if each["digits"] else each[0], latex)
+
+    if "```" in text or not re.search(r"\d [., ]*\d", text):
+        return text
+    if kind == "formula":
+        return joined(text)
+    for start, end in reversed([each.span() for each in re.finditer(FORMULA, with_formulas_filled(text))]):
+        text = text[:start] + joined(text[start:end]) + text[end:]
+    return text
 
 
 def unfenced(text: str, kind: Kind) -> str:

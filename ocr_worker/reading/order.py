@@ -8,7 +8,8 @@ from ocr_worker.model.region import Region
 def with_inserted(ordered: Sequence[Region], further: Sequence[Region]) -> list[Region]:
     regions = list(ordered)
     for new in further:
-        regions.insert(len(regions) if new.role in ("comment", "footer") else _place(regions, new), new)
+        at_an_end = {"header": 0, "comment": len(regions), "footer": len(regions)}
+        regions.insert(at_an_end.get(new.role, _place(regions, new)), new)
     return regions
 
 

@@ -1,39 +1,33 @@
 """One page to its regions: render, find the regions, crop them, read them, and account for the rest."""
 
 import contextlib
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ocr_worker.checks import layer_check
 from ocr_worker.checks.check import Checking, Prepared, wanted_checks
-from ocr_worker.checks.ink.model_boxes import with_ink_nearby
-from ocr_worker.checks.ink.regions import arrangement_of
-from ocr_worker.checks.ink.stray_print import StrayPrint
-from ocr_worker.checks.numbers.second_reader import SecondReader
-from ocr_worker.checks.stray_check import MOST_BLOCKS, can_be_checked, stray_region
-from ocr_worker.checks.text_layer import LayerText, read_layer
+from ocr_worker.checks.witness.direction import turn_within
+from ocr_worker.checks.witness.values import Witness
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.errors import EngineDown, WorkerError, as_worker_error
 from ocr_worker.model.answer import Likelihood
-from ocr_worker.model.boxes import Box
 from ocr_worker.model.findings import Finding
-from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS
+from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS, STRAY_LABEL
 from ocr_worker.model.page import Page, coverage_of
 from ocr_worker.model.region import Region
 from ocr_worker.reading.batches import Batch, batches
-from ocr_worker.reading.cropping import crop_regions, crop_stray_print
+from ocr_worker.reading.layer_text import LayerText, read_layer
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.order import with_inserted
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
+from ocr_worker.reading.second_reader import SecondReader
+from ocr_worker.reading.witnesses import Witnesses
 from ocr_worker.rendering.barcodes import read_barcodes
-from ocr_worker.rendering.crops import is_blank_outside, strip_as_crop
-from ocr_worker.rendering.pages import render_page
-from ocr_worker.rendering.values import Crop, CropRequest, CropResult, Strip
+from ocr_worker.rendering.crops import crop_regions, is_blank_outside, strip_as_crop
+from ocr_worker.rendering.values import Crop, CropRequest, Strip
 from ocr_worker.runtime.child import CallFailed
-from ocr_worker.runtime.concurrency import gather_all, off_loop
+from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.gates import Slot
 
 # Text that the model would mark up, or that a text layer tends to get wrong.
@@ -52,9 +46,9 @@ class PageReader:
         self._job, self._options, self._rules = recognizer.job, recognizer.options, recognizer.crop_rules
         self._decoders, self._request_gate = recognizer.decoders, recognizer.request_gate
         self._engine, self._regions, self._layout = recognizer.engine, RegionReader(recognizer), layout
-        self._render = replace(self._decoders.options(self._options.rotate), erase_undrawn_lines=True)
+        self._witnesses = Witnesses(self._job, self._options, self._decoders, second_reader, erase_undrawn_lines=True)
         self._charts = recognizer.profile.chart_prompts
-        self._checks, self._second_reader = wanted_checks(self._options), second_reader
+        self._checks = wanted_checks(self._options)
 
     async def read(self, number: int, source: SourceFile, frame: int, page_slot: Slot) -> Page:
         with contextlib.ExitStack() as pixel_files:
@@ -64,19 +58,14 @@ class PageReader:
         self, number: int, source: SourceFile, frame: int, page_slot: Slot, pixel_files: contextlib.ExitStack
     ) -> Page:
         try:
-            with self._job.stage("render"):
-                rendered = await self._decoders.decode(
-                    self._job, render_page, source, frame, self._render, self._job.new_path()
-                )
-            strips, prepared, warnings = rendered.strips, [], list(rendered.warnings)
-            for strip in strips:
-                pixel_files.callback(strip.path.unlink, missing_ok=True)
+            rendered, witnesses = await self._witnesses.upright_page(source, frame, pixel_files)
+            strips, prepared, layers, warnings = rendered.strips, [], [], list(rendered.warnings)
             barcodes = (
                 await self._decoders.decode(self._job, read_barcodes, number, strips) if self._options.barcodes else ()
             )
             for strip, found in zip(strips, await self._find_regions(strips, page_slot, warnings), strict=True):
-                layers = await self._layers(source, frame, rendered.rotation, strip, found, warnings)
-                prepared += await self._prepare(strip, found, layers)
+                layers += await self._layers(source, frame, rendered.rotation, strip, found, warnings)
+                prepared += await self._prepare(strip, found, witnesses.get(strip))
         except EngineDown:
             raise
         except WorkerError as error:
@@ -84,13 +73,18 @@ class PageReader:
         if not any(check.needs_pixels for check in self._checks):
             pixel_files.close()
         from_pdf = [Prepared(region, _WHOLE_STRIP, None, needs_reading=False) for region in rendered.regions]
-        read = await self._check([*await self._read_all(prepared, page_slot), *from_pdf], warnings)
-        are_ordered = [not each.stray and each.strip is not _WHOLE_STRIP for each in read]
+        read = await self._check([*await self._read_all(prepared, layers, page_slot), *from_pdf], witnesses, warnings)
+        are_ordered = [each.region.native_label != STRAY_LABEL and each.strip is not _WHOLE_STRIP for each in read]
         regions = with_inserted(
             [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if is_ordered],
             [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if not is_ordered],
         )
-        if self._options.text_layer != "off" and prepared and not any(each.layer for each in prepared):
+        has_a_layer = (
+            any(layers)
+            if self._options.text_layer == "use"
+            else any(line.font for each in witnesses.values() for line in each.lines)
+        )
+        if (self._options.text_layer == "use" or self._options.asks_for_the_layer) and prepared and not has_a_layer:
             warnings.append(Finding("text_layer_unused", "The page has no text layer that can be trusted."))
         if strips and not any(region.printed_text or region.warnings for region in regions):
             warnings.append(Finding("no_text", "The page has ink, but no text was read from it."))
@@ -100,12 +94,18 @@ class PageReader:
             height=rendered.height,
             rotation=rendered.rotation,
             blank=not strips and not regions,
-            regions=tuple(regions),
+            regions=tuple(map(self._with_words_as_asked, regions)),
             warnings=tuple(warnings),
             coverage=coverage_of(regions),
             barcodes=barcodes,
             confidence=sum((region.likelihood for region in regions), Likelihood()).confidence,
         )
+
+    def _with_words_as_asked(self, region: Region) -> Region:
+        """A region that was compared with nothing still gets its words, though without their boxes."""
+        if not self._options.words:
+            return replace(region, words=None)
+        return region if region.words is not None else region.with_unplaced_words()
 
     async def _find_regions(
         self, strips: Sequence[Strip], page_slot: Slot, warnings: list[Finding]
@@ -124,7 +124,7 @@ class PageReader:
     async def _detect(self, layout: Layout, strip: Strip, warnings: list[Finding]) -> list[Region]:
         try:
             with self._job.stage("layout"):
-                found = await layout.detect(self._job, strip)
+                found = await layout.ask(self._job, strip)
         except CallFailed as error:
             found, why = [], f"failed ({error})"
         else:
@@ -155,101 +155,45 @@ class PageReader:
         found: Sequence[Region],
         warnings: list[Finding],
     ) -> list[LayerText | None]:
-        if self._options.text_layer == "off" or source.format != "PDF":
+        if self._options.text_layer != "use" or source.format != "PDF":
             return [None] * len(found)
         boxes = [region.box for region in found]
         try:
             with self._job.stage("text_layer"):
-                layers = await self._decoders.decode(
-                    self._job, read_layer, source, frame, self._render, rotation, strip, boxes
+                return await self._decoders.decode(
+                    self._job, read_layer, source, frame, self._witnesses.render_options(rotation), strip, boxes
                 )
         except WorkerError as error:
             warnings += [Finding("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
             return [None] * len(found)
-        return await off_loop(lambda: [layer and layer_check.tidied(layer, source) for layer in layers])
 
-    async def _prepare(
-        self, strip: Strip, found: Sequence[Region], layers: Sequence[LayerText | None]
-    ) -> list[Prepared]:
-        read_whole, options = WHOLE_PAGE in found, self._options
+    async def _prepare(self, strip: Strip, found: Sequence[Region], witness: Witness | None) -> list[Prepared]:
+        read_whole, prepared = WHOLE_PAGE in found, []
         found = [replace(each, is_estimate=True) if each.native_label in self._charts else each for each in found]
-        requests = [self._crop_request(region, read_whole) for region in found]
-        # A model that finds its own regions gives no text for a page that it takes for a picture.
-        only_pictures = options.check_ink and {each.kind for each in found if each.role not in FURNITURE} == {"image"}
-        are_read = [
-            bool(each.printed_text) or each.kind != "image" or (options.read_figures and not only_pictures)
-            for each in found
-        ]
-        covered = list(itertools.compress((each.box for each in found), are_read))
-        pictures = [] if only_pictures else [each.box for each in found if each.box not in covered]
+        requests = [self._crop_request(region, read_whole, witness) for region in found]
         with self._job.stage("crop"):
-            results, strays = await self._decoders.decode(
-                self._job,
-                crop_regions,
-                strip,
-                requests,
-                self._rules,
-                None if read_whole else covered,
-                pictures,
-            )
-        prepared = []
-        for region, (result, ink), layer in zip(found, results, layers, strict=True):
-            needs_reading = self._needs_reading(region, read_whole) and not (
-                only_pictures and strays and region.kind == "image" and not region.is_estimate
-            )
-            if needs_reading and not result.has_ink:
+            results = await self._decoders.decode(self._job, crop_regions, strip, requests, self._rules)
+        for region, request, result in zip(found, requests, results, strict=True):
+            if request.for_model and not result.has_ink:
                 region = replace(region, status="empty")
             elif self._is_skipped(region):
                 region = replace(region, status="skipped", text="", source=None)
             if result.figure or result.print_style:
                 region = replace(region, figure=result.figure, print_style=result.print_style)
-            prepared.append(Prepared(region, strip, result.crop, needs_reading and result.has_ink, layer, ink))
-        if options.aligns_words and any(each.region.text for each in prepared):
-            with self._job.stage("ink"):
-                inks, strays = await self._decoders.decode(
-                    self._job, with_ink_nearby, strip, [(each.region, each.ink) for each in prepared], strays
-                )
-            # The crop of a box that is off shows other print, and must not be read again.
-            prepared = [
-                replace(each, ink=ink, crop=None) if ink else each for each, ink in zip(prepared, inks, strict=True)
-            ]
-        return prepared + await self._prepare_strays(strip, strays, covered, pictures)
+            prepared.append(Prepared(region, strip, result.crop, request.for_model and result.has_ink))
+        return prepared
 
-    def _crop_request(self, region: Region, read_whole: bool) -> CropRequest:
-        options = self._options
-        # The answer to a user's own prompt need not be the page's text.
-        aligns = (
-            options.aligns_words and not self._is_skipped(region) and not (region.role == "page" and options.prompt)
-        )
-        lines = arrangement_of(region) if aligns else None
+    def _crop_request(self, region: Region, read_whole: bool, witness: Witness | None) -> CropRequest:
+        options, for_model = self._options, self._needs_reading(region, read_whole)
+        may_lie_on_its_side = for_model and region.kind != "image" and region.role not in ("page", "seal")
         return CropRequest(
             region.box,
             region.polygon if self._layout and self._layout.use_polygon else (),
-            for_model=self._needs_reading(region, read_whole) or bool(lines and options.check_ink),
+            for_model=for_model,
             for_user=options.figures and region.kind == "image",
             measure_print=options.include_page_data and region.role in HEADING_LEVELS,
-            lines=lines,
-            is_read=bool(region.text),
+            turn=turn_within(witness, region.box) if witness and may_lie_on_its_side else 0,
         )
-
-    async def _prepare_strays(
-        self, strip: Strip, strays: Sequence[StrayPrint], covered: Sequence[Box], pictures: Sequence[Box]
-    ) -> list[Prepared]:
-        """A block that is not to be read has no crop."""
-        largest = sorted(strays, key=lambda each: -each.letters)[: MOST_BLOCKS if self._options.check_ink else 0]
-        results, boxes = {}, [each.box for each in largest]
-        if boxes:
-            with self._job.stage("crop"):
-                cropped = await self._decoders.decode(self._job, crop_stray_print, strip, boxes, covered, self._rules)
-            results = dict(zip(largest, cropped, strict=True))
-        prepared = []
-        for stray in strays:
-            region = stray_region(stray, strip, [*covered, *pictures, *(box for box in boxes if box != stray.box)])
-            result, ink = results.get(stray, (CropResult(has_ink=True), None))
-            if result.has_ink:
-                crop = result.crop if can_be_checked(stray, ink) else None
-                prepared.append(Prepared(region, strip, crop, not self._is_skipped(region), ink=ink, stray=stray))
-        return prepared
 
     def _is_skipped(self, region: Region) -> bool:
         return self._options.headers_footers == "skip" and region.role in FURNITURE and region.status != "truncated"
@@ -260,14 +204,16 @@ class PageReader:
             return False
         return region.kind != "image" or region.is_estimate or (self._options.read_figures and not read_whole)
 
-    async def _read_all(self, prepared: Sequence[Prepared], page_slot: Slot) -> list[Prepared]:
+    async def _read_all(
+        self, prepared: Sequence[Prepared], layers: Sequence[LayerText | None], page_slot: Slot
+    ) -> list[Prepared]:
         regions = [each.region for each in prepared]
         for_model: dict[int, Crop] = {}
         from_layers: dict[int, tuple[Crop, LayerText]] = {}
-        for index, each in enumerate(prepared):
+        for index, (each, layer) in enumerate(zip(prepared, layers, strict=True)):
             if not each.crop or not each.needs_reading:
                 continue
-            if layer := self._usable_layer(each):
+            if layer and layer.plain and each.region.kind == "text" and each.region.role not in _NEVER_FROM_LAYER:
                 from_layers[index] = each.crop, layer
             elif known := self._regions.from_memory(each.region, each.crop):
                 regions[index] = known
@@ -287,15 +233,20 @@ class PageReader:
             await gather_all([*map(read_batch, groups, slots), *map(take_from_layer, from_layers)])
         return [replace(each, region=region) for each, region in zip(prepared, regions, strict=True)]
 
-    def _usable_layer(self, prepared: Prepared) -> LayerText | None:
-        region, layer = prepared.region, prepared.layer
-        is_plain_text = region.kind == "text" and region.role not in _NEVER_FROM_LAYER
-        return layer if self._options.text_layer == "use" and is_plain_text and layer and layer.plain else None
-
-    async def _check(self, read: list[Prepared], warnings: list[Finding]) -> list[Prepared]:
+    async def _check(
+        self, read: list[Prepared], witnesses: Mapping[Strip, Witness], warnings: list[Finding]
+    ) -> list[Prepared]:
         """The text has been paid for, so a check that fails costs only a warning."""
         checking = Checking(
-            self._job, self._options, self._decoders, self._second_reader, self._regions.read_again, warnings
+            self._job,
+            self._options,
+            self._decoders,
+            self._rules,
+            witnesses,
+            self._regions.read_again,
+            self._regions.read_print,
+            self._witnesses.ask_second_reader,
+            warnings,
         )
         for check in self._checks:
             try:

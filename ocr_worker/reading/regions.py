@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ocr_worker.checks import layer_check
-from ocr_worker.checks.stray_check import STRAY_LABEL
-from ocr_worker.checks.text_layer import LayerText
 from ocr_worker.errors import EngineDown, WorkerError, redact
 from ocr_worker.model.answer import Answer, Likelihood
 from ocr_worker.model.boxes import FULL_BOX, box_on_page
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
-from ocr_worker.reading.answer_text import joined_halves, unfenced
+from ocr_worker.reading.answer_text import joined_halves, unfenced, with_digits_joined
+from ocr_worker.reading.layer_text import LayerText, agree, can_prove_a_font
 from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.recognition import FirstTry, Recognizer
 from ocr_worker.rendering.values import Crop
@@ -51,7 +49,9 @@ class RegionReader:
     def _regions_in(self, answer: Answer) -> list[Region]:
         """If the answer was cut off, its last region says so."""
         assert self._profile.parse_regions
-        regions = self._profile.parse_regions(answer)
+        regions = [
+            replace(each, text=with_digits_joined(each.text, each.kind)) for each in self._profile.parse_regions(answer)
+        ]
         if answer.finished:
             return regions
         *whole, last = regions or [
@@ -75,24 +75,23 @@ class RegionReader:
         if isinstance(answers, Region):
             return answers
         region = self._with_answers(region, answers)
-        if region.status == "empty" and region.native_label == STRAY_LABEL:
-            return await self._read_as_short_text(region, crop)
         if region.role in FURNITURE and region.status == "ok":
             self._remembered[crop.data_url, prompt] = answers
             if len(self._remembered) > _MOST_REMEMBERED:
                 del self._remembered[next(iter(self._remembered))]
         return region
 
-    async def _read_as_short_text(self, region: Region, crop: Crop) -> Region:
-        if not (prompt := self._profile.short_text_prompt):
-            return region
+    async def read_print(self, region: Region, crop: Crop) -> Region | None:
+        """For a few lines that are shown again. There is no retry, because a model would only loop again."""
         try:
-            again = self._with_answers(region, [await self._recognizer.read_briefly(crop, Prompt(prompt))])
+            read = self._with_answers(region, [await self._recognizer.read_once(crop, self._prompt(region))])
+            if read.status == "empty" and (prompt := self._profile.short_text_prompt):
+                read = self._with_answers(region, [await self._recognizer.read_briefly(crop, Prompt(prompt))])
         except EngineDown:
             raise
         except WorkerError:
-            return region
-        return again if again.status == "ok" else region
+            return None
+        return read if read.status == "ok" else None
 
     def _first_prompt(self, region: Region) -> Prompt:
         own = self._recognizer.options.prompt
@@ -115,6 +114,7 @@ class RegionReader:
 
     def _with_answers(self, region: Region, answers: list[Answer]) -> Region:
         text = joined_halves([unfenced(self._profile.parse_text(answer, region), region.kind) for answer in answers])
+        text = with_digits_joined(text, region.kind)
         likelihood = sum((answer.likelihood() for answer in answers), Likelihood())
         region = replace(region, status="ok", text=text, source="model", likelihood=likelihood, warnings=())
         if not all(answer.finished for answer in answers):
@@ -130,13 +130,13 @@ class RegionReader:
         proof = self._proofs.get(layer.fonts)
         if proof is not None and await asyncio.shield(proof):
             return replace(region, status="ok", text=layer.text, source="text_layer")
-        if proof or not layer_check.can_prove_a_font(layer.text):
+        if proof or not can_prove_a_font(layer.text):
             return await self._read(region, crop)
         proof = self._proofs[layer.fonts] = asyncio.get_running_loop().create_future()
         agrees = False
         try:
             region = await self._read(region, crop)
-            agrees = await off_loop(layer_check.agree, layer.text, region.text)
+            agrees = await off_loop(agree, layer.text, region.text)
             return region
         finally:
             proof.set_result(agrees)
@@ -144,9 +144,6 @@ class RegionReader:
     async def _ask(self, region: Region, crop: Crop, first: FirstTry, prompt: Prompt) -> list[Answer] | Region:
         """The model's answers, or the region marked as failed."""
         try:
-            if region.native_label == STRAY_LABEL:
-                # A model loops on what is no text, and would only loop again.
-                return [await self._recognizer.read_once(crop, prompt, first)]
             return await self._recognizer.read(
                 crop, prompt, first, splittable=region.kind != "formula" and not region.is_estimate
             )

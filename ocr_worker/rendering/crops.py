@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import cast
 
 import cv2
@@ -17,8 +16,6 @@ from ocr_worker.rendering.values import Crop, CropRequest, CropResult, CropRules
 # GLM's processor refuses sides beyond 200 to 1.
 _MOST_ASPECT_RATIO = 100
 _LEAST_HEIGHT_TO_SPLIT = 84
-# Three times a line of 10-point print at 200 dpi, and too low to be split.
-_ENLARGED_HEIGHT = 80
 _HIGHEST_TO_WIDEN = 400
 _MARGIN = 28
 _TRIMMED_MARGIN = 6
@@ -40,10 +37,8 @@ def with_margin(crop: Crop, rules: CropRules, in_halves: bool) -> list[Crop]:
     return crops
 
 
-def enlarged_line(line: Pixels) -> Crop:
-    """For `with_margin`, which gives it the model's size and format."""
-    width = round(line.shape[1] * _ENLARGED_HEIGHT / len(line))
-    return Crop(pixels.encode(pixels.resize(line, width, _ENLARGED_HEIGHT), "PNG"))
+def small_print_as_crop(region: Pixels, rules: CropRules) -> Crop:
+    return _for_model(_widened(region, rules), rules)
 
 
 def is_blank_outside(strip: Strip, boxes: Sequence[Box]) -> bool:
@@ -63,16 +58,16 @@ def split(crop: Crop, rules: CropRules) -> list[Crop]:
     return [_for_model(region[:row], rules, crop.top, middle), _for_model(region[row:], rules, middle, crop.bottom)]
 
 
-def crop_region(
-    page: Pixels, strip: Strip, request: CropRequest, rules: CropRules, wider: Box | None = None, *, trim: bool = True
-) -> CropResult:
-    """`wider` is the region's box with the words that it cuts."""
+def crop_regions(strip: Strip, requests: Sequence[CropRequest], rules: CropRules) -> list[CropResult]:
+    page = pixels.load(strip)
+    return [crop_region(page, strip, each, rules) for each in requests]
+
+
+def crop_region(page: Pixels, strip: Strip, request: CropRequest, rules: CropRules, *, trim: bool = True) -> CropResult:
     region = region_pixels(page, request)
-    has_ink = not ink.is_flat(region)
-    # What the model has read once is only shown to it again, and then with the words that its own box cuts.
-    for_model = region_pixels(page, replace(request, box=wider)) if request.is_read and wider else region
-    for_model = _widened(for_model, rules) if request.is_stray and has_ink else for_model
-    crop = _for_model(_tightened(for_model, rules, trim=trim), rules) if request.for_model and has_ink else None
+    has_ink, crop = not ink.is_flat(region), None
+    if request.for_model and has_ink:
+        crop = _for_model(_tightened(pixels.turn(region, -request.turn % 360), rules, trim=trim), rules)
     figure = pixels.encode(region) if request.for_user and region.size else None
     style = _print_style(region, strip) if request.measure_print and has_ink else None
     return CropResult(has_ink, crop, figure, style)

@@ -1,4 +1,4 @@
-"""Which way is up, by Tesseract's orientation detector."""
+"""Which way is up, by Tesseract's orientation detector, for print that the second reader cannot read."""
 
 import re
 import shutil
@@ -6,21 +6,18 @@ import subprocess
 
 import cv2
 
-from ocr_worker.errors import InvalidInput
-from ocr_worker.rendering.pixels import Pixels, grey, resize
+from ocr_worker.rendering.pixels import grey, load, resize
+from ocr_worker.rendering.values import Strip
 
 _LEAST_CONFIDENCE = 1.5
 _LONGEST_SIDE = 2400
 
 
-def require_detector() -> None:
+def detect_rotation(strip: Strip) -> int | None:
+    """Degrees clockwise that make the page upright. None where there is too little text to tell, or no Tesseract."""
     if not shutil.which("tesseract"):
-        raise InvalidInput('"rotate": "auto" needs Tesseract on the worker. Install tesseract-ocr, or give degrees.')
-
-
-def detect_rotation(pixels: Pixels) -> int | None:
-    """Degrees clockwise that make the page upright, or None where there is too little text to tell."""
-    page = grey(pixels)
+        return None
+    page = grey(load(strip))
     height, width = (min(side, 2 * min(page.shape)) for side in page.shape)
     scale = min(2, _LONGEST_SIDE / max(width, height))
     _, image = cv2.imencode(".pgm", resize(page[:height, :width], round(width * scale), round(height * scale)))

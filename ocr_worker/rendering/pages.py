@@ -12,7 +12,6 @@ from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
 from ocr_worker.rendering import ink, pixels, sizing
 from ocr_worker.rendering.images import decode_image
-from ocr_worker.rendering.orientation import detect_rotation
 from ocr_worker.rendering.pdf import render_pdf
 from ocr_worker.rendering.pixels import Pixels
 from ocr_worker.rendering.values import CropRules, RenderedPage
@@ -42,10 +41,8 @@ def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Pa
     lost_print = any(warning.code == "downscaled" for warning in warnings)
     rows = _strip_rows(image, options)
     with_ink = [(top, bottom) for top, bottom in rows if not ink.is_blank(image[top:bottom])] or rows * lost_print
-    if not with_ink:
-        warnings = tuple(warning for warning in warnings if warning.code != "rotation_unsure")
-        if source.format == "PDF":
-            check_pictures_decode(source, frame)
+    if not with_ink and source.format == "PDF":
+        check_pictures_decode(source, frame)
     strips = tuple(
         pixels.store(image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image))
         for top, bottom in with_ink
@@ -91,10 +88,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
     page = pixels.without_unused_colour(page)
     if abs(page.shape[1] / len(page) * height / width - 1) > 0.1:
         page = pixels.resize(page, width, height)
-    rotation = detect_rotation(page) if options.rotate == "auto" else options.rotate
-    if rotation is None:
-        warnings.append(Finding("rotation_unsure", "There is too little print to tell which way is up."))
-    page = before_shrinking = pixels.turn(page, rotation := rotation or 0)
+    page = before_shrinking = pixels.turn(page, rotation := options.rotate)
     if rotation in (90, 270):
         width, height = height, width
     if source.format != "PDF":

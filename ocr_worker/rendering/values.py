@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import PrintStyle, Region
-
-# "columns" is Chinese or Japanese that runs down the page, from right to left.
-Arrangement = Literal["lines", "columns", "table", "page"]
 
 
 @dataclass(frozen=True)
@@ -81,11 +77,8 @@ class CropRequest:
     for_model: bool = True
     for_user: bool = False
     measure_print: bool = False
-    # How its print is arranged, if its lines are to be found.
-    lines: Arrangement | None = None
-    # The model read it with its whole page, and so saw the words that the box cuts.
-    is_read: bool = False
-    is_stray: bool = False
+    # The direction of its print, in degrees clockwise. The model is shown it upright.
+    turn: int = 0
 
 
 @dataclass(frozen=True)

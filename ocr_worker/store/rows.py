@@ -6,7 +6,7 @@ from typing import Literal
 from ocr_worker.inputs.names import unlinked
 from ocr_worker.model.findings import KINDS, Finding
 from ocr_worker.model.verdicts import Verdict
-from ocr_worker.output.schema import Model, Result, WarningEntry
+from ocr_worker.output.schema import Model, ParseResult, Result, WarningEntry
 from ocr_worker.store.document import StoredDocument, files_version
 from ocr_worker.store.names import is_inside
 from ocr_worker.store.store import Store
@@ -30,6 +30,7 @@ class Brief(Model):
     # A report of format 1 has none. The next run that goes through the folder adds it.
     verdict: Verdict | None = None
     pages: int = 0
+    unchecked_pages: int = 0
     warnings: list[WarningEntry] = []
     files: Files | None = None
 
@@ -43,7 +44,12 @@ class Brief(Model):
             files = Files(
                 version=version, endings=provenance.endings, **{"keeps_corrections": True} if is_corrected else {}
             )
-        return Brief(verdict=result.verdict, pages=result.pages, warnings=result.warnings, files=files)
+        unchecked = (
+            sum(each.verdict == "unchecked" for each in result.page_info) if isinstance(result, ParseResult) else 0
+        )
+        return Brief(
+            verdict=result.verdict, pages=result.pages, unchecked_pages=unchecked, warnings=result.warnings, files=files
+        )
 
     def findings(self) -> list[Finding]:
         return [each.finding() for each in self.warnings]

@@ -31,7 +31,9 @@ class Parse:
     def __init__(self, services: Services, job: Job, fields: ParseFields, selection: Selection) -> None:
         self._services, self._job, self._selection = services, job, selection
         self._warnings = list(selection.warnings)
-        self._options = self._for_reading(fields.with_settings(services.settings))
+        fields = fields.with_settings(services.settings)
+        # A job that did not ask for the check does not fail for want of it.
+        self._options, self._insists_on_the_reader = self._for_reading(fields), fields.check_numbers
         self._done, self._any_read = 0, False
         self._first_error: WorkerError | None = None
         self._engine_down: EngineDown | None = None
@@ -42,7 +44,7 @@ class Parse:
 
     async def pages(self) -> AsyncGenerator[Page]:
         selection, numbers = self._selection, self._selection.numbers
-        if self._options.check_numbers:
+        if self._insists_on_the_reader:
             await self._services.second_reader.ready()
         files = selection.sources.files if self._options.include_page_data else ()
         bookmarks = await self._services.decoders.bookmarks(self._job, files, selection.first_page)
@@ -71,7 +73,15 @@ class Parse:
                     self._warnings.append(_NO_CONFIDENCE)
                 if self._job.progress:
                     self._job.progress(self._done, len(numbers))
-                yield page
+                yield self._with_its_note_moved(page)
+
+    def _with_its_note_moved(self, page: Page) -> Page:
+        """A missing second reader is noted once for the job, and on a page only if that would else be verified."""
+        notes = [each for each in page.warnings if each.kind.leaves_unchecked]
+        if not notes or page.coverage.is_enough:
+            return page
+        self._warnings += [each for each in notes if each not in self._warnings]
+        return replace(page, warnings=tuple(each for each in page.warnings if each not in notes))
 
     def summary(self) -> Summary:
         summary = self._selection.summary(self._services, self._job, self._warnings, self._done)
@@ -91,7 +101,8 @@ class Parse:
             layout=layout,
             prompt=None if layout else prompt,
             figures=needs_figures(fields),
-            words=needs_words(fields) or bool(fields.check_numbers),
+            words=needs_words(fields),
+            check_numbers=fields.check_ink if fields.check_numbers is None else fields.check_numbers,
             include_page_data=fields.include_page_data or bool(wanted_exports(fields)),
         )
 

@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from ocr_worker.checks.ink.tokens import unplaced_words
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import CorruptDocument, WorkerError
-from ocr_worker.markup.words import printed_words
 from ocr_worker.model.findings import Finding
-from ocr_worker.model.page import Page, Rotation
+from ocr_worker.model.page import Page
 from ocr_worker.model.results import Reading
 from ocr_worker.runtime.child import CallFailed
 from ocr_worker.runtime.concurrency import gather_all
@@ -30,12 +28,13 @@ async def with_words(decoders: Decoders, job: Job, source: SourceFile, pages: Se
     async def placed(page: Page) -> Page:
         if all(region.words is not None for region in page.regions) or page.number > len(source.frames):
             return page
-        options = decoders.options(cast(Rotation, page.rotation))
+        options = decoders.options(page.rotation)
         try:
-            return await decoders.decode(job, _page_with_words, source, source.frames[page.number - 1], options, page)
+            return await decoders.decode(
+                job, _page_with_words, source, source.frames[page.number - 1], options, page, job.new_path()
+            )
         except CorruptDocument:
-            regions = (replace(each, words=unplaced_words(printed_words(each.printed_text))) for each in page.regions)
-            return replace(page, regions=tuple(regions))
+            return replace(page, regions=tuple(each.with_unplaced_words() for each in page.regions))
 
     return tuple(await gather_all(map(placed, pages)))
 
@@ -58,11 +57,11 @@ async def with_pdf(
     return replace(reading.with_warnings(*warnings), pdf=await asyncio.to_thread(path.read_bytes))
 
 
-def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, page: Page) -> Page:
+def _page_with_words(source: SourceFile, frame: int, options: RenderOptions, page: Page, path: Path) -> Page:
     # This and the next run in a decoder's process. They import there, so that the client's own loads no OpenCV.
-    from ocr_worker.checks.ink.regions import page_with_words
+    from ocr_worker.checks.placing import page_with_words
 
-    return page_with_words(source, frame, options, page)
+    return page_with_words(source, frame, options, page, path)
 
 
 def _write_pdf(path: Path, *request: Any) -> list[Finding]:

@@ -11,7 +11,6 @@ from ocr_worker.model.findings import Finding
 from ocr_worker.model.page_ranges import choose_pages
 from ocr_worker.model.results import Summary
 from ocr_worker.options import DocumentFields
-from ocr_worker.rendering.orientation import require_detector
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.services import Services
 
@@ -34,8 +33,6 @@ class Selection:
 
 
 async def open_selection(services: Services, job: Job, fields: DocumentFields) -> Selection:
-    if fields.rotate == "auto":
-        require_detector()
     job.deadline_s = fields.deadline_s or job.deadline_s
     try:
         async with asyncio.timeout(job.time_left()):

@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from dataclasses import replace
 from typing import Any
 
-from ocr_worker.checks.numbers.second_reader import SecondReader
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.engine.client import EngineClient
 from ocr_worker.engine.hardware import visible_gpus
@@ -17,6 +16,7 @@ from ocr_worker.profiles.choice import choose_model
 from ocr_worker.reading.layout import Layout
 from ocr_worker.reading.requests import Requests
 from ocr_worker.reading.sdk_config import load_sdk_config
+from ocr_worker.reading.second_reader import SecondReader, can_use
 from ocr_worker.runtime.concurrency import R, T, gather_all, in_order
 from ocr_worker.runtime.gates import Gate, Slot
 from ocr_worker.runtime.job import Job
@@ -26,7 +26,10 @@ from ocr_worker.sources.bucket import Bucket
 log = logging.getLogger(__name__)
 _UNKNOWN_MODEL = "%s is no model that we know, so it gets whole pages and the prompt %r. See MODEL_PROFILE."
 # What a decoder would otherwise import while the first job waits.
-_FOR_A_PAGE = ("ocr_worker.documents.inspection", "ocr_worker.reading.cropping", "ocr_worker.checks.ink.regions")
+_FOR_A_PAGE = (
+    *("ocr_worker.documents.inspection", "ocr_worker.rendering.pages", "ocr_worker.rendering.crops"),
+    *("ocr_worker.checks.witness.pdf_text", "ocr_worker.checks.comparing.disputes"),
+)
 
 
 class Services:
@@ -46,7 +49,10 @@ class Services:
             self.profile.uses_layout_model and settings.use_glmocr_sdk and not settings.layout_on_demand
         )
         shares_gpu = self._needs_layout and device != "cpu"
-        launch = Launch(settings, self.model, self.gpus, layout_pages=sdk.layout.batch_size if shares_gpu else 0)
+        reader_device = device if can_use(device) and not self.profile.locates_by_default else "cpu"
+        launch = Launch(
+            settings, self.model, self.gpus, sdk.layout.batch_size if shares_gpu else 0, reader_device != "cpu"
+        )
         self.requests = Requests(self.model, launch.context_length)
         # A CPU has no kernels to warm, and takes seconds for any image. MTP has to be proved anywhere.
         warms_up = launch.speculates_by_default or not launch.on_cpu
@@ -56,7 +62,7 @@ class Services:
         if self.profile.uses_layout_model:
             self.layout = Layout(settings, sdk.layout, self.profile.labels, device, self.engine)
         self.decoders = Decoders(settings)
-        self.second_reader = SecondReader(settings, self.decoders.pool)
+        self.second_reader = SecondReader(settings, self.decoders.pool, reader_device, self.engine)
 
         # A few more than the engine runs, so that a freed place is filled without waiting for us.
         self.request_gate = Gate(launch.copies * (launch.sequences + max(2, launch.sequences // 4)))
@@ -96,7 +102,7 @@ class Services:
 
     async def stop(self) -> None:
         layout = [self.layout.stop()] if self.layout else []
-        await gather_all([self.engine.stop(), self.decoders.pool.close(), *layout])
+        await gather_all([self.engine.stop(), self.decoders.pool.close(), self.second_reader.stop(), *layout])
 
     def each_page(
         self, job: Job, pages: Iterable[T], work: Callable[[T, Slot], Coroutine[Any, Any, R]]

@@ -32,7 +32,7 @@ def notes_html(findings: Iterable[Finding]) -> str:
 
 
 def _region(region: Region) -> Json:
-    """The script marks the words that have no ink, and the numbers that are doubted."""
+    """The script marks the words that have no ink, and those that are doubted."""
     confidence, doubts = region.likelihood.confidence, [each for each in region.warnings if each.severity != "note"]
     is_unsure = confidence is not None and confidence < LOW_CONFIDENCE
     words = [[word.text, *filter(None, (word.box, *word.more_boxes))] for word in region.words or ()]
@@ -50,6 +50,7 @@ def _region(region: Region) -> Json:
             "text layer" if region.source == "text_layer" else "",
             "ink unchecked" if region.ink == "unchecked" and region.kind != "formula" else "",
             f"numbers {region.numbers}" if region.numbers else "",
+            f"print: {region.print_in_picture}" if region.print_in_picture else "",
             "" if confidence is None else f"confidence {confidence:.2f}",
         ],
     }
@@ -57,6 +58,6 @@ def _region(region: Region) -> Json:
 
 def _doubted_words(region: Region, doubts: Sequence[Finding]) -> str:
     """Each with how many equal words come before it."""
-    doubted = [each for each in doubts if each.second_reading and each.word is not None]
+    doubted = [each for each in doubts if each.word is not None and each.code != "words_without_ink"]
     printed = printed_words(region.text) if doubted else []
     return json.dumps([[each.text, printed[: each.word].count(each.text or "")] for each in doubted]) if doubted else ""

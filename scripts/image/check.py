@@ -10,13 +10,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from ocr_worker.checks.numbers.weights import download
+from ocr_worker.checks.witness.weights import obtain
 from ocr_worker.errors import SecondReaderUnavailable
-from ocr_worker.settings import DEFAULT_NUMBER_MODEL
+from ocr_worker.settings import Settings
 from scripts.image.record_base import ROOT
 from scripts.image.stand_in import TINY_LAYOUT_REVISION, buildah, download_settings, stand_in_base
 from stand_ins.pages import paragraph, pdf, pdf_without_its_font, text_image
-from stand_ins.second_reader import second_reader_folder
+from stand_ins.second_reader import second_reader_variables
 
 IMAGE = "localhost/ocr-worker-check"
 _MODEL = "ibm-granite/granite-docling-258M"
@@ -44,11 +44,12 @@ def build() -> None:
     buildah("config", *download_settings(), base)
     reader = {}
     try:
-        download(DEFAULT_NUMBER_MODEL)
+        obtain(Settings(), on_gpu=False)
     except SecondReaderUnavailable:
-        print("The second reader's own weights cannot be downloaded, so another conversion stands in for them.")
-        buildah("copy", "--quiet", base, second_reader_folder(), "/models/second-reader")
-        reader = {"NUMBER_MODEL": "/models/second-reader"}
+        print("The second reader's own repositories cannot be reached, so another copy stands in for them.")
+        for name, folder in second_reader_variables().items():
+            buildah("copy", "--quiet", base, folder, f"/models/{name}")
+            reader[name] = f"/models/{name}"
     buildah("commit", "--quiet", "--rm", base, _BASE)
     arguments = {
         "BASE_IMAGE": _BASE,

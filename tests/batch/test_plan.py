@@ -65,7 +65,7 @@ def test_other_outputs_cost_no_reading_and_equal_those_of_a_fresh_run(parse, eng
         "markdown",
     ]
     parse("in", "--confidence")
-    assert parse("in", "--rotate", "0", "--check-ink") == parse("in", *outputs) == []
+    assert parse("in", "--rotate", "0", "--no-check-ink") == parse("in", *outputs) == []
     run("parse", "in", "-o", "fresh", *outputs)
     assert sorted(path.name for path in Path("out/sub").rglob("*")) == sorted(
         path.name for path in Path("fresh/sub").rglob("*")

@@ -13,7 +13,6 @@ from stand_ins.invoices import Stack
 from stand_ins.perfect_reader import MODEL, read_known_page
 from stand_ins.platform import ROOT
 from stand_ins.s3 import environment, moto_server
-from stand_ins.second_reader import second_reader_folder
 from tests.commands import COMMAND, write
 
 pytestmark = pytest.mark.long
@@ -50,12 +49,12 @@ def plain(text):
 
 
 @pytest.fixture
-def settings(engine, monkeypatch, program):
-    program("tesseract"), program("pdftotext"), program("curl")
+def settings(engine, monkeypatch, program, checking):
+    program("pdftotext"), program("curl")
     chosen = {
         "ENGINE_URL": engine.url,
         "MODEL_NAME": MODEL,
-        "NUMBER_MODEL": str(second_reader_folder()),
+        **checking,
         "API_KEY": "key",
     }
     monkeypatch.delenv("USE_GLMOCR_SDK")
@@ -91,8 +90,7 @@ def test_with_an_endpoint(settings, platform, monkeypatch):
     follow("docs/deployment.md")
 
 
-def test_with_invoices(engine, monkeypatch):
-    monkeypatch.setenv("NUMBER_MODEL", str(second_reader_folder()))
+def test_with_invoices(engine, checking):
     stack = Stack([1, 1])
     stack.spoil(1, 584.34, 583.34)
     engine.answer = stack.answer

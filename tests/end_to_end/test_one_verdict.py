@@ -20,7 +20,6 @@ from stand_ins.engine import Reply, read_bars
 from stand_ins.http_server import HttpServer
 from stand_ins.invoices import RULES, SCHEMA, Stack
 from stand_ins.pages import coded_pdf, data_url
-from stand_ins.second_reader import second_reader_folder
 from tests.commands import report, run, write
 from tests.printed_page import LINES, page_of
 from tests.reviewing import Page, review
@@ -65,8 +64,7 @@ def marked():
 
 @pytest.mark.long
 @pytest.mark.parametrize("verdict", ["verified", "unchecked", "review", "failed"])
-def test_the_api_the_client_the_command_and_the_metrics_agree(engine, monkeypatch, verdict):
-    monkeypatch.setenv("NUMBER_MODEL", str(second_reader_folder()))
+def test_the_api_the_client_the_command_and_the_metrics_agree(engine, checking, verdict):
     stack = Stack([1])
     if verdict == "review":
         stack.spoil(1, 584.34, 583.34)
@@ -75,7 +73,7 @@ def test_the_api_the_client_the_command_and_the_metrics_agree(engine, monkeypatc
     write("in/a.pdf", stack.content)
     write("schema.json", json.dumps(SCHEMA).encode())
     checks = verdict != "unchecked"
-    with HttpServer(ENGINE_URL=engine.url, USE_GLMOCR_SDK="false", NUMBER_MODEL=second_reader_folder()) as server:
+    with HttpServer(ENGINE_URL=engine.url, USE_GLMOCR_SDK="false", **checking) as server:
         job = {"url": data_url(stack.content), "check_numbers": checks, "pages": "1"}
         assert server.post("/v1/run", job | {"schema": SCHEMA, "checks": RULES}).json()["verdict"] == verdict
         done = json.loads(server.post("/v1/run", job | {"stream": True}).text.split("data: ")[-1])
@@ -149,7 +147,8 @@ def test_pages_that_disagree_and_a_rule_that_could_not_run_are_coloured_and_aske
 
 
 @pytest.mark.usefixtures("fonts")
-def test_invented_words_are_asked_about_and_can_be_removed(engine):
+def test_invented_words_are_asked_about_and_can_be_removed(engine, monkeypatch):
+    monkeypatch.setenv("CHECK_INK", "true")
     invented = "and the tenant also pays for every repair of the roof"
     engine.answer = lambda _: "\n".join([*LINES[:2], invented, *LINES[2:]])
     write("in/a.pdf", decode_data_url(page_of()))
@@ -162,5 +161,4 @@ def test_invented_words_are_asked_about_and_can_be_removed(engine):
         tab.call("decide", typed="")
     assert "tenant also pays" in removed
     assert "tenant" not in Path("out/a.pdf.md").read_text()
-    # Its numbers were read only once.
-    assert_all_show("unchecked", "a.pdf")
+    assert_all_show("verified", "a.pdf")

@@ -16,7 +16,7 @@ from ocr_worker.options import ExtractFields, ParseFields
 from ocr_worker.settings import Settings, variables
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import ROOT
-from tests.rig import load_settings
+from tests.rig import SCRIPTED, load_settings
 
 BIN = Path(sys.executable).parent
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -60,7 +60,7 @@ def test_the_hub_files_fit_the_settings_and_their_jobs_run(rig):
     offered = {each["key"]: each["input"] for each in hub["config"]["env"]}
     assert offered.keys() <= {*variables(), "RUNPOD_INIT_TIMEOUT"}
     defaults = {key: str(each.get("default", "")) for key, each in offered.items()}
-    assert load_settings(defaults).model_dump() == Settings(job_deadline_s=540).model_dump()
+    assert load_settings(defaults).model_dump() == Settings(job_deadline_s=540, **SCRIPTED).model_dump()
     limits = [{key: each[end]} for key, each in offered.items() for end in ("min", "max") if end in each]
     tested = {each["key"]: each["value"] for each in tests["config"]["env"]}
     for values in (*(preset["defaults"] for preset in hub["config"]["presets"]), *limits, tested):
@@ -90,6 +90,7 @@ def test_the_dockerfile_passes_hadolint_and_copies_what_is_there(program, monkey
 
 
 @pytest.mark.model
+@pytest.mark.slow
 def test_the_dockerfiles_steps_make_a_worker_that_borrows_vllms_torch(cpu_vllm, tmp_path, rig):
     """With the CPU engine's environment in the place of the base image."""
     path = f"{cpu_vllm.parent}:{BIN}:{os.environ['PATH']}"
@@ -112,7 +113,8 @@ def test_the_dockerfiles_steps_make_a_worker_that_borrows_vllms_torch(cpu_vllm, 
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.slow), "git"])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_outside_the_checkout_parses_and_views_without_torch(source, tmp_path, rig, program):
     output(sys.executable, "-m", "venv", tmp_path / "env")
     python = tmp_path / "env/bin/python"

@@ -101,4 +101,6 @@ def compare(rig, path, regions):
         [each[key] for key in keys] for each in theirs.json_result[0]
     ]
     # The SDK also leaves a printed <name> for a renderer to hide.
-    assert ours["markdown"].replace("\\<", "<") == mended(theirs.markdown_result)
+    our_text, their_text = ours["markdown"].replace("\\<", "<"), mended(theirs.markdown_result)
+    # And it leaves the digits of a number in LaTeX spaced out.
+    assert re.sub(r"(?<=[\d.]) (?=[\d.])", "", our_text) == re.sub(r"(?<=[\d.]) (?=[\d.])", "", their_text)

@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import json
 from pathlib import Path
 
 import pypdfium2 as pdfium
@@ -12,57 +11,8 @@ from ocr_worker.export.spreadsheets import csv_file
 from tests.commands import run
 from tests.github_markdown import list_depths
 from tests.pdf_readers import texts
-from tests.rig import codes
+from tests.reports import parsed, reports
 from tests.texts import stands
-
-
-@pytest.fixture
-def report(shared, request):
-    (found,) = [
-        each for each in json.loads((shared / "reports/expected.json").read_text()) if each["id"] == request.param
-    ]
-    return found | {"path": str(shared / "reports" / found["input"])}
-
-
-def reports(*names):
-    return pytest.mark.parametrize("report", names, indirect=True)
-
-
-def parsed(granite, report):
-    """One page at a time, so that each gets its own answer."""
-    with_pages = []
-    for number, answer in enumerate(report["answer"], 1):
-        granite.reset()
-        granite.answers(answer, report.get("crop_answer", ""))
-        granite.parse(report["path"], pages=number)
-        with_pages.append((granite.engine.questions[0].urls[0], answer))
-    granite.engine.answer = lambda question: dict(with_pages).get(question.urls[0], "")
-    return granite.parse(report["path"], **report["job"])
-
-
-@reports("white-on-blue-header", "control-white-on-navy", "dot-matrix", "control-dots-touch")
-def test_correct_text_gets_no_warning_and_its_boxes(granite, report):
-    result = parsed(granite, report)
-    assert codes(result) == []
-    assert all(word["bbox_2d"] for word in result["layout_json"][0][0]["words"])
-
-
-@reports("show-through-invented", "blank-paper-invented", "control-invented-in-paragraph")
-def test_invented_text_is_flagged(granite, report):
-    warnings = parsed(granite, report)["warnings"]
-    assert [(each["code"], each["region"]) for each in warnings] == [
-        ("words_without_ink", report["check"]["warning_on_region"])
-    ]
-
-
-@reports("vertical-japanese")
-def test_vertical_japanese_is_placed_in_its_columns(rig, report):
-    rig.answers(report["answer"]["text"])
-    words = rig.parse(report["path"], **report["job"])["layout_json"][0][0]["words"]
-    for character, (left, top, right, bottom) in report["check"]["box_inside_or_none"].items():
-        box = next(word["bbox_2d"] for word in words if word["text"] == character)
-        assert left <= box[0] < box[2] <= right
-        assert top <= box[1] < box[3] <= bottom
 
 
 @reports("header-alone-on-page", "chinese-split-row", "two-accounts-joined")

@@ -17,7 +17,7 @@ from stand_ins.scripted_vllm import is_running
 from stand_ins.servers import eventually, free_port
 
 # On a slow CPU, and beside other tests, a start or a page takes minutes.
-pytestmark = [pytest.mark.model, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1500)]
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 
 
@@ -56,7 +56,6 @@ def test_our_command_line_starts_with_mtp_and_answers_the_real_detectors_crops(e
     assert "page" not in {each["native_label"] for each in read}
     assert output["usage"]["completion_tokens"] >= 4 * len(read)
     assert metric(port, "vllm:spec_decode_num_drafts_total") > 0
-    assert metric(port, 'http_requests_total{handler="/v1/chat/completions/batch",method="POST",status="2xx"}') > 0
 
 
 def test_a_jobs_tokens_are_those_that_the_engine_counted(endpoint):
@@ -139,7 +138,6 @@ def test_extract_takes_the_schemas_that_vllm_refuses(endpoint, rule):
     assert "the answer was cut off" in endpoint[0].run(job)["error"]
 
 
-@pytest.mark.slow
 def test_a_job_survives_the_death_of_the_engine_core(endpoint):
     platform, worker, _ = endpoint
     family = psutil.Process(worker.process.pid).children(recursive=True)

@@ -9,7 +9,7 @@ from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
 
 # On a slow CPU, and beside other tests, a start or a page takes minutes.
-pytestmark = [pytest.mark.model, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1500)]
 INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 
 
@@ -21,6 +21,7 @@ def endpoint(cpu_vllm):
             MODEL_NAME="ibm-granite/granite-docling-258M",
             ALLOW_PRIVATE_URLS="true",
             JOB_DEADLINE_S=0,
+            CHECK_INK="true",
             # Threads that spin while they wait would starve the tests that run beside these.
             OMP_WAIT_POLICY="passive",
         )
@@ -34,11 +35,10 @@ def test_a_generated_page_gives_its_words_boxes_and_table(endpoint):
     assert "<td>Toner</td><td>2</td><td>61.25</td>" in table["content"]
     assert table["bbox_2d"] == pytest.approx([95, 327, 905, 623], abs=25)
     assert 0.8 < table["confidence"] <= 1
-    assert output["complete"]
+    assert output["verdict"] == "verified"
     assert (output["warnings"], {each["ink"] for each in output["layout_json"][0]}) == ([], {"matched"})
 
 
-@pytest.mark.slow
 def test_public_documents_give_their_phrases(endpoint, shared, files):
     phrases = {
         "invoice.pdf": "$127.50",
@@ -54,7 +54,6 @@ def test_public_documents_give_their_phrases(endpoint, shared, files):
     assert "<td>Service A</td><td>12</td><td>$10.00</td><td>$120.00</td>" in markdown["invoice.pdf"]
 
 
-@pytest.mark.slow
 def test_extract_fits_its_schema(endpoint):
     properties = {"title": {"enum": ["Invoice 2041"]}, "total": {"enum": [999.99]}}
     schema = {
@@ -69,7 +68,6 @@ def test_extract_fits_its_schema(endpoint):
     assert (output["evidence"]["/title"]["page"], output["evidence"]["/total"]) == (1, None)
 
 
-@pytest.mark.slow
 def test_a_chat_streams_through_the_openai_route(endpoint):
     client = openai.OpenAI(base_url=f"{endpoint.url}/openai/v1", api_key="x")
     image = {
@@ -85,7 +83,6 @@ def test_a_chat_streams_through_the_openai_route(endpoint):
     assert len(deltas) > 2
 
 
-@pytest.mark.slow
 def test_a_report_comes_out_as_one_document(endpoint, shared):
     job = {"url": data_url((shared / "structure/report.pdf").read_bytes()), "structure": True, "tables": True}
     output = endpoint.run(job, 900)["output"]

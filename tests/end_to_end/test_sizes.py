@@ -80,14 +80,17 @@ def test_an_image_that_shrinks_in_bands_looks_as_it_should(rig, tmp_path, mode, 
 
 def test_large_images_wait_for_memory_while_a_small_one_passes(tmp_path):
     coded_image(5).resize((8000, 6000)).convert("RGB").save(path := tmp_path / "large.png", compress_level=1)
+    # Other tests leave servers and workers running.
+    earlier = set(psutil.pids())
     with Rig(decode_memory_mb=500, render_processes=4) as rig:
         large, most = [rig.worker.submit({"input": str(path)}) for _ in range(4)], 0
         assert rig.parse(data_url(coded_image(1)))["markdown"] == "code 1"
         while not all(each.done() for each in large):
             sizes = [
                 each.info["memory_info"]
-                for each in psutil.process_iter(["ppid", "memory_info"])
-                if each.info["ppid"] == psutil.Process().pid
+                for each in psutil.process_iter(["ppid", "memory_info", "cmdline"])
+                if each.info["ppid"] == psutil.Process().pid and each.pid not in earlier
+                if "ocr_worker.runtime.child_main" in (each.info["cmdline"] or ())
             ]
             most = max(most, sum(bool(size) and size.rss > 230e6 for size in sizes))
         assert ([each.result()["complete"] for each in large], most) == ([True] * 4, 1)

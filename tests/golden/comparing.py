@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+NEW_DEFAULTS = {"Rotate": "auto", "Text Layer": "check"}
 NEW_COLUMNS = ("_verdict", "_why")
 
 
@@ -20,6 +21,12 @@ def without_new_keys(now, released):
         if released.get("settings", {}) is None:
             # A RunPod endpoint's settings were not known.
             now = now | {"settings": None}
+        if "text" in released and "bbox_2d" in released and released["bbox_2d"] and now.get("bbox_2d"):
+            # A word's box now comes from the PDF's own glyphs, and no longer from their pixels.
+            is_same = all(abs(one - two) <= 1 for one, two in zip(now["bbox_2d"], released["bbox_2d"], strict=True))
+            now = now | {"bbox_2d": released["bbox_2d"]} if is_same else now
+        if (title := released.get("title")) in NEW_DEFAULTS and now.get("default") == NEW_DEFAULTS[title]:
+            now = now | {"default": released["default"]}
         return {key: without_new_keys(value, released[key]) for key, value in now.items() if key in released}
     if isinstance(now, str) and isinstance(released, str) and released.startswith('{"text"'):
         # A file of chunks.

@@ -13,6 +13,8 @@ from stand_ins.pages import from_data_url
 # Their values differ from run to run, or with the versions that are installed.
 VARYING = {"id", "timings", "startup_seconds", "versions", "sha256", "ENGINE_PORT", "ENGINE_URL", "LAYOUT_MODEL"}
 VARYING |= {"created", "began", "seconds", "pages_per_second", "rates", "stamp", "format_version"}
+# Whether a download has been tried.
+VARYING |= {"second_reader"}
 # The markup of the page at / is no part of the API.
 VARYING |= {"html"}
 

@@ -36,6 +36,7 @@ def test_a_page_is_verified_only_if_every_number_and_nearly_every_word_is_confir
 @pytest.mark.parametrize("code", KINDS)
 def test_each_severity_gives_its_verdict(code):
     expected = {"note": "verified", "doubt": "review", "loss": "failed"}[KINDS[code].severity]
+    expected = "unchecked" if code == "numbers_unchecked" else expected
     assert verdict(Page(1, coverage=ALL, warnings=(Finding(code, ""),))) == expected
     assert verdict(Page(1, coverage=ALL), warnings=(Finding(code, ""),)) == expected
 

@@ -8,16 +8,14 @@ from aiohttp import web
 
 from stand_ins.http_server import HttpServer
 from stand_ins.perfect_reader import MODEL, read_known_page
-from stand_ins.second_reader import second_reader_folder
 from tests.commands import run
 
 pytestmark = pytest.mark.long
 
 
 @pytest.fixture
-def reading(engine, monkeypatch, program):
-    program("tesseract")
-    settings = {"ENGINE_URL": engine.url, "MODEL_NAME": MODEL, "NUMBER_MODEL": str(second_reader_folder())}
+def reading(engine, monkeypatch, checking):
+    settings = {"ENGINE_URL": engine.url, "MODEL_NAME": MODEL} | checking
     monkeypatch.delenv("USE_GLMOCR_SDK")
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
@@ -64,7 +62,8 @@ def test_nonsense_fails_and_its_speed_is_not_paid_for(engine, reading):
     assert failed(report) == {"characters", "digits", "tables", "formulas", "boxes", "second reader"}
 
 
-def test_a_missing_second_reader_is_the_only_failure(reading, monkeypatch, tmp_path):
+def test_a_missing_second_reader_is_the_only_failure(reading, monkeypatch, tmp_path, program):
+    program("tesseract")
     monkeypatch.setenv("NUMBER_MODEL", str(tmp_path))
     assert failed(json.loads(run("check", "--json", "--speed-pages", "0").stdout)) == {"second reader"}
 

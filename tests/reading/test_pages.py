@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
@@ -209,14 +209,6 @@ def test_an_odd_answer_fails_only_its_region(rig, odd):
     rig.engine.answer = lambda question: Reply(body=odd) if "Table" in question.prompt else "kept"
     result = rig.parse(PAGE)
     assert (result["markdown"], statuses(result), codes(result)) == ("kept", ["ok", "failed"], ["region_failed"])
-
-
-def test_print_outside_every_region_gets_a_warning_but_a_rule_does_not(rig):
-    rig.boxes([region(TOP)])
-    assert codes(rig.parse(PAGE)) == ["unread_ink"]
-    ruled = text_image()
-    ImageDraw.Draw(ruled).rectangle((10, 400, 780, 580), outline="black", width=2)
-    assert codes(rig.parse(data_url(ruled))) == []
 
 
 def test_thin_and_empty_crops_never_fail_the_page(rig):

@@ -213,7 +213,9 @@ def test_a_missing_value_can_be_filled_in_and_an_edited_workbook_is_kept(documen
     assert openpyxl.load_workbook(next(Path("out/.replaced").rglob("rows.xlsx"))).active["Z1"].value == "my note"
 
 
-def test_a_stored_folder_keeps_its_corrections_and_its_shards_report(engine):
+def test_a_stored_folder_keeps_its_corrections_and_its_shards_report(engine, monkeypatch):
+    # As when it was stored.
+    monkeypatch.setenv("CHECK_INK", "true")
     copy_stored("format-1-fixed")
     assert run(*PARSE, "--structure").returncode == 0
     extract = ["extract", "in", "-o", "out", "--schema", "schema.json", "--split", "page", "--no-evidence"]

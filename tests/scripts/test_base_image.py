@@ -54,6 +54,7 @@ def test_the_docs_name_no_other_version_and_build_for_runpods_platform():
 
 
 @pytest.mark.model
+@pytest.mark.slow
 def test_requirements_install_on_the_bases_python_beside_what_they_borrow_from_vllm():
     """Where both have a package, ours comes first, so it has to suit the base's torch and transformers too."""
     ours = {Requirement(pin).name for pin in PINS}

@@ -32,7 +32,9 @@ def test_a_stored_folder_with_a_correction_and_a_report_still_opens(parse, monke
     assert "as measured on 3 pages" in run("parse", "in", "-o", "out", "--dry-run", "--again").stdout
 
 
-def test_a_stored_folder_with_every_output_and_an_interrupted_document_goes_on(parse, engine):
+def test_a_stored_folder_with_every_output_and_an_interrupted_document_goes_on(parse, engine, monkeypatch):
+    # As when it was stored.
+    monkeypatch.setenv("CHECK_INK", "true")
     shutil.rmtree("in")
     copy_stored("format-1-every-output")
     before = {path: path.read_bytes() for path in Path("out").rglob("*.*.*") if path.is_file()}

@@ -74,7 +74,8 @@ def checked(page, module_rig, tmp_path_factory):
     module_rig.boxes([region(BOX)])
     module_rig.engine.answer = lambda each: '{"a": "Silver", "b": 777}' if "response_format" in each.body else TEXT
     for name, fields in (("parse", {}), ("extract", {"schema": {"type": "object"}})):
-        (folder / f"{name}.json").write_text(json.dumps(module_rig.parse(str(folder / "scan.pdf"), **fields)))
+        result = module_rig.parse(str(folder / "scan.pdf"), check_ink=True, **fields)
+        (folder / f"{name}.json").write_text(json.dumps(result))
         assert run_in_a_process("view", folder / f"{name}.json", "--source", folder / "scan.pdf").returncode == 0
     return folder, page.context.browser.new_page(offline=True)
 

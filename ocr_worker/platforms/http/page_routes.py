@@ -4,7 +4,6 @@ import base64
 import contextlib
 import sys
 from dataclasses import replace
-from typing import cast
 
 from fastapi import APIRouter, Request, Response
 from starlette.responses import HTMLResponse
@@ -12,7 +11,7 @@ from starlette.responses import HTMLResponse
 from ocr_worker.documents.decoders import OpenedSources
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.findings import Finding
-from ocr_worker.model.page import Page, Rotation
+from ocr_worker.model.page import Page
 from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.results import Reading
 from ocr_worker.options import ParseFields
@@ -70,9 +69,7 @@ class _View(JsonStream):
         with contextlib.suppress(WorkerError):
             self._opened = self._opened or await decoders.open(job, options.sources(), options.password)
             source, frame = self._opened.pages[page.number - options.first_page]
-            picture = await decoders.decode(
-                job, render_preview, source, frame, decoders.options(cast(Rotation, page.rotation))
-            )
+            picture = await decoders.decode(job, render_preview, source, frame, decoders.options(page.rotation))
         entry = await off_loop(self._pages.next_page, page, options)
         await self.chunks.put(
             {"html": await off_loop(page_html, page, entry.verdict, picture), "page": entry.as_json()}

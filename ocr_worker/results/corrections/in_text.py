@@ -7,6 +7,7 @@ from dataclasses import replace
 from ocr_worker.markup.words import joined, printed_words, with_word_replaced
 from ocr_worker.model.boxes import Box, overlap
 from ocr_worker.model.findings import Finding
+from ocr_worker.model.labels import STRAY_LABEL
 from ocr_worker.model.page import Page, coverage_of
 from ocr_worker.model.region import Region, Word, worst_number
 from ocr_worker.model.results import Reading
@@ -53,10 +54,11 @@ def _coverage_after(coverage: Coverage, region: Region, indexes: range, new: str
     old = Coverage.of(printed_words(region.text)[indexes.start : indexes.stop], confirmed=True)
     for each in (each for each in region.warnings if each.word in indexes and each.severity == "doubt"):
         doubted = Coverage.of(printed_words(each.text or ""), confirmed=True)
-        if each.code == "number_doubted":
-            old = replace(old, numbers_confirmed=old.numbers_confirmed - doubted.numbers)
-        else:
-            old = replace(old, words_confirmed=old.words_confirmed - doubted.words)
+        old = replace(
+            old,
+            words_confirmed=old.words_confirmed - doubted.words,
+            numbers_confirmed=old.numbers_confirmed - doubted.numbers,
+        )
     return (coverage + Coverage.of(printed_words(new), confirmed=True)).changed(old, -1)
 
 
@@ -87,22 +89,18 @@ def _with_words(region: Region, indexes: range, new: str) -> Region | None:
         if each.word not in indexes
     ]
     changed = replace(region, text=text or "", warnings=tuple(warnings), words=_new_words(region, indexes, new_words))
-    if region.numbers == "doubted" and not any(each.code == "number_doubted" for each in warnings):
+    if region.numbers == "doubted" and not any(each.word is not None and each.severity == "doubt" for each in warnings):
         return replace(changed, numbers=worst_number(changed.words) if changed.words else "unchecked")
     return changed
 
 
 def _new_words(region: Region, indexes: range, texts: Sequence[str]) -> tuple[Word, ...] | None:
-    """They take the boxes of the old ones. A person has now checked their numbers."""
+    """They take the boxes of the old ones. A person has now checked them."""
     if region.words is None:
         return None
     old = region.words[indexes.start : indexes.stop]
     boxes = [each.box for each in old] if len(old) == len(texts) else _shared(box_of(region, indexes), texts)
-    is_checked = any(each.number for each in old)
-    new = (
-        Word(text, box, number="confirmed" if is_checked and any(map(str.isdecimal, text)) else None)
-        for text, box in zip(texts, boxes, strict=True)
-    )
+    new = (Word(text, box, verdict="confirmed") for text, box in zip(texts, boxes, strict=True))
     return (*region.words[: indexes.start], *new, *region.words[indexes.stop :])
 
 
@@ -150,10 +148,12 @@ def _with_addition(page: Page, correction: Correction) -> Page | None:
         return None
     texts = printed_words(correction.new)
     words = (
-        tuple(map(Word, texts, _shared(box, texts))) if any(each.words is not None for each in page.regions) else None
+        tuple(Word(*each, verdict="confirmed") for each in zip(texts, _shared(box, texts), strict=True))
+        if any(each.words is not None for each in page.regions)
+        else None
     )
     added = Region(
-        "text", "paragraph", "stray_text", box, status="ok", text=correction.new, source="correction", words=words
+        "text", "paragraph", STRAY_LABEL, box, status="ok", text=correction.new, source="correction", words=words
     )
     regions = tuple(with_inserted(settled.regions, [added]))
     return replace(settled, regions=regions, coverage=settled.coverage + added.coverage())

@@ -125,7 +125,7 @@ class Review:
             "is_rule": bool(finding.rule) and doubt.values[0].can_be_typed,
             "is_mended": doubt.is_mended,
             "can_be_typed": doubt.values[0].can_be_typed,
-            "can_be_removed": doubt.task == "parse" and finding.word is not None and not finding.second_reading,
+            "can_be_removed": doubt.task == "parse" and finding.code == "words_without_ink",
             "second_reading": finding.text if doubt.is_mended else finding.second_reading,
             "values": [{"pointer": each.pointer, "text": each.text, "page": each.page} for each in doubt.values],
             "line": doubt.line,

@@ -62,7 +62,7 @@ def with_doubts(data: Any, evidence: Json, pages: Sequence[Page]) -> tuple[Json,
 
 def at_its_values(found: Finding, data: Any, evidence: Json) -> list[Finding]:
     """Invented words become a doubt about each value whose evidence they are. Any other finding stays as it is."""
-    if found.code != "words_without_ink" or not found.text:
+    if found.code not in ("words_without_ink", "word_doubted", "cell_misplaced") or not found.text:
         return [found]
     invented = TextIndex([normalised(found.text)])
     on_its_page = (each for each in leaves(data) if (evidence.get(each[0]) or {}).get("page") == found.page)
@@ -81,10 +81,10 @@ def confirmed_values(data: Any, evidence: Json, pages: Sequence[Page]) -> frozen
             for word in region.words or ()
             if word.box and 2 * overlap(word.box, place["bbox_2d"]) > overlap(word.box, word.box)
         ]
-        numbers = [word.number for _, word in there if _digits(word.text)]
-        has_its_numbers = bool(numbers) or not _digits(shown(value))
-        words_fit = all(region.ink == "matched" for region, word in there if not _digits(word.text))
-        return bool(there) and has_its_numbers and words_fit and set(numbers) <= {"confirmed"}
+        has_its_numbers = any(word.is_number for _, word in there) or not _digits(shown(value))
+        # Only the witness has read the print in a picture, so there the value itself is the second reading.
+        verdicts = {word.verdict for region, word in there if region.printed_text and any(map(str.isalnum, word.text))}
+        return bool(there) and has_its_numbers and verdicts <= {"confirmed"}
 
     values = printed_values(data).items()
     return frozenset(key for key, value in values if (place := evidence.get(key)) and is_confirmed(value, place))
@@ -124,7 +124,12 @@ def _near_misses(values: Json, evidence: Json, pages: Sequence[Page]) -> Iterato
     for place in filter(None, evidence.values()):
         taken[place["page"]].append(place)
     for page in pages:
-        for word in (word for region in page.regions for word in region.words or () if word.number == "confirmed"):
+        for word in (
+            word
+            for region in page.regions
+            for word in region.words or ()
+            if word.verdict == "confirmed" and word.is_number
+        ):
             found = Finding("number_doubted", "", page.number, box=word.box, second_reading=word.text)
             if not any(_stands_at(place, found) for place in taken[page.number]):
                 free.append((_digits(word.text), found))

@@ -63,7 +63,7 @@ def find_evidence(data: Any, pages: Sequence[Page], hints: dict[str, int]) -> di
     """Each value's JSON pointer to its place. `hints` names the page that each value was extracted from."""
     on_pages = {
         page.number: [
-            _Place(page.number, region, normalised(region.text)) for region in page.regions if region.printed_text
+            _Place(page.number, region, normalised(text)) for region in page.regions if (text := region.searchable_text)
         ]
         for page in pages
     }

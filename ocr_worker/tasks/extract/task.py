@@ -14,7 +14,6 @@ from ocr_worker.errors import (
     EngineDown,
     InvalidInput,
     LimitExceeded,
-    SecondReaderUnavailable,
     UnusableAnswer,
     WorkerError,
 )
@@ -22,9 +21,9 @@ from ocr_worker.model.findings import Finding
 from ocr_worker.model.page import Page
 from ocr_worker.model.results import Extraction, Reading
 from ocr_worker.options import ExtractFields, ParseFields
+from ocr_worker.reading.witnesses import Witnesses
 from ocr_worker.rendering.barcodes import has_only_barcodes, read_barcodes
 from ocr_worker.rendering.crops import strip_as_crop
-from ocr_worker.rendering.pages import render_page
 from ocr_worker.runtime.concurrency import gather_all
 from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
@@ -43,11 +42,13 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
         raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
     wanted = await with_schema(services.decoders.pool, job, read_spec, fields)
     selection = await open_selection(services, job, fields)
-    check_numbers, warnings = await _whether_to_check_numbers(services, fields)
-    parse_fields = ParseFields(rotate=fields.rotate, words=True, check_numbers=check_numbers)
+    if fields.evidence and fields.with_settings(services.settings).check_numbers:
+        await services.second_reader.ready()
+    parse_fields = _as_parse_fields(fields, "rotate", "check_numbers").with_values(words=True)
+    warnings: list[Finding] = []
     parsed: list[Page] = []
     asked: list[Page] = []
-    parsing = [_parse(services, job, parse_fields, selection, parsed)] if fields.evidence else []
+    parsing = [_parse(services, job, parse_fields, selection, parsed, warnings)] if fields.evidence else []
     await gather_all([_extract_pages(services, job, fields, selection, wanted.schema, asked), *parsing])
     if fields.include_page_data and fields.evidence:
         del asked[len(parsed) :]
@@ -65,18 +66,8 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
     return replace(extraction, summary=replace(extraction.summary, timings=job.timings()))
 
 
-async def _whether_to_check_numbers(services: Services, fields: ExtractFields) -> tuple[bool, list[Finding]]:
-    """A job that did not ask for the check does not fail for want of it."""
-    asked_for, reader = fields.with_settings(services.settings).check_numbers, services.second_reader
-    if not fields.evidence or not (reader.is_on_disk if asked_for is None else asked_for):
-        return False, []
-    try:
-        await reader.ready()
-    except SecondReaderUnavailable as error:
-        if asked_for:
-            raise
-        return False, [Finding("numbers_unchecked", f"The numbers were not checked: {error}")]
-    return True, []
+def _as_parse_fields(fields: ExtractFields, *names: str) -> ParseFields:
+    return ParseFields(**fields.model_dump(include=set(names), exclude_unset=True))
 
 
 def _with_text(asked: Page, parsed: Page) -> Page:
@@ -87,10 +78,13 @@ def _with_text(asked: Page, parsed: Page) -> Page:
     )
 
 
-async def _parse(services: Services, job: Job, fields: ParseFields, selection: Selection, pages: list[Page]) -> None:
+async def _parse(
+    services: Services, job: Job, fields: ParseFields, selection: Selection, pages: list[Page], warnings: list[Finding]
+) -> None:
     run = Parse(services, job, fields, selection)
     async with contextlib.aclosing(run.pages()) as arriving:
         pages += [page async for page in arriving]
+    warnings += [each for each in run.summary().warnings if each.kind.leaves_unchecked]
 
 
 async def _extract_pages(
@@ -115,8 +109,8 @@ async def _extract_pages(
     async def extract_page(number: int, page_slot: Slot) -> Page:
         page = Page(number)
         try:
-            with job.stage("render"):
-                page, images = await _rendered(services, job, fields, selection, number)
+            with contextlib.ExitStack() as pixel_files:
+                page, images = await _rendered(services, job, fields, selection, number, pixel_files)
             alone = len(selection.numbers) == len(images) == 1 and not (fields.split or fields.include_page_data)
             page_schema = grammar if alone else schemas.for_one_of_many_pages(grammar)
             with services.request_gate.request_all(job, [1] * len(images), page_slot) as slots:
@@ -137,18 +131,22 @@ async def _extract_pages(
 
 
 async def _rendered(
-    services: Services, job: Job, fields: ExtractFields, selection: Selection, number: int
+    services: Services,
+    job: Job,
+    fields: ExtractFields,
+    selection: Selection,
+    number: int,
+    pixel_files: contextlib.ExitStack,
 ) -> tuple[Page, list[str]]:
     """The page, and an image of each strip that may hold values."""
-    decode, options = functools.partial(services.decoders.decode, job), services.decoders.options(fields.rotate)
-    rendered = await decode(render_page, *selection.page(number), options, job.new_path())
+    decode, only_turned = functools.partial(services.decoders.decode, job), _as_parse_fields(fields, "rotate")
+    witnesses = Witnesses(job, only_turned, services.decoders, services.second_reader)
+    rendered, _ = await witnesses.upright_page(*selection.page(number), pixel_files)
     strips = rendered.strips
     barcodes = await decode(read_barcodes, number, strips) if fields.reads_barcodes else ()
     # A model would make up values for a separator sheet.
     is_sheet = barcodes and len(strips) == 1 and await decode(has_only_barcodes, strips[0], barcodes)
     crops = [] if is_sheet else [await decode(strip_as_crop, each, services.profile.crop_rules) for each in strips]
-    for strip in strips:
-        strip.path.unlink()
     page = Page(
         number,
         rendered.width,

@@ -262,7 +262,7 @@ def test_our_client_splits_a_book_over_the_servers_behind_one_address(rig, serve
     assert run("parse", tmp_path / "book.pdf", "--endpoint", server.url).stdout == coded_text(range(20)) + "\n"
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(rig, tmp_path):
     with serving(rig, command=["-m", "stand_ins.without_downloads"]) as server:
         command = [

@@ -13,16 +13,9 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 from stand_ins.invoices import RULES, SCHEMA, Stack
-from stand_ins.second_reader import second_reader_folder
 from tests.commands import report, run, started, write
 
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def reader(engine, monkeypatch):
-    monkeypatch.setenv("NUMBER_MODEL", second_reader_folder())
-    return engine
 
 
 @contextlib.contextmanager
@@ -78,8 +71,8 @@ def extract(stack, engine):
     )
 
 
-@pytest.mark.long
-def test_a_month_of_invoices_is_split_checked_and_corrected_with_the_keyboard(reader, program):
+@pytest.mark.slow
+def test_a_month_of_invoices_is_split_checked_and_corrected_with_the_keyboard(engine, checking, program):
     stack = Stack()
     assert len(stack.pages) == 30
     true = {
@@ -89,7 +82,7 @@ def test_a_month_of_invoices_is_split_checked_and_corrected_with_the_keyboard(re
     }
     for page, value in true.items():
         misread(stack, page, value)
-    assert "3 doubted numbers" in extract(stack, reader).stderr
+    assert "3 doubted numbers" in extract(stack, engine).stderr
     assert [row["invoice_number"].value for row in rows()] == [f"INV-{1001 + index}" for index in range(12)]
     assert {row["_pages"].value: row["_doubted"].value for row in rows() if row["_doubted"].value} == {
         "1-2": "/total",
@@ -118,10 +111,10 @@ def test_a_month_of_invoices_is_split_checked_and_corrected_with_the_keyboard(re
 
 
 @pytest.fixture
-def parsed(reader):
+def parsed(engine, checking):
     """One page, with a wrong number in a code, a wrong amount and a missing amount."""
     stack = Stack([1])
-    values, reader.answer = stack.pages[0].values, lambda question: spoilt(stack.answer(question))
+    values, engine.answer = stack.pages[0].values, lambda question: spoilt(stack.answer(question))
     wrong = misread(stack, 1, values["total"])
 
     def spoilt(answer):

@@ -46,7 +46,7 @@ def test_a_template_is_the_prompt_and_holds_the_answer(rig):
         rig, {"name": "", "rows": [{"a": ""}]}, ("Ada Ltd", '```json\n{"name": "Ada Ltd", "rows": [{"a": ""}]}\n```')
     )
     assert result["data"] == {"name": "Ada Ltd", "rows": []}
-    assert result["evidence"] == {"/name": {"page": 1, "bbox_2d": [69, 298, 578, 500]}}
+    assert result["evidence"] == {"/name": {"page": 1, "bbox_2d": list(BOX)}}
     (asked,) = [question for question in rig.engine.questions if "response_format" in question.body]
     prompt, _, template = asked.prompt.partition("\n")
     assert (prompt, json.loads(template)) == ("请按下列JSON格式输出图中信息:", {"name": "", "rows": [{"a": ""}]})

@@ -1,0 +1,1 @@
+"""Comparing the model's text with a witness. These are pure functions, which need no pixels."""

@@ -1,0 +1,137 @@
+"""The witness's lines that the text contradicts. The witness can be the one that is wrong, so they are read once more.
+
+A PDF's font may have a wrong character map, and the recogniser may overlook a faint dot.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ocr_worker.checks.comparing.comparison import Comparison, compare_matched
+from ocr_worker.checks.comparing.matching import Matching, Subject
+from ocr_worker.checks.spelling import TWINS, has_unknown_letters, plain
+from ocr_worker.checks.witness.values import SURE, Line
+
+# A font is borne out once the model has read so many of its characters alike, or half of all.
+_ENOUGH = 40
+# Of a scan's lines, and of those that the text lacks, only so many are read again.
+_MOST_LINES = 40
+
+
+def compare_with_disputes(subject: Subject) -> tuple[Comparison, dict[int, Line]]:
+    """Also gives those lines, by their indexes. A PDF's line that seems false is given as a shape."""
+    comparison = compare_matched(matching := Matching(subject))
+    if subject.witness.only_places_words:
+        return comparison, {}
+    unpaired = {
+        each.region
+        for own in matching.written
+        for each in own
+        if each.key
+        and each not in matching.pair_of
+        and not each.is_formula
+        and comparison.regions[each.region].is_judged
+    }
+    in_doubt = _unconfirmed(matching, comparison)
+    disputed = [
+        each
+        for each in matching.sheet.lines
+        if in_doubt[each.index]
+        or (each.region in unpaired and any(one.key and one not in matching.pair_of for one in each.words))
+    ]
+    false = _false_lines(matching) if any(each.line.font for each in disputed) else set()
+    of_a_pdf = {
+        each.index: each.line.as_shape() if each.index in false else each.line for each in disputed if each.line.font
+    }
+    # Print that the text lacks is quoted, and must be quoted rightly.
+    lost = {
+        index: line for each in comparison.lost for index in each.lines if (line := subject.witness.lines[index]).font
+    }
+    is_latin = not any(has_unknown_letters(each.text) for each in subject.regions)
+    of_a_scan = [each for each in disputed if not each.line.font and (is_latin or in_doubt[each.index])]
+    return comparison, dict(list(lost.items())[:_MOST_LINES]) | of_a_pdf | {
+        each.index: each.line for each in of_a_scan[:_MOST_LINES]
+    }
+
+
+def settled(subject: Subject, disputed: Mapping[int, Line], again: Mapping[int, Line]) -> tuple[Subject, Comparison]:
+    """`again` has the second reader's new reading of the `disputed` lines, where there is one."""
+    lines, of_a_scan = dict(enumerate(subject.witness.lines)), dict[int, Line]()
+    for index, line in disputed.items():
+        if lines[index].font:
+            lines[index] = _as_the_page_shows(lines[index], again.get(index)) or line
+        # A reading that has lost a digit or a mark must not bear out a text that lacks it too.
+        elif index in again and _digits(again[index]) >= _digits(line) and _marks(again[index]) >= _marks(line):
+            of_a_scan[index] = replace(again[index], is_plain_print=line.is_plain_print)
+
+    def compared(changes: Mapping[int, Line]) -> tuple[Subject, Comparison, Counter[int]]:
+        own = replace(subject, witness=replace(subject.witness, lines=tuple((lines | dict(changes)).values())))
+        comparison = compare_matched(matching := Matching(own))
+        return own, comparison, _confirmed(matching, comparison)
+
+    first = compared({})
+    second = compared(of_a_scan) if of_a_scan else first
+    better = {
+        index: line
+        for index, line in of_a_scan.items()
+        if (second[2][index], _marks(line)) > (first[2][index], _marks(lines[index]))
+    }
+    return (first if not better else second if len(better) == len(of_a_scan) else compared(better))[:2]
+
+
+def _digits(line: Line) -> int:
+    return sum(letter.translate(TWINS).isdecimal() for each in line.words for letter in each.text)
+
+
+def _marks(line: Line) -> int:
+    return sum(len(re.findall(r"(?<=\d)[.,](?=\d)", each.text)) for each in line.words)
+
+
+def _verdicts(matching: Matching, comparison: Comparison, *, are_confirmed: bool) -> Counter[int]:
+    """By line: how many of the words that are paired with it have that verdict."""
+    counts = Counter[int]()
+    for written, seen in map(matching.words_of, matching.pairing.pairs):
+        own = comparison.regions[written[0].region]
+        if own.is_judged and not any(each.is_formula for each in written):
+            count = sum((own.words[each.position].verdict == "confirmed") is are_confirmed for each in written)
+            counts.update(dict.fromkeys({each.line.index for each in seen}, count))
+    return counts
+
+
+def _confirmed(matching: Matching, comparison: Comparison) -> Counter[int]:
+    return _verdicts(matching, comparison, are_confirmed=True)
+
+
+def _unconfirmed(matching: Matching, comparison: Comparison) -> Counter[int]:
+    return _verdicts(matching, comparison, are_confirmed=False)
+
+
+def _as_the_page_shows(own: Line, read: Line | None) -> Line | None:
+    """The PDF's line if the second reader bears it out, and else the reader's. None if the reader cannot tell."""
+    if not read or not read.words:
+        return None
+    ours, theirs = ("".join(plain(word.text) for word in each.words).translate(TWINS) for each in (own, read))
+    is_legible = sum(each.end - each.start for each in read.words if each.certainty >= SURE) > 0.6 * read.frame.length
+    return own if ours == theirs else read if is_legible or not has_unknown_letters(ours) else None
+
+
+def _false_lines(matching: Matching) -> set[int]:
+    """Those in a font that the model's text does not bear out, or with a character that it keeps reading as another."""
+    agreed, letters = Counter[str | None](), Counter[str | None]()
+    # By font and character: how much more often it was read as another than as itself.
+    changed = defaultdict[str | None, Counter[str]](Counter)
+    for written, seen in map(matching.words_of, matching.pairing.pairs):
+        ours, theirs = ("".join(each.spelled for each in side) for side in (written, seen))
+        agreed[font := seen[0].line.line.font] += len(theirs) * (ours == theirs)
+        changed[font].subtract(theirs)
+        if len(ours) == len(theirs):
+            changed[font].update(2 * [two for one, two in zip(ours, theirs, strict=True) if one != two])
+    for each in matching.sheet.words:
+        letters[each.line.line.font] += len(each.spelled)
+    return {
+        each.index
+        for each in matching.sheet.lines
+        if agreed[each.line.font] < min(_ENOUGH, letters[each.line.font] / 2)
+        or any(changed[each.line.font][letter] > 1 for word in each.words for letter in word.spelled)
+    }

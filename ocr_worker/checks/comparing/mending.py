@@ -1,0 +1,71 @@
+"""Changes to single words: those that only part a word, and those that the model agrees to on a second look."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rapidfuzz.distance import Hamming
+
+from ocr_worker.checks.comparing.comparison import Compared, Difference, Glued
+from ocr_worker.checks.comparing.written import written_words
+from ocr_worker.checks.spelling import plain
+from ocr_worker.checks.witness.values import Line
+from ocr_worker.markup.words import with_line_breaks, with_word_replaced
+from ocr_worker.model.findings import Finding
+from ocr_worker.model.region import Region
+
+# Readings that differ in more characters may be of different places, so the one never replaces the other.
+_MOST_CHANGED = 2
+_PUNCTUATION = ".,;:$€£¥"
+
+
+def can_be_mended(difference: Difference, line: Line) -> bool:
+    """On a scan, a mend only exchanges characters, and never makes a word shorter or longer.
+
+    Both readers have seen the same cut of the page there, which may lack a part of the word or hold a stray stroke.
+    """
+    old, new = difference.text, difference.second_reading
+    if not difference.is_number or " " in new:
+        return False
+    return line.font is not None or (len(old) == len(new) and Hamming.distance(old, new) <= _MOST_CHANGED)
+
+
+def mended(region: Region, compared: Compared, lines: Sequence[Line], looks: Mapping[int, str]) -> Region:
+    """`looks` has what the model read when it was shown a line alone, by the line's index."""
+    changes: list[Difference | Glued] = [*compared.glued]
+    changes += [
+        each for each in compared.differences if _model_now_agrees(each, lines[each.line], looks.get(each.line, ""))
+    ]
+    text, notes = region.text, list[Finding]()
+    # From the end, so that the indexes of the earlier words still hold.
+    for change in sorted(
+        {each.position: each for each in changes[::-1]}.values(), reverse=True, key=lambda each: each.position
+    ):
+        word = compared.words[change.position]
+        if isinstance(change, Glued):
+            new, how = " ".join(change.pieces), f"on {len(change.pieces)} lines" if change.are_lines else "far apart"
+            message = f"The model read {word.text}, which is printed {how}: {new}."
+        else:
+            new = change.second_reading
+            other = "The second reader found" if lines[change.line].font is None else "The PDF's own text had"
+            message = f"The model first read {word.text}. {other} {new}, and then so did the model."
+        if isinstance(change, Glued) and change.are_lines:
+            changed = with_line_breaks(text, change.position, change.pieces, is_table=region.kind == "table")
+        else:
+            changed = with_word_replaced(text, change.position, new)
+        if changed:
+            notes = [replace(each, word=(each.word or 0) + new.count(" ")) for each in notes]
+            note = Finding(
+                "number_corrected", message, box=word.box, word=change.position, text=word.text, second_reading=new
+            )
+            text, notes = changed, [note, *notes]
+    return replace(region, text=text, warnings=(*region.warnings, *notes)) if notes else region
+
+
+def _model_now_agrees(difference: Difference, line: Line, look: str) -> bool:
+    """Whether its second look has the new word as often as the line does, and the old one no more often."""
+    if not look or not can_be_mended(difference, line):
+        return False
+    seen = [each.spelled.strip(_PUNCTUATION) for each in written_words(0, look, ())]
+    printed = [plain(each.text).strip(_PUNCTUATION) for each in line.words]
+    old, new = (written_words(0, each, ())[0].spelled.strip(_PUNCTUATION) for each in difference[1:3])
+    return seen.count(new) >= max(1, printed.count(new)) and seen.count(old) <= printed.count(old)

@@ -1,0 +1,104 @@
+"""What a witness has seen: lines of words, each with its place and its certainty. Lengths are in pixels."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ocr_worker.model.boxes import Box, box_around
+
+# A word with this certainty may contradict the model.
+SURE = 0.9
+
+
+class Steps(NamedTuple):
+    """For each step along a line: the few characters that the recogniser finds likeliest, and their probabilities."""
+
+    # Code points, the likeliest first. 0 stands for no character.
+    characters: NDArray[np.int32]
+    probabilities: NDArray[np.float32]
+
+
+class PrintedWord(NamedTuple):
+    text: str
+    # Along its line.
+    start: float
+    end: float
+    # The mean of its characters'. It is 1 for a PDF's own text.
+    certainty: float
+    # None for a PDF's own text.
+    steps: Steps | None = None
+
+
+class Frame(NamedTuple):
+    """A rectangle that may lie askew."""
+
+    # Its upper left corner, as its text is read.
+    x: float
+    y: float
+    # The direction of its text, in degrees clockwise.
+    angle: float
+    length: float
+    height: float
+
+    def point(self, along: float, down: float) -> tuple[float, float]:
+        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        return self.x + along * cos - down * sin, self.y + along * sin + down * cos
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        return self.point(self.length / 2, self.height / 2)
+
+    @property
+    def turn(self) -> int:
+        """The right angle that is nearest to its direction."""
+        return round(self.angle / 90) * 90 % 360
+
+    def part(self, start: float, end: float, top: float, bottom: float) -> "Frame":
+        return Frame(*self.point(start, top), self.angle, end - start, bottom - top)
+
+    def reversed(self) -> "Frame":
+        return Frame(*self.point(self.length, self.height), (self.angle + 180) % 360, self.length, self.height)
+
+
+@dataclass(frozen=True)
+class Line:
+    """Print that stands together: a line of a column, or of a table's cell."""
+
+    # As high as its ink.
+    frame: Frame
+    # Without any, or with none that is sure, only its shape is known.
+    words: tuple[PrintedWord, ...] = ()
+    # Where each run of ink starts and ends.
+    blots: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 2), np.float32))
+    # False for what a model may rightly pass over: a watermark, print from the back, or a mark that may be dirt.
+    is_plain_print: bool = True
+    # For a PDF's own text.
+    font: str | None = None
+
+    def as_shape(self) -> "Line":
+        return replace(self, words=(), font=None)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """For one strip."""
+
+    width: int
+    height: int
+    lines: tuple[Line, ...] = ()
+    # False if some of its print was only found, because there is no second reader.
+    is_read: bool = True
+    # It has more print than the second reader reads of one strip.
+    is_too_much: bool = False
+
+    @cached_property
+    def only_places_words(self) -> bool:
+        return self.is_too_much or not (self.is_read or any(each.font for each in self.lines))
+
+    def box(self, frame: Frame) -> Box:
+        corners = (frame.point(along, down) for along in (0, frame.length) for down in (0, frame.height))
+        return box_around([(1000 * x / self.width, 1000 * y / self.height) * 2 for x, y in corners])

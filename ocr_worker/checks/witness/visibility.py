@@ -1,0 +1,125 @@
+"""Which of a PDF's characters the page plainly shows. Runs in the pool's processes."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import pypdfium2.raw as raw
+from numpy.typing import NDArray
+
+from ocr_worker.documents.pdf import opened_page
+from ocr_worker.documents.pdf_characters import (
+    Boxes,
+    Character,
+    font_file,
+    page_boxes,
+    pixel_edges,
+    read_characters,
+)
+from ocr_worker.documents.source import RenderOptions, SourceFile
+from ocr_worker.rendering import pixels
+from ocr_worker.rendering.pdf import draw
+from ocr_worker.rendering.pixels import Pixels
+from ocr_worker.rendering.values import Strip
+
+# Grey levels.
+_VISIBLE_CONTRAST = 32
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A page's characters. Each box is from 0 to 1000 on one strip."""
+
+    characters: list[Character]
+    cells: Boxes
+    outlines: Boxes
+    pictures: Boxes
+    # For each character: whether it is unmapped, adds no ink, or has a line, a bar or another character across it.
+    in_doubt: NDArray[np.bool_]
+    # By run: its font, and the direction of its text in degrees clockwise.
+    fonts: dict[Any, str]
+    angles: dict[Any, float]
+    # The strip in grey, as it is drawn without any text.
+    background: Pixels
+
+
+def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Strip) -> Layer | None:
+    """None for a page with no visible text."""
+    rotation = options.rotate
+    with opened_page(source, frame) as page:
+        characters = read_characters(text_page := page.get_textpage())
+        if not any(each.run.visible for each in characters):
+            return None
+        bounds = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
+        cells, outlines, pictures = (
+            _on_strip(page_boxes(page, rotation, rectangles), strip)
+            for rectangles in ([each.cell for each in characters], [each.outline for each in characters], bounds)
+        )
+        fonts, turn = _font_ids(characters), page.get_rotation() + rotation
+        angles = {
+            run: (math.degrees(raw.FPDFText_GetCharAngle(text_page.raw, index)) + turn) % 360
+            for run, index in {each.run: each.index for each in characters}.items()
+        }
+        text_page.close()
+        background = pixels.turn(pixels.grey(_without_text(page, characters, options)), rotation)
+    shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
+    in_doubt = _not_plainly_shown(characters, outlines, shown, background := background[top : top + len(shown)])
+    return Layer(characters, cells, outlines, pictures, in_doubt, fonts, angles, background)
+
+
+def _on_strip(boxes: Boxes, strip: Strip) -> Boxes:
+    boxes[:, 1::2] = (boxes[:, 1::2] - 1000 * strip.top) / (strip.bottom - strip.top)
+    return boxes
+
+
+def _font_ids(characters: Sequence[Character]) -> dict[Any, str]:
+    """By run. A merged file can hold two fonts of one name, so an embedded font is known by its data too."""
+    by_font: dict[bytes, str] = {}
+    ids = {}
+    for run in {each.run for each in characters}:
+        font = raw.FPDFTextObj_GetFont(run.handle)
+        if (key := bytes(font)) not in by_font:
+            by_font[key] = f"{run.font} {zlib.crc32(font_file(run)) if raw.FPDFFont_GetIsEmbedded(font) == 1 else ''}"
+        ids[run] = by_font[key]
+    return ids
+
+
+def _without_text(page: Any, characters: Sequence[Character], options: RenderOptions) -> Pixels:
+    for run in {each.run for each in characters}:
+        raw.FPDFPageObj_SetIsActive(run.handle, False)
+    return draw(page, options)
+
+
+def _not_plainly_shown(
+    characters: Sequence[Character], outlines: Boxes, shown: Pixels, background: Pixels
+) -> NDArray[np.bool_]:
+    in_doubt = np.array([each.unmapped or not each.run.visible for each in characters])
+    in_doubt |= _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
+    # The middle alone, because an underline may touch a letter's tail, and neighbours may touch each other.
+    middles = pixel_edges(outlines, shown, inset=0.3)
+    edges_down = cv2.absdiff(background[1:], background[:-1]) >= _VISIBLE_CONTRAST / 2
+    edges_across = cv2.absdiff(background[:, 1:], background[:, :-1]) >= _VISIBLE_CONTRAST / 2
+    in_doubt |= _count_in(edges_down, middles - (0, 0, 0, 1)) + _count_in(edges_across, middles - (0, 0, 1, 0)) > 0
+    # Each middle is painted with its index. One that is then partly another run's has been printed over.
+    last_drawn = np.full(shown.shape, -1, np.int32)
+    for index, (left, top, right, bottom) in enumerate(middles.tolist()):
+        last_drawn[top:bottom, left:right] = index
+    drawn = last_drawn[last_drawn >= 0]
+    areas = (middles[:, 2] - middles[:, 0]) * (middles[:, 3] - middles[:, 1])
+    for index in np.flatnonzero(np.bincount(drawn, minlength=len(characters)) < areas):
+        left, top, right, bottom = middles[index]
+        other = last_drawn[top:bottom, left:right].max()
+        if characters[other].run is not characters[index].run:
+            in_doubt[[index, other]] = True
+    return in_doubt
+
+
+def _count_in(mask: NDArray[np.bool_], boxes: NDArray[np.int_]) -> NDArray[np.int_]:
+    """How many pixels of the mask each box holds."""
+    sums = np.asarray(cv2.integral(mask.view(np.uint8)))
+    left, top, right, bottom = boxes.clip(0, mask.shape[::-1] * 2).T
+    return np.asarray(sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], int)

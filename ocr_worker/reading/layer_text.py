@@ -1,0 +1,155 @@
+"""For `"text_layer": "use"`: a PDF's own text for each region, where it is what the page shows."""
+
+import difflib
+import itertools
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ocr_worker.checks.witness.visibility import layer_of
+from ocr_worker.documents.pdf_characters import (
+    Boxes,
+    Character,
+    centres_in,
+)
+from ocr_worker.documents.source import RenderOptions, SourceFile
+from ocr_worker.markup.scripts import has_no_spaces, line_joint
+from ocr_worker.model.boxes import Box
+from ocr_worker.rendering import ink, pixels
+from ocr_worker.rendering.values import Strip
+from ocr_worker.structure.hyphens import hyphen_joint
+
+_MATH_FONT = re.compile(r"CMMI|CMSY|CMEX|MSBM|Math|Symbol", re.IGNORECASE)
+_HANGUL = re.compile("[\uac00-\ud7af]")
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_LEAST_TO_PROVE = 24
+# As shares of a line's height: the narrowest gap that is a space, and the widest that is none.
+_NARROWEST_SPACE, _WIDEST_LETTER_GAP = 0.08, 0.13
+
+
+@dataclass(frozen=True)
+class LayerText:
+    """What a PDF's text layer holds for a region."""
+
+    text: str
+    fonts: frozenset[str]
+    # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
+    plain: bool
+
+
+def read_layer(
+    source: SourceFile, frame: int, options: RenderOptions, strip: Strip, boxes: Sequence[Box]
+) -> list[LayerText | None]:
+    """None for a region whose text is missing, unmapped, covered or crossed out. Runs in the pool's processes."""
+    if not (layer := layer_of(source, frame, options, strip)):
+        return [None] * len(boxes)
+    in_doubt = layer.in_doubt.copy()
+    for picture in layer.pictures:
+        # Text on or under a picture is, as a rule, a scanner's guess at that picture.
+        in_doubt |= centres_in(layer.cells, picture)
+    mask = ink.ink_mask(pixels.load(strip))
+    scale = np.array(mask.shape[::-1] * 2) / 1000
+    texts: list[LayerText | None] = []
+    for box in boxes:
+        inside = np.flatnonzero(centres_in(layer.cells, box))
+        if not inside.size or in_doubt[inside].any():
+            texts.append(None)
+            continue
+        chosen, places = [layer.characters[index] for index in inside], layer.cells[inside] * scale
+        plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, places)
+        fonts = frozenset(layer.fonts[each.run] for each in chosen)
+        texts.append(_tidied(LayerText(_text(chosen, places), fonts, plain), source))
+    return texts
+
+
+def can_prove_a_font(text: str) -> bool:
+    return len(_letters(text)) >= _LEAST_TO_PROVE
+
+
+def agree(layer: str, read: str) -> bool:
+    return difflib.SequenceMatcher(None, _letters(layer), _letters(read), autojunk=False).ratio() >= 0.95
+
+
+def _tidied(layer: LayerText, source: SourceFile) -> LayerText | None:
+    """With the words joined that a line's end broke. None for a layer that does not look like text."""
+    # A text layer marks each hyphen at the end of a line as a soft one.
+    joined, *rest = layer.text.split("\xad")
+    for piece in rest:
+        drops_hyphen, separator = hyphen_joint(joined, piece, layer.text)
+        joined += ("" if drops_hyphen else "-") + separator + piece
+    # A font that is proved in one file says nothing about a font of the same name in another.
+    fonts = frozenset(f"{source.path} {font}" for font in layer.fonts)
+    return replace(layer, text=joined, fonts=fonts) if _looks_like_text(layer.text) else None
+
+
+def _looks_like_text(layer: str) -> bool:
+    """A font with a wrong character map tends to give a jumble of punctuation."""
+    marks = [each for each in layer if not each.isspace() and each not in ".,"]
+    return sum(each.isalnum() for each in marks) >= 0.5 * len(marks)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text[:600]).casefold()))[:300]
+
+
+def _covers_the_ink(mask: NDArray[np.bool_], box: Boxes, places: Boxes) -> bool:
+    """Form values and drawn letters leave ink with no character."""
+    uncovered = mask.copy()
+    for left, top, right, bottom in places.clip(1).astype(int).tolist():
+        uncovered[top - 1 : bottom + 2, left - 1 : right + 2] = False
+    left, top, right, bottom = box.astype(int).tolist()
+    rest = uncovered[top:bottom, left:right]
+    # Rules and underlines are ink too, but they fill much of their row or column.
+    rest = rest[rest.mean(axis=1) < 0.5][:, rest.mean(axis=0) < 0.8] if rest.size else rest
+    return int(np.count_nonzero(rest)) < 12
+
+
+def _steps_and_gaps(places: Boxes) -> tuple[list[float], list[float]]:
+    """From each character to the next, downwards and across, as shares of a line's height."""
+    line = max(1e-6, float(np.median(places[:, 3] - places[:, 1])))
+    return (np.diff(places[:, 3]) / line).tolist(), ((places[1:, 0] - places[:-1, 2]) / line).tolist()
+
+
+def _text(chosen: Sequence[Character], places: Boxes) -> str:
+    text, (steps, _) = chosen[0].text, _steps_and_gaps(places)
+    # A line that stops well short of the others ends a paragraph or an item.
+    stops_short = places[:, 2] < places[:, 2].max() - 6 * np.median(places[:, 3] - places[:, 1])
+    for index, each in enumerate(chosen[1:]):
+        if steps[index] <= 0.5:
+            made_up_in_cjk = each.space_before == "made up" and has_no_spaces(text[-1]) and has_no_spaces(each.text)
+            text += " " if each.space_before and not made_up_in_cjk else ""
+        elif text[-1] != "\xad":
+            text += "\n" if stops_short[index] or each.text in "•·" else line_joint(text, each.text)
+        text += each.text
+    return text.translate(_LIGATURES)
+
+
+def _is_plain(chosen: Sequence[Character], places: Boxes) -> bool:
+    letters, runs = {each.text for each in chosen}, {each.run for each in chosen}
+    return not (
+        any(_MATH_FONT.search(run.font) for run in runs)
+        or len({round(run.size, 1) for run in runs}) > 1
+        or any(unicodedata.bidirectional(each) in ("R", "AL") or unicodedata.combining(each) for each in letters)
+        or any(unicodedata.category(each) == "Sk" for each in letters)
+        or any(map(_spacing_in_doubt, itertools.pairwise(chosen), *_steps_and_gaps(places)))
+    )
+
+
+def _spacing_in_doubt(pair: tuple[Character, Character], step: float, gap: float) -> bool:
+    first, second = pair
+    if step > 0.5:
+        # Korean has spaces, but breaks its lines inside words as well.
+        return second.space_before != "real" and all(_HANGUL.match(each.text) for each in pair)
+    if abs(step) > 0.25 or abs(gap) > 2:
+        # Raised or lowered, out of order, or set in columns.
+        return True
+    if has_no_spaces(first.text) and has_no_spaces(second.text):
+        return gap > 0.5 and second.space_before != "real"
+    if second.space_before:
+        # A made-up space must stand for a gap. Slanted letters reach over a real one.
+        return gap < _NARROWEST_SPACE and (second.space_before == "made up" or first.text.isdigit())
+    return gap > _WIDEST_LETTER_GAP

@@ -1,0 +1,438 @@
+"""The second reader, with the real recogniser and a scripted vision model."""
+
+import io
+import json
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import openpyxl
+import pytest
+import requests
+from PIL import Image, ImageDraw, ImageFilter
+
+from bench.checks import case_of, count_planted, count_rightly_read
+from stand_ins import true_pages
+from stand_ins.boxes import region
+from stand_ins.fonts import image_font
+from stand_ins.pages import data_url, file_bytes
+from stand_ins.printed import is_on, table_html
+from stand_ins.statements import statement
+from tests.commands import report, run, started, write
+from tests.rig import codes
+
+LINES = [
+    "Invoice INV-20A7 of 11/03/2026",
+    "Goods 1,234.50 less -17.25",
+    "Refund (86.40) in 3 parts",
+    "Total due 1,188.50 EUR",
+]
+TEXT = "\n".join(LINES)
+SCHEMA = {"type": "object", "properties": {"total": {"type": "number"}, "goods": {"type": "number"}}}
+
+
+def printed(lines=LINES, font="LiberationSans-Regular.ttf", ink="black", paper="white"):
+    page = Image.new("RGB", (1000, 600), paper)
+    typeface = image_font(font, 30)
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(page).text((60, 60 + 56 * row), line, ink, typeface)
+    return page
+
+
+def read(rig, text, page=None, closer="", **fields):
+    """`closer` is what the model answers for an enlarged line."""
+    rig.engine.answer = lambda question: closer if question.image.height < 130 else text
+    return rig.parse(data_url(page or printed()), **{"words": True} | fields)
+
+
+def doubts(result, code="number_doubted"):
+    return [(each.get("text"), each["second_reading"]) for each in result["warnings"] if each["code"] == code]
+
+
+def test_true_numbers_are_confirmed_and_cost_no_request(rig):
+    result = read(rig, TEXT)
+    assert result["warnings"] == []
+    assert result["layout_json"][0][0]["numbers"] == "confirmed"
+    assert Counter(word.get("number") for word in result["layout_json"][0][0]["words"]) == {"confirmed": 7, None: 10}
+    assert len(rig.engine.questions) == 1
+
+
+def test_a_number_without_its_faint_decimal_mark_is_never_confirmed(rig):
+    page, amounts = Image.new("L", (700, 560), 230), [f"{2 + each % 8}.{2 + each * 3 % 7}" for each in range(16)]
+    for row, amount in enumerate(amounts):
+        place = (60 + 160 * (row % 4), 60 + 120 * (row // 4))
+        ImageDraw.Draw(page).text(place, amount, 40, image_font("LiberationSans-Regular.ttf", 15))
+    result = read(rig, " ".join(amounts).replace(".", ""), page.filter(ImageFilter.GaussianBlur(1)))
+    verdicts = Counter(word["number"] for word in result["layout_json"][0][0]["words"])
+    assert (verdicts["confirmed"], verdicts["doubted"] > 10) == (0, True)
+
+
+def test_an_invented_row_is_flagged_among_white_print_on_a_dark_ground():
+    page = next(each for each in true_pages.statements(1) if each.name == "statement 9")
+    *_, table = page.regions
+    invented = [(each, 1, 1) for each in ("Late fee", "590.97", "103.02", "317.79", "23.28", "649.25")]
+    *_, compared = case_of(page).with_rows(2, [*table.rows[:3], invented, *table.rows[3:]]).regions
+    assert [each.text for each in compared.findings] == ["Late fee 590.97 103.02 317.79 23.28 649.25"]
+
+
+def test_it_follows_check_ink_unless_the_job_says(rig):
+    def verdict(**fields):
+        return read(rig, TEXT.replace("1,188", "1,138"), **fields)["layout_json"][0][0].get("numbers")
+
+    assert (verdict(), verdict(check_numbers=False), verdict(check_ink=False)) == ("doubted", None, None)
+    assert verdict(check_ink=False, check_numbers=True) == "doubted"
+
+
+@pytest.mark.parametrize(
+    ("true", "wrong"),
+    [
+        ("1,188.50", "1,138.50"),
+        ("1,188.50", "1,18.50"),
+        ("1,188.50", "11,188.50"),
+        ("1,188.50", "1,18850"),
+        ("1,234.50", "1,2345.0"),
+        ("-17.25", "17.25"),
+        ("1,234.50", "-1,234.50"),
+        ("(86.40)", "86.40"),
+        ("3", "8"),
+        ("INV-20A7", "INV-26A7"),
+        ("11/03/2026", "11/08/2026"),
+    ],
+)
+def test_a_wrong_number_is_doubted_with_both_readings_and_stays_in_the_text(rig, true, wrong):
+    text = f"{TEXT} ".replace("\n", " \n").replace(f" {true} ", f" {wrong} ")
+    result = read(rig, text, closer=text)
+    assert doubts(result) == [(wrong, true)]
+    assert codes(result) == ["number_doubted"]
+    assert wrong in result["markdown"].split()
+    assert result["layout_json"][0][0]["numbers"] == "doubted"
+
+
+def test_a_doubt_has_the_box_of_its_word_also_without_the_ink_check(rig):
+    result = read(rig, TEXT.replace("1,188", "1,138"), check_ink=False, check_numbers=True, words=False)
+    (warning,) = result["warnings"]
+    assert (warning["page"], warning["region"]) == (1, 0)
+    assert is_on(warning["bbox_2d"], (192, 385, 312, 435))
+    assert "words" not in result["layout_json"][0][0]
+
+
+def test_the_text_changes_only_when_the_model_agrees_on_a_closer_look(rig):
+    wrong = TEXT.replace("1,188", "1,138")
+    result = read(rig, wrong, closer=LINES[3])
+    assert result["markdown"].split() == TEXT.split()
+    assert doubts(result, "number_corrected") == [("1,138.50", "1,188.50")]
+    assert result["layout_json"][0][0]["numbers"] == "confirmed"
+    assert rig.engine.questions[-1].image.height > 100
+    for closer in ("", "Total due 1,168.50 EUR", "1,188.50 or 1,138.50"):
+        assert codes(read(rig, wrong, closer=closer)) == ["number_doubted"]
+
+
+@pytest.mark.parametrize("wrong", ["1,188.505", "11,188.50", "188.50", "1,18850"])
+def test_a_mend_never_makes_a_word_shorter_or_longer(rig, wrong):
+    result = read(rig, TEXT.replace("1,188.50", wrong), closer=LINES[3])
+    assert wrong in result["markdown"].split()
+    assert codes(result) == ["number_doubted"]
+
+
+def cell_of_two_lines(first, second):
+    page = printed([])
+    draw, font = ImageDraw.Draw(page), image_font("LiberationSans-Regular.ttf", 30)
+    for left, top, text in [
+        *((60, 60, "Harbour fees"), (600, 60, "Amount"), (60, 140, "Berth and power")),
+        *((600, 140, first), (600, 178, second), (60, 260, "Fresh water"), (600, 260, "28.40")),
+    ]:
+        draw.text((left, top), text, "black", font)
+    return page
+
+
+HTML_TABLE = (
+    "<table><tr><td>Harbour fees</td><td>Amount</td></tr><tr><td>Berth and power</td><td>{}</td></tr>"
+    "<tr><td>Fresh water</td><td>28.40</td></tr></table>"
+)
+PIPE_TABLE = "| Harbour fees | Amount |\n|---|---|\n| Berth and power | {} |\n| Fresh water | 28.40 |"
+
+
+@pytest.mark.parametrize("table", [HTML_TABLE, PIPE_TABLE], ids=["html", "pipes"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("310.00", "58.90"), ("ModelX3", "9B"), ("Box of 100", "x5"), ("310", "4"), ("Berth", "Power")],
+)
+def test_the_lines_of_a_cell_that_the_model_ran_together_are_parted(rig, table, first, second):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    result = read(
+        rig,
+        table.format(first + second),
+        cell_of_two_lines(first, second),
+        closer=first,
+        check_ink=False,
+        check_numbers=True,
+    )
+    assert result["markdown"] == table.format(f"{first}<br>{second}")
+    assert codes(result) == ["number_corrected"]
+    assert result["layout_json"][0][0]["numbers"] == "confirmed"
+
+
+@pytest.mark.parametrize(("first", "second"), [("AB-2026-", "0042"), ("water", "proof")])
+def test_a_word_that_goes_on_in_the_next_line_of_its_cell_stays_whole(rig, first, second):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    text = HTML_TABLE.format(first + second)
+    assert (
+        read(rig, text, cell_of_two_lines(first, second), closer=first, check_ink=False, check_numbers=True)["markdown"]
+        == text
+    )
+
+
+def test_each_amount_of_a_parted_cell_is_evidence(rig):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    data = json.dumps({"goods": 310.0, "total": 58.9})
+    rig.engine.answer = lambda question: (
+        data if "response_format" in question.body else HTML_TABLE.format("310.0058.90")
+    )
+    result = rig.run({"url": data_url(cell_of_two_lines("310.00", "58.90")), "schema": SCHEMA})
+    goods, total = (result["evidence"][each]["bbox_2d"] for each in ("/goods", "/total"))
+    assert goods[3] <= total[1] + 5
+    assert "no_evidence" not in codes(result)
+
+
+def test_a_mended_cell_keeps_its_tables_markup(rig):
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    table = (
+        '<table><tr><td colspan="8">Boxes of paper</td><td>{}</td></tr><tr><td>Total</td><td>18.00</td></tr></table>'
+    )
+    result = read(rig, table.format(8), printed(["Boxes of paper          3", "Total          18.00"]), closer="3")
+    assert result["markdown"] == table.format(3)
+
+
+@pytest.mark.parametrize("left_out", [" 1,188.50", " -17.25", " 3", "\nTotal due 1,188.50 EUR"])
+def test_a_number_that_the_model_left_out_is_named(rig, left_out):
+    result = read(rig, TEXT.replace(left_out, "", 1))
+    assert doubts(result, "number_missing") == [(None, next(each for each in left_out.split() if each[-1].isdigit()))]
+    assert doubts(result) == []
+
+
+def test_a_number_outside_every_region_is_missing_but_not_one_in_a_picture_or_a_formula(rig):
+    rig.boxes(
+        [
+            region((0, 0, 1000, 180)),
+            region((0, 181, 1000, 272), "image"),
+            region((0, 273, 1000, 366), "display_formula"),
+        ]
+    )
+    rig.engine.answer = lambda question: (
+        {"Text": LINES[0], "Form": "x_1"}[question.prompt[:4]] * (question.image.width > 900)
+    )
+    result = rig.parse(data_url(printed()), check_numbers=True, check_ink=False)
+    assert doubts(result, "number_missing") == [(None, "1,188.50")]
+    assert [each.get("numbers") for each in result["layout_json"][0]] == ["confirmed", None, "unchecked"]
+
+
+def test_print_that_the_model_calls_a_picture_has_its_numbers_named(rig):
+    content, regions = statement(2, rows=4)
+    rig.boxes([region(regions[0].box), region(regions[-1].box, "image")])
+    rig.answers(regions[0].text, "")
+    missing = doubts(rig.parse(data_url(content), check_numbers=True), "number_missing")
+    assert {row[-1] for row in regions[-1].rows[1:]} <= {text for _, text in missing}
+
+
+@pytest.mark.parametrize(
+    ("page", "fields"),
+    [
+        (lambda: printed(ink="white", paper="navy"), {}),
+        (lambda: printed().rotate(90, expand=True), {"rotate": 90}),
+        (lambda: printed().rotate(90, expand=True), {}),
+        (lambda: printed().rotate(180), {}),
+        (lambda: printed().rotate(4, Image.BICUBIC, fillcolor="white"), {}),
+    ],
+    ids=["light on dark", "turned by the job", "sideways", "upside down", "skewed"],
+)
+def test_awkward_pages_are_checked_too(rig, page, fields):
+    result = read(rig, TEXT.replace("1,188", "1,138"), page(), check_ink=False, check_numbers=True, **fields)
+    assert doubts(result) == [("1,138.50", "1,188.50")]
+    assert doubts(result, "number_missing") == []
+
+
+def test_full_width_digits_are_checked_and_stay_full_width(rig):
+    page = printed(["請求金額は１２，８００円です", "消費税は1,280円です"], "NotoSansCJK-Regular.ttc")
+    assert (
+        read(rig, "請求金額は１２，８００円です\n消費税は1,280円です", page)["layout_json"][0][0]["numbers"]
+        == "confirmed"
+    )
+    assert doubts(read(rig, "請求金額は１２，３００円です\n消費税は1,280円です", page)) == [("３", "８")]
+
+
+@pytest.mark.parametrize(
+    ("print_", "text"),
+    [
+        ("Итого задолженность 1500 рублей", "Итого задолженность 1600 рублей"),
+        ("The area is r2 + 14 metres", "The area is $a = r_2 + 19$ metres"),
+        ("Nothing but words here", "Nothing but words here 250.00"),
+    ],
+    ids=["another script", "a formula", "no print"],
+)
+def test_what_cannot_be_checked_is_never_confirmed(rig, print_, text):
+    result = read(rig, text, printed([print_]), check_ink=False, check_numbers=True)
+    assert result["layout_json"][0][0]["numbers"] == "unchecked"
+    assert result["warnings"] == []
+
+
+@pytest.mark.parametrize("kind", ["statement", "receipt"])
+def test_whole_scans_have_their_planted_errors_flagged_and_no_true_number(rig, request, kind):
+    pages = (
+        true_pages.statements(0) if kind == "statement" else true_pages.receipts(request.getfixturevalue("shared"), 0)
+    )
+    case = case_of(next(each for each in pages if each.name in ("statement 6", "393")))
+    counts = count_rightly_read(
+        case.page, rig.worker, rig.engine, rig.folder / "boxes", mistakes := []
+    ) + count_planted(case, mistakes)
+    assert (counts["in review"], counts["wrong confirmed"]) == (0, 0), mistakes
+    assert counts["confirmed"] >= 0.97 * counts["numbers"] > 0
+    assert counts["wrong doubted"] >= 0.95 * counts["wrong"] > 15
+    assert [counts[f"{each} flagged"] for each in ("dropped", "invented")] == [6, 6]
+
+
+def test_a_table_whose_rows_are_its_columns_is_doubted_as_a_whole(rig):
+    content, regions = statement(0, rows=5)
+    rig.boxes([region(each.box, "table" if each.rows else "header") for each in regions])
+    rig.answers(table_html(list(zip(*regions[-1].rows, strict=True))))
+    result = rig.parse(data_url(content), headers_footers="skip")
+    assert (codes(result), result["coverage"]["numbers_confirmed"]) == (["cell_misplaced"], 0)
+
+
+def test_the_real_run_that_lost_a_total_has_it_flagged(granite, shared):
+    recorded = json.loads((shared / "receipts/real-run/038.result.json").read_text())["layout_json"][0]
+    places = ("".join(f"<loc_{edge // 2}>" for edge in each["bbox_2d"]) for each in recorded)
+    answer = "".join(f"<text>{place}{each['content']}</text>" for place, each in zip(places, recorded, strict=True))
+    granite.answers(answer, "")
+    result = granite.parse(str(shared / "receipts/real-run/038.jpg"))
+    missing = Counter(text for _, text in doubts(result, "number_missing"))
+    assert missing["13.10"] == 3
+    assert missing["8.80"] == missing["2.80"] == 2
+
+
+def extract(rig, text, values, closer="", **fields):
+    def answer(question):
+        return (
+            json.dumps(values)
+            if "response_format" in question.body
+            else closer
+            if question.image.height < 130
+            else text
+        )
+
+    rig.engine.answer = answer
+    return rig.run({"url": data_url(printed()), "schema": SCHEMA, **fields})
+
+
+@pytest.mark.parametrize(
+    ("text", "closer"),
+    [(TEXT.replace("1,188", "1,138"), ""), (TEXT.replace("1,188", "1,138"), LINES[3]), (TEXT, "")],
+    ids=["the text is wrong too", "the text was mended", "the text is right"],
+)
+def test_an_extracted_value_with_a_wrong_digit_is_doubted_by_default(rig, text, closer):
+    (warning,) = extract(rig, text, {"total": 1138.5, "goods": 1234.5}, closer)["warnings"]
+    assert (warning["code"], warning["pointer"], warning["second_reading"]) == ("number_doubted", "/total", "1,188.50")
+    assert is_on(warning["bbox_2d"], (192, 385, 312, 435))
+
+
+@pytest.mark.parametrize(
+    "text", [TEXT.replace("1,188", "1,138"), TEXT.replace(" 1,188.50", "")], ids=["wrong", "left out"]
+)
+def test_a_right_value_gets_its_evidence_from_the_second_reader(rig, text):
+    result = extract(rig, text, {"total": 1188.5, "goods": 1234.5})
+    assert result["warnings"] == []
+    assert is_on(result["evidence"]["/total"]["bbox_2d"], (192, 385, 312, 435))
+
+
+def test_extraction_can_switch_it_off_and_cannot_have_it_without_evidence(rig):
+    assert extract(rig, TEXT.replace("1,188", "1,138"), {"total": 1138.5}, check_numbers=False)["warnings"] == []
+    assert 'needs "evidence"' in extract(rig, TEXT, {}, check_numbers=True, evidence=False)["error"]
+
+
+def test_a_folder_marks_the_doubted_cell_and_reads_again_only_to_add_the_check(engine, fonts, checking):
+    write(
+        "in/a.png",
+        file_bytes(
+            printed(["Item          Amount", "Paper          18.00", "Toner          13.00", "Tape          18.00"])
+        ),
+    )
+    rows = [["Item", "Amount"], ["Paper", "18.00"], ["Toner", "18.00"], ["Tape", "18.00"]]
+    engine.answer = lambda question: table_html(rows) * (question.image.height > 200)
+    run("parse", "in", "-o", "out", "--tables", "--no-check-numbers")
+    done = run("parse", "in", "-o", "out", "--tables", "--check-numbers")
+    assert "1 doubted number" in done.stderr
+    assert report()["documents"][0]["doubted_numbers"] == 1
+    sheet = openpyxl.load_workbook(io.BytesIO(Path("out/a.png.tables.xlsx").read_bytes())).active
+    assert [(cell.coordinate, "13.00" in cell.comment.text) for row in sheet for cell in row if cell.comment] == [
+        ("B3", True)
+    ]
+    asked = engine.requests
+    run("parse", "in", "-o", "out")
+    assert engine.requests == asked
+    assert report()["documents"][0]["doubted_numbers"] == 1
+
+
+def test_a_page_that_is_read_again_is_checked_as_it_was_before(engine, fonts, checking):
+    def doubted_pages(*flags):
+        engine.questions.clear()
+        assert run("parse", "in", "-o", "out", "--no-check-ink", *flags).returncode == 0
+        return [each["page"] for each in report()["documents"][0]["warnings"] if each["code"] == "number_doubted"]
+
+    engine.answer = lambda _: TEXT.replace("1,188", "1,138")
+    write("in/a.tiff", file_bytes(printed(), "TIFF", save_all=True, append_images=[printed()]))
+    assert doubted_pages("--check-numbers", "--pages", "2") == [2]
+    assert doubted_pages("--check-numbers") == [1, 2]
+    for flags in (["--pages", "2", "--max-tokens", "99"], ["--pages", "1", "--again"], ["--again"], ["--prompt", ""]):
+        assert doubted_pages(*flags) == [1, 2]
+    assert doubted_pages("--pages", "2", "--max-tokens", "77", "--no-check-numbers") == [1]
+    assert doubted_pages() == [1]
+    assert doubted_pages("--check-numbers") == [1, 2]
+    assert {each.body["max_tokens"] for each in engine.questions} == {77}
+
+
+def test_the_review_lists_what_was_mended_and_can_put_the_first_reading_back(engine, fonts, checking):
+    engine.answer = lambda question: LINES[3] if question.image.height < 130 else TEXT.replace("1,188", "1,138")
+    write("a.png", file_bytes(printed()))
+    run("parse", "a.png", "-o", "out", "--check-numbers")
+    with started("review", "out", stdout=subprocess.PIPE) as process:
+        url = process.stdout.readline().strip()
+        doubt = requests.post(f"{url}start", json={}).json()["doubt"]
+        requests.post(f"{url}decide", json={"id": doubt["id"], "typed": doubt["second_reading"]})
+        process.terminate()
+    assert doubt["code"] == "number_corrected"
+    assert doubt["values"][0]["text"] == "1,188.50"
+    assert "due 1,138.50 EUR" in Path("out/a.png.md").read_text()
+
+
+CODES = [
+    "IBAN GB29NWBK60161331926819 order AX-2291",
+    "Pay €50.00 or 100.00 for 25mg at 12:30",
+    "Take 10² and 1/2 and 3½ of it",
+    "Balance 64.20 CR and then - 17.25 more",
+    "Sum 373,250 for Anna Müller",
+]
+
+
+def test_codes_signs_and_units_that_are_read_rightly_are_confirmed(rig):
+    text = "\n".join(CODES)
+    for each in (text, text.replace("10²", "10<sup>2</sup>").replace("- 17", "-17"), text.replace("10²", "$10^{2}$")):
+        assert read(rig, each, printed(CODES))["verdict"] == "verified"
+
+
+@pytest.mark.parametrize(
+    ("true", "wrong"),
+    [
+        *(("NWBK", "NWBX"), ("NWBK60", "NWBK6O"), ("AX-", "AK-"), ("100.00", "1OO.OO"), ("€", "£"), ("25mg", "25g")),
+        *(("10²", "102"), ("1/2", "12"), ("12:30", "1230"), ("3½", "3¼"), (" CR", ""), ("- 17.25", "17.25")),
+        *(("373,250", "373.250"), ("373,250", "373 250"), ("373,250", "373, 250"), ("Müller", "Miller")),
+    ],
+)
+def test_a_number_is_confirmed_only_if_that_very_string_is_printed(rig, true, wrong):
+    result = read(rig, "\n".join(CODES).replace(true, wrong), printed(CODES))
+    assert result["verdict"] == "review"
+    coverage = result["coverage"]
+    assert coverage["numbers_confirmed"] + coverage["words_confirmed"] < coverage["numbers"] + coverage["words"]
+
+
+def test_a_twin_that_nothing_settles_is_unchecked(rig):
+    result = read(rig, "Our number is NLO456", printed(["Our number is NL0456"]))
+    assert (result["verdict"], result["layout_json"][0][0]["words"][-1]["verdict"]) == ("unchecked", "unchecked")
