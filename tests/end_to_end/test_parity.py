@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+from ocr_worker.reading.answer_text import with_digits_joined
 from stand_ins.boxes import RecordedDetector, region
 from stand_ins.pages import sentence
 from stand_ins.replay import NAMES, recorded, sdk_parser
@@ -103,4 +104,4 @@ def compare(rig, path, regions):
     # The SDK also leaves a printed <name> for a renderer to hide.
     our_text, their_text = ours["markdown"].replace("\\<", "<"), mended(theirs.markdown_result)
     # And it leaves the digits of a number in LaTeX spaced out.
-    assert re.sub(r"(?<=[\d.]) (?=[\d.])", "", our_text) == re.sub(r"(?<=[\d.]) (?=[\d.])", "", their_text)
+    assert our_text == with_digits_joined(their_text, "text")
