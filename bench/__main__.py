@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench import (
     checks,
+    checks_cost,
     corpus,
     detector,
     front_end,
@@ -41,7 +42,8 @@ SIMULATED = {
     "structure": structure.scores,
     "structure-cost": structure.cost,
     "checks": checks.scores,
-    "checks-cost": checks.cost,
+    "checks-real": checks.real_errors,
+    "checks-cost": checks_cost.cost,
     "review": review.many_doubts,
     "pdf": searchable.beside_ocrmypdf,
     "loop": platform_loop.loop_rate,

@@ -271,31 +271,21 @@ def scores(_: Inputs) -> Iterator[Row]:
             yield Row(
                 f"{kind}, {name}: the decoders' CPU for a page", [counts["milliseconds"] / counts["pages"]], " ms"
             )
-        yield from tesseracts_rows(f"tables, {name}", [each for each in pdfs if each.name.startswith("eu")])
+
+
+def real_errors(_: Inputs) -> Iterator[Row]:
+    if not (SHARED / "tables").is_dir():
+        print("The public files are not in ../shared, so nothing is scored.")
+        return
     pdfs = [each for half in (0, 1) for each in true_pages.born_digital(SHARED, half)]
-    yield from tesseracts_rows("invoices", [each for each in pdfs if not each.name.startswith("eu")])
-
-
-def tesseracts_rows(name: str, pdfs: Sequence[Any]) -> Iterator[Row]:
-    scans = (true_pages.as_scan(each, dpi) for each in pdfs for dpi in (150, 120))
-    counted = (count_tesseracts(case_of(each), true_pages.tesseracts_words(each), []) for each in scans)
-    yield from rows(f"Tesseract, {name}", sum(counted, Counter()))
-
-
-def cost(_: Inputs) -> Iterator[Row]:
-    with worker_with_the_defaults() as parts:
-
-        def seconds(page: Any) -> float:
-            return count_rightly_read(page, *parts, [])["milliseconds"] / 1000
-
-        pdf = true_pages.dense_pdf(parts[2].parent)
-        scan = true_pages.as_scan(pdf)
-        # The first page loads the networks.
-        seconds(scan)
-        dense = Row("CPU for a dense scan", [seconds(scan) for _ in range(3)], " s")
-        yield from (dense, Row("CPU for it as a PDF with its own text", [seconds(pdf) for _ in range(3)], " s"))
-        worst = max(seconds(true_pages.speckled(scan, seed)) for seed in range(4))
-        yield Row("CPU for it under 30,000 specks, over that without", [worst / dense.median], "", "<= 3")
+    for name, pages, resolutions in (
+        ("tables", [each for each in pdfs if each.name.startswith("eu")], (150, 120)),
+        ("invoices", [each for each in pdfs if not each.name.startswith("eu")], (150, 120)),
+        ("reports", list(true_pages.reports(SHARED)), (150,)),
+    ):
+        scans = (true_pages.as_scan(each, dpi) for each in pages for dpi in resolutions)
+        counted = (count_tesseracts(case_of(each), true_pages.tesseracts_words(each), []) for each in scans)
+        yield from rows(f"Tesseract, {name}", sum(counted, Counter()))
 
 
 def rows(name: str, counts: Counter[str]) -> Iterator[Row]:

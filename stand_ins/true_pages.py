@@ -56,6 +56,12 @@ def born_digital(shared, half):
         yield _pdf_page(path, 0, [])
 
 
+def reports(shared):
+    """Pages full of numbers, on which no rule was tuned."""
+    for name, count in (("schools", 2), ("mednine", 4), ("report", 3)):
+        yield from (_pdf_page(shared / f"structure/{name}.pdf", index, []) for index in range(count))
+
+
 def as_scan(page, dpi=200):
     """Skewed, blurred, with grain, and saved as a JPEG."""
     pixels = np.array(pdfium.PdfDocument(page.content)[0].render(dpi / 72).to_pil().convert("L"))

@@ -1,52 +1,21 @@
 """The second reader, with the real recogniser and a scripted vision model."""
 
-import io
+import itertools
 import json
-import subprocess
 from collections import Counter
-from pathlib import Path
 
-import openpyxl
 import pytest
-import requests
 from PIL import Image, ImageDraw, ImageFilter
 
 from bench.checks import case_of, count_planted, count_rightly_read
 from stand_ins import true_pages
 from stand_ins.boxes import region
 from stand_ins.fonts import image_font
-from stand_ins.pages import data_url, file_bytes
+from stand_ins.pages import data_url
 from stand_ins.printed import is_on, table_html
 from stand_ins.statements import statement
-from tests.commands import report, run, started, write
+from tests.checks.invoice_lines import LINES, SCHEMA, TEXT, doubts, printed, read
 from tests.rig import codes
-
-LINES = [
-    "Invoice INV-20A7 of 11/03/2026",
-    "Goods 1,234.50 less -17.25",
-    "Refund (86.40) in 3 parts",
-    "Total due 1,188.50 EUR",
-]
-TEXT = "\n".join(LINES)
-SCHEMA = {"type": "object", "properties": {"total": {"type": "number"}, "goods": {"type": "number"}}}
-
-
-def printed(lines=LINES, font="LiberationSans-Regular.ttf", ink="black", paper="white"):
-    page = Image.new("RGB", (1000, 600), paper)
-    typeface = image_font(font, 30)
-    for row, line in enumerate(lines):
-        ImageDraw.Draw(page).text((60, 60 + 56 * row), line, ink, typeface)
-    return page
-
-
-def read(rig, text, page=None, closer="", **fields):
-    """`closer` is what the model answers for an enlarged line."""
-    rig.engine.answer = lambda question: closer if question.image.height < 130 else text
-    return rig.parse(data_url(page or printed()), **{"words": True} | fields)
-
-
-def doubts(result, code="number_doubted"):
-    return [(each.get("text"), each["second_reading"]) for each in result["warnings"] if each["code"] == code]
 
 
 def test_true_numbers_are_confirmed_and_cost_no_request(rig):
@@ -309,100 +278,6 @@ def test_the_real_run_that_lost_a_total_has_it_flagged(granite, shared):
     assert missing["8.80"] == missing["2.80"] == 2
 
 
-def extract(rig, text, values, closer="", **fields):
-    def answer(question):
-        return (
-            json.dumps(values)
-            if "response_format" in question.body
-            else closer
-            if question.image.height < 130
-            else text
-        )
-
-    rig.engine.answer = answer
-    return rig.run({"url": data_url(printed()), "schema": SCHEMA, **fields})
-
-
-@pytest.mark.parametrize(
-    ("text", "closer"),
-    [(TEXT.replace("1,188", "1,138"), ""), (TEXT.replace("1,188", "1,138"), LINES[3]), (TEXT, "")],
-    ids=["the text is wrong too", "the text was mended", "the text is right"],
-)
-def test_an_extracted_value_with_a_wrong_digit_is_doubted_by_default(rig, text, closer):
-    (warning,) = extract(rig, text, {"total": 1138.5, "goods": 1234.5}, closer)["warnings"]
-    assert (warning["code"], warning["pointer"], warning["second_reading"]) == ("number_doubted", "/total", "1,188.50")
-    assert is_on(warning["bbox_2d"], (192, 385, 312, 435))
-
-
-@pytest.mark.parametrize(
-    "text", [TEXT.replace("1,188", "1,138"), TEXT.replace(" 1,188.50", "")], ids=["wrong", "left out"]
-)
-def test_a_right_value_gets_its_evidence_from_the_second_reader(rig, text):
-    result = extract(rig, text, {"total": 1188.5, "goods": 1234.5})
-    assert result["warnings"] == []
-    assert is_on(result["evidence"]["/total"]["bbox_2d"], (192, 385, 312, 435))
-
-
-def test_extraction_can_switch_it_off_and_cannot_have_it_without_evidence(rig):
-    assert extract(rig, TEXT.replace("1,188", "1,138"), {"total": 1138.5}, check_numbers=False)["warnings"] == []
-    assert 'needs "evidence"' in extract(rig, TEXT, {}, check_numbers=True, evidence=False)["error"]
-
-
-def test_a_folder_marks_the_doubted_cell_and_reads_again_only_to_add_the_check(engine, fonts, checking):
-    write(
-        "in/a.png",
-        file_bytes(
-            printed(["Item          Amount", "Paper          18.00", "Toner          13.00", "Tape          18.00"])
-        ),
-    )
-    rows = [["Item", "Amount"], ["Paper", "18.00"], ["Toner", "18.00"], ["Tape", "18.00"]]
-    engine.answer = lambda question: table_html(rows) * (question.image.height > 200)
-    run("parse", "in", "-o", "out", "--tables", "--no-check-numbers")
-    done = run("parse", "in", "-o", "out", "--tables", "--check-numbers")
-    assert "1 doubted number" in done.stderr
-    assert report()["documents"][0]["doubted_numbers"] == 1
-    sheet = openpyxl.load_workbook(io.BytesIO(Path("out/a.png.tables.xlsx").read_bytes())).active
-    assert [(cell.coordinate, "13.00" in cell.comment.text) for row in sheet for cell in row if cell.comment] == [
-        ("B3", True)
-    ]
-    asked = engine.requests
-    run("parse", "in", "-o", "out")
-    assert engine.requests == asked
-    assert report()["documents"][0]["doubted_numbers"] == 1
-
-
-def test_a_page_that_is_read_again_is_checked_as_it_was_before(engine, fonts, checking):
-    def doubted_pages(*flags):
-        engine.questions.clear()
-        assert run("parse", "in", "-o", "out", "--no-check-ink", *flags).returncode == 0
-        return [each["page"] for each in report()["documents"][0]["warnings"] if each["code"] == "number_doubted"]
-
-    engine.answer = lambda _: TEXT.replace("1,188", "1,138")
-    write("in/a.tiff", file_bytes(printed(), "TIFF", save_all=True, append_images=[printed()]))
-    assert doubted_pages("--check-numbers", "--pages", "2") == [2]
-    assert doubted_pages("--check-numbers") == [1, 2]
-    for flags in (["--pages", "2", "--max-tokens", "99"], ["--pages", "1", "--again"], ["--again"], ["--prompt", ""]):
-        assert doubted_pages(*flags) == [1, 2]
-    assert doubted_pages("--pages", "2", "--max-tokens", "77", "--no-check-numbers") == [1]
-    assert doubted_pages() == [1]
-    assert doubted_pages("--check-numbers") == [1, 2]
-    assert {each.body["max_tokens"] for each in engine.questions} == {77}
-
-
-def test_the_review_lists_what_was_mended_and_can_put_the_first_reading_back(engine, fonts, checking):
-    engine.answer = lambda question: LINES[3] if question.image.height < 130 else TEXT.replace("1,188", "1,138")
-    write("a.png", file_bytes(printed()))
-    run("parse", "a.png", "-o", "out", "--check-numbers")
-    with started("review", "out", stdout=subprocess.PIPE) as process:
-        url = process.stdout.readline().strip()
-        doubt = requests.post(f"{url}start", json={}).json()["doubt"]
-        requests.post(f"{url}decide", json={"id": doubt["id"], "typed": doubt["second_reading"]})
-        process.terminate()
-    assert doubt["code"] == "number_corrected"
-    assert doubt["values"][0]["text"] == "1,188.50"
-    assert "due 1,138.50 EUR" in Path("out/a.png.md").read_text()
-
-
 CODES = [
     "IBAN GB29NWBK60161331926819 order AX-2291",
     "Pay €50.00 or 100.00 for 25mg at 12:30",
@@ -436,3 +311,25 @@ def test_a_number_is_confirmed_only_if_that_very_string_is_printed(rig, true, wr
 def test_a_twin_that_nothing_settles_is_unchecked(rig):
     result = read(rig, "Our number is NLO456", printed(["Our number is NL0456"]))
     assert (result["verdict"], result["layout_json"][0][0]["words"][-1]["verdict"]) == ("unchecked", "unchecked")
+
+
+def test_a_short_number_is_not_confirmed_by_its_like_in_another_line(rig):
+    lines = ["Rope 12 coils 463 metres", "Tar 8 tins 43 litres", "Oars 5 pairs 19 kilos"]
+    result = read(rig, "Rope 12 coils 43 metres\nOars 5 pairs 19 kilos", printed(lines))
+    assert result["layout_json"][0][0]["words"][3]["verdict"] != "confirmed"
+
+
+@pytest.mark.parametrize("wrong", ["(1,188.50", "#1,188.50", "1,188.50)"])
+def test_a_number_with_a_stray_sign_is_doubted(rig, wrong):
+    assert doubts(read(rig, TEXT.replace("1,188.50", wrong))) == [(wrong, "1,188.50")]
+
+
+def test_a_row_that_is_shifted_into_a_column_of_its_own_is_flagged(rig):
+    rows = [("Charges", "2,220.00"), ("Tax", "133.20"), ("Insurance", "1,776.00"), ("Balance", "577.20")]
+    page = Image.new("L", (1000, 400), 255)
+    for (row, cells), column in itertools.product(enumerate(rows), (0, 1)):
+        place = (60 + 600 * column, 60 + 70 * row)
+        ImageDraw.Draw(page).text(place, cells[column], 0, image_font("LiberationSans-Regular.ttf", 30))
+    rig.boxes([region((0, 0, 1000, 1000), "table")])
+    result = read(rig, table_html([("", *rows[0]), *((*each, "") for each in rows[1:])]), page)
+    assert [each["text"] for each in result["warnings"] if each["code"] == "cell_misplaced"] == ["2,220.00"]

@@ -57,16 +57,25 @@ class Grid:
                 index, own = _indexes(cell, axis)[0], band_of(place, axis)
                 others = [each for each in self._sample(axis, index) if each is not cell]
                 touched = sum(gap_between(own, band_of(self.places[each], axis)) < -0.3 for each in others)
-                if not others or 2 * touched > len(others) or not (expected := self._band(axis, index, cell)):
+                if 2 * touched > len(others):
                     continue
                 nearest = sorted(bands[axis].keys() - {index}, key=lambda each: gap_between(own, bands[axis][each]))[:4]
-                rivals = [(self._gap_to(own, axis, other), other) for other in nearest]
-                (gap, other), own_gap = min(rivals, default=(0, index)), gap_between(own, expected)
-                # A column's heading need not stand right above its values.
-                is_there = gap < -0.5 or (axis == COLUMNS and 3 * max(gap, 0.2) < own_gap)
-                if is_there and own_gap > -0.1 and not self._is_printed_at(cell, axis, expected, bands[1 - axis]):
+                gap, other = min(((self._gap_to(own, axis, each), each) for each in nearest), default=(0, index))
+                if expected := self._band(axis, index, cell):
+                    own_gap = gap_between(own, expected)
+                    # A column's heading need not stand right above its values.
+                    is_there = own_gap > -0.1 and (gap < -0.5 or (axis == COLUMNS and 3 * max(gap, 0.2) < own_gap))
+                    is_there = is_there and not self._is_printed_at(cell, axis, expected, bands[1 - axis])
+                else:
+                    is_there = axis == COLUMNS and gap < -0.5 and self._is_alone_at(cell, bands[axis][other])
+                if is_there:
                     yield cell, axis, other
                     break
+
+    def _is_alone_at(self, cell: WrittenCell, column: Band) -> bool:
+        """Whether no other cell of its row is printed there."""
+        others = (self.places[each] for each in self._members[ROWS].get(cell.rows.start, ()) if each is not cell)
+        return all(gap_between(band_of(each, COLUMNS), column) >= 0 for each in others)
 
     def _print_of(self, cell: WrittenCell) -> list[Seen]:
         return [each for index in cell.words for each in self._printed.get(index, ())]

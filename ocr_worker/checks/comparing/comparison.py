@@ -21,6 +21,10 @@ from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Word, WordVerdict
 
 _MOST_QUOTED = 200
+# So many words on each side of a number show whether it is in its place.
+_NEAR = 3
+# A number with so many letters and digits is not printed elsewhere by chance.
+_TELLING_LENGTH = 7
 
 
 class Difference(NamedTuple):
@@ -145,20 +149,28 @@ class _Comparing:
         ]
 
     def _is_in_its_place(self, written: Sequence[Written], seen: Sequence[Seen]) -> bool:
-        """False for a number that is printed, but not beside the words that it follows and precedes in the text."""
-        words, rows = self._matching.written[written[0].region], []
+        """A short number may be printed in many places. Most of the words near it must be printed near it too."""
+        words, near = self._matching.written[written[0].region], list[bool | None]()
         for step, word, printed in ((-1, written[0], seen[0]), (1, written[-1], seen[-1])):
-            others = (each for each in words[word.position :: step][1:4] if each.stands_with(word))
-            if pair := next(filter(None, map(self._matching.pair_of.get, others)), None):
-                other = self._matching.words_of(pair)[1][-1 if step < 0 else 0]
-                rows.append(other.place)
-                is_in_row = other.place.is_in_row_with(printed.place)
-                if is_in_row and (other.place.left - printed.place.left) * step > 0:
-                    return True
-                ends = (other.line.words[-1 if step < 0 else 0], printed.line.words[0 if step < 0 else -1])
-                if not is_in_row and ends == (other, printed):
-                    return len(rows) < 2 or not rows[0].is_in_row_with(rows[1])
-        return not rows or (seen[0].word.steps is None and len(rows) < 2)
+            others = (
+                each for each in words[word.position :: step][1 : 2 * _NEAR] if each.key and each.stands_with(word)
+            )
+            for between, other in enumerate(itertools.islice(others, _NEAR)):
+                pair = self._matching.pair_of.get(other)
+                there = pair and self._matching.words_of(pair)[1][-1 if step < 0 else 0]
+                near.append(there and self._follows(*(there, printed)[::-step], between))
+        is_telling = sum(len(each.key) for each in seen) >= _TELLING_LENGTH
+        return is_telling or not near or near.count(True) > near.count(False)
+
+    def _follows(self, first: Seen, second: Seen, between: int) -> bool:
+        """Whether the second is printed after the first with so many words between: in its row, or in the next line."""
+        if not first.place.is_in_row_with(second.place):
+            above, below = ([each for each in word.line.words if each.key] for word in (first, second))
+            count = above[::-1].index(first) + below.index(second)
+            return first.place.top < second.place.top and count == between
+        others = self._matching.sheet.words[self._places[first] + 1 : self._places[second]]
+        count = sum(bool(each.key) and each.place.is_in_row_with(second.place) for each in others)
+        return first.place.left < second.place.left and count <= between
 
     def _is_a_sign(self, sign: Written, word: Written) -> bool:
         """A dash that begins a line marks an item of a list, and one between two words only parts them."""

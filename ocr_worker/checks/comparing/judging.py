@@ -84,7 +84,7 @@ def judge(written: Sequence[Written], ours: Side, seen: Sequence[Seen], theirs: 
             has_digit(word.spelled) and _may_have_a_faint_mark(seen)
         ):
             judged[index] = Judged("unchecked")
-    unprinted = set("[]{}|") - set("".join((theirs.before, *theirs.words, theirs.after)))
+    unprinted = set("[]{}|()#") - {letter for each in seen for word in each.line.words for letter in word.spelled}
     with_strokes = {
         index for index, each in enumerate(written) if has_digit(each.spelled) and unprinted & set(each.spelled)
     }
