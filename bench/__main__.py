@@ -17,6 +17,7 @@ from bench import (
     host,
     http_server,
     image_tokens,
+    invoices,
     platform_loop,
     real_engine,
     review,
@@ -24,6 +25,7 @@ from bench import (
     searchable,
     sizes,
     structure,
+    workbook,
 )
 from bench.inputs import make_inputs
 
@@ -44,6 +46,8 @@ SIMULATED = {
     "checks": checks.scores,
     "checks-real": checks.real_errors,
     "checks-cost": checks_cost.cost,
+    "invoices": invoices.verdicts,
+    "workbook": workbook.next_month,
     "review": review.many_doubts,
     "pdf": searchable.beside_ocrmypdf,
     "loop": platform_loop.loop_rate,

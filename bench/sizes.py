@@ -14,7 +14,7 @@ from bench.simulated_engine import simulated_engine
 from ocr_worker.client import Client
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
-from ocr_worker.tasks.extract.evidence import find_evidence
+from ocr_worker.tasks.extract.in_the_print import compare_values
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
 from stand_ins.platform import Platform
 
@@ -113,5 +113,5 @@ def _evidence_seconds(page_count: int) -> float:
         pages.append(Page(number=number, width=1700, height=2200, rotation=0, blank=False, regions=(table,)))
         hints |= {f"/rows/{row}/{key}": number for row in own for key in rows[row]}
     began = time.process_time()
-    assert all(find_evidence({"rows": rows}, pages, hints).values())
+    assert all(compare_values({"rows": rows}, pages, hints, {}, ()).evidence.values())
     return time.process_time() - began

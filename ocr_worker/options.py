@@ -70,6 +70,8 @@ _Count = Annotated[int, Field(ge=1)]
 _Pages = Annotated[
     Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int]), PlainSerializer(ranges_text)
 ]
+DateOrder = Literal["dmy", "mdy"]
+SCHEMA_NAMES = ("invoice", "receipt", "bank_statement")
 _CHUNK_CHARACTERS = 2000
 _SPLIT_FORMS = 'send "page", "blank", "barcode", {"on": "invoice_number"} or {"pages": ["1-2", "3"]}'
 # Routing reads these, or OpenAI clients send them along with `messages`.
@@ -304,6 +306,9 @@ class ExtractFields(DocumentFields):
         BeforeValidator(_as_list),
         Option(Changes.OUTPUT, 'a rule, such as "net + vat = total"', flag="check"),
     ] = []
+    date_order: Annotated[
+        DateOrder | None, Word, Option(Changes.OUTPUT, "for dates such as 03/11/2026 that their document leaves open")
+    ] = None
     split: Annotated[
         Split | None,
         BeforeValidator(_split, json_schema_input_type=str | Split),

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import openpyxl
 import pytest
 
 from ocr_worker.cli.main import main
@@ -86,3 +87,9 @@ def report(folder="out"):
 def copy_stored(name):
     """A folder that a release wrote, into the current one."""
     shutil.copytree(STORED / name, ".", dirs_exist_ok=True)
+
+
+def sheet_rows(title="Documents", name="rows.xlsx"):
+    """Each as a dict by the header's names."""
+    header, *rows = openpyxl.load_workbook(name)[title].values
+    return [dict(zip(header, row, strict=True)) for row in rows]

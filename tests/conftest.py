@@ -19,7 +19,7 @@ from stand_ins.second_reader import second_reader
 from stand_ins.servers import FileServer, Server, eventually, free_port
 from tests.rig import Rig, serving
 
-pytest_plugins = ["tests.buckets", "tests.reports", "tests.reruns"]
+pytest_plugins = ["tests.buckets", "tests.papers", "tests.reports", "tests.reruns"]
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region
 from ocr_worker.profiles.choice import role_of_any_label
-from ocr_worker.tasks.extract.evidence import find_evidence
+from ocr_worker.tasks.extract.in_the_print import compare_values
 from tests.books import joined
 
 MARKUP = [
@@ -70,4 +70,4 @@ def markdown(*regions):
 
 
 def stands(value, text):
-    return find_evidence([value], [Page(1, regions=(region("text", text),))], {})["/0"] is not None
+    return compare_values([value], [Page(1, regions=(region("text", text),))], {}, {}, ()).evidence["/0"] is not None

@@ -135,6 +135,7 @@ class Account:
             lost_attempts=[*earlier.lost_attempts, *attempts.lost],
             **present(
                 files=outcome.brief and outcome.brief.files,
+                identities=brief.identities or None,
                 sha256=outcome.digest or earlier.sha256 or None,
                 container=document.container and stored_address(document.container),
                 stamp=outcome.stamp or None,

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ocr_worker.batch.account import Outcome
+from ocr_worker.batch.account import Account, Outcome
 from ocr_worker.batch.document_reading import DocumentReading
 from ocr_worker.batch.done import done_before
 from ocr_worker.batch.plan import Plan
@@ -18,22 +18,24 @@ from ocr_worker.batch.run import Run
 from ocr_worker.dispatch.documents import OpenDocument
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import JobFailed, WorkerError
-from ocr_worker.export.extract_rows import Extracted
 from ocr_worker.inputs.listing import Input, PassedOver
 from ocr_worker.inputs.names import as_link, printable, stored_address
 from ocr_worker.inputs.office.conversion import office_for
 from ocr_worker.inputs.walk import Visitor, Walk, Work
 from ocr_worker.model.page_ranges import choose_pages
-from ocr_worker.output.reader import extraction_of
 from ocr_worker.output.schema import ExtractResult, Result, present
+from ocr_worker.output.stored import Provenance
 from ocr_worker.results.refresh import Refresh
 from ocr_worker.results.sources import SourceOpener
+from ocr_worker.results.table_sources import TableSource
 from ocr_worker.results.tables import write_table, write_table_of_one_run
 from ocr_worker.runtime.concurrency import cancel
 from ocr_worker.sources.s3 import StoreFailed, WriteRefused
 from ocr_worker.store.document import StoredDocument
 from ocr_worker.store.names import REPORT
+from ocr_worker.store.report import write_report
 from ocr_worker.store.rows import Brief, RunTotals
+from ocr_worker.wire import Json
 
 # After one of these, every other document would fail the same way, and only slowly.
 _STOPS_THE_RUN = frozenset({"endpoint_refused", "endpoint_unreachable", "second_reader_unavailable"})
@@ -98,17 +100,27 @@ class Batch(Visitor):
         # Other shards may be writing their documents.
         if refresh and run.account and self.is_reported and not run.share:
             with self._writing("the outputs"):
-                run.account.content = await refresh.documents(report=run.account.content)
+                await self._take_refreshed(run.account, refresh)
         for path in filter(None, (run.csv, run.xlsx)):
             with self._writing(printable(path)):
                 if run.store:
                     await asyncio.to_thread(write_table, path, run.store)
                 else:
-                    files = list(map(_extracted, self.outcomes()))
+                    files = [_extracted(each, run.options) for each in self.outcomes()]
                     await asyncio.to_thread(write_table_of_one_run, path, files, run.listener.notice)
         if refresh and not self.write_errors:
             with self._writing("the outputs"):
                 await refresh.overviews()
+
+    async def _take_refreshed(self, account: Account, refresh: Refresh) -> None:
+        """A document that turns out to be a duplicate gets another verdict."""
+        account.content = await refresh.documents(report=(before := account.content))
+        if account.content is not before:
+            rows = {row.file: row for row in account.content.documents if row.task == self._run.task}
+            for each in (each for each in self._outcomes.values() if each.brief):
+                each.brief = rows.get(as_link(each.document.name), each.brief)
+            account.content = account.content.with_values(run=self.totals())
+            await asyncio.to_thread(write_report, refresh.store, account.content)
 
     def _report(self, *, is_last: bool = False) -> None:
         if self._run.account:
@@ -256,7 +268,9 @@ class Batch(Visitor):
         outcome.result = None if stored else result
 
 
-def _extracted(outcome: Outcome) -> Extracted:
-    if isinstance(outcome.result, ExtractResult):
-        return Extracted(printable(outcome.document.name), extraction_of(outcome.result), outcome.error)
-    return Extracted(printable(outcome.document.name), None, outcome.error or "not tried")
+def _extracted(outcome: Outcome, options: Json) -> TableSource:
+    document, result = outcome.document, outcome.result if isinstance(outcome.result, ExtractResult) else None
+    how = Provenance(
+        options=options, sha256=outcome.digest, source=stored_address(document.container or document.address)
+    )
+    return TableSource(printable(document.name), how, result, outcome.error or ("" if result else "not tried"))

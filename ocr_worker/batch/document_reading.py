@@ -11,7 +11,7 @@ from ocr_worker.batch.progress import Progress
 from ocr_worker.batch.recipes import Recipe
 from ocr_worker.batch.run import Run
 from ocr_worker.dispatch.documents import OpenDocument
-from ocr_worker.dispatch.session import Session
+from ocr_worker.dispatch.session import Session, is_a_stack
 from ocr_worker.dispatch.splitting import SplitParse
 from ocr_worker.inputs.names import stored_address
 from ocr_worker.model.page import Page
@@ -99,11 +99,11 @@ class DocumentReading:
     async def extract(self) -> ExtractResult:
         run, stored, plan = self._run, self._stored, self._plan
         if stored and plan.stored and run.has_its_values(plan):
-            # Only its rules or its corrections have changed.
+            # Only its rules, the order of its dates or its corrections have changed.
             self._progress.expect(0)
             self._outcome.from_earlier_run, earlier = True, plan.stored.provenance
             options = {name: value for name, value in earlier.options.items() if name != "checks"}
-            options |= present(checks=run.options.get("checks"))
+            options |= present(checks=run.options.get("checks"), date_order=run.options.get("date_order"))
             provenance = self._located(
                 Provenance(options=options, **present(settings=earlier.settings, corrected=earlier.corrected or None))
             )
@@ -112,12 +112,12 @@ class DocumentReading:
             )
         spec = run.spec_of(plan.wanted_options)
         wanted = choose_pages(spec.fields.pages, 1, self._total)[0]
-        if spec.fields.split:
+        if is_a_stack(self._source, spec):
             await self._read_in_parts(stack := self._session.stack_of(self._source, spec.fields), wanted, plan.recipe)
             extraction = await self._session.cut_stack(self._source, spec, stack)
         else:
             self._progress.expect(len(wanted))
-            extraction = await self._session.extract_whole(self._source, spec.fields)
+            extraction = await self._session.extract_whole(self._source, spec)
             self._count(len(wanted))
         result = await asyncio.to_thread(extract_result, extraction)
         if not stored:

@@ -54,6 +54,8 @@ class Recipe:
         }
         if "checks" in earlier.options and earlier.options.get("schema") == self.options.get("schema"):
             kept["checks"] = earlier.options["checks"]
+        if earlier.options.get("date_order"):
+            kept["date_order"] = earlier.options["date_order"]
         if self.options.get("evidence") is False:
             kept.pop("check_numbers", None)
         return Recipe(kept | self.options, self.settings)

@@ -36,7 +36,7 @@ from ocr_worker.store.document import StoredDocument
 from ocr_worker.store.names import result_name
 from ocr_worker.store.store import Store
 from ocr_worker.store.upgrade import is_part_for, name_without_report
-from ocr_worker.tasks.extract.records import ExtractSpec, read_spec
+from ocr_worker.tasks.extract.spec import ExtractSpec, read_spec
 from ocr_worker.wire import Json
 
 _Fields = TypeVar("_Fields", ParseFields, ExtractFields)
@@ -97,7 +97,7 @@ class Run:
         options = as_stored(self.options, fields)
         if not isinstance(fields, ParseFields):
             self.spec_of(options)
-            return options
+            return _with_its_rules_apart(options)
         if fields.chunks and fields.chunks.count_tokens:
             raise InvalidInput('a folder cannot store the function in "count_tokens". Give "max_chars".')
         wanted_exports(fields)
@@ -203,8 +203,10 @@ class Run:
         if not stored or not plan.stored or not plan.stored.result.complete or not stored.is_whole:
             return False
         if self.task == "extract":
-            has_same_rules = plan.stored.provenance.options.get("checks", []) == self.options.get("checks", [])
-            return has_same_rules and self.has_its_values(plan)
+            earlier = plan.stored.provenance.options
+            has_same_rules = earlier.get("checks", []) == self.options.get("checks", [])
+            has_the_order = self.options.get("date_order") in (None, earlier.get("date_order"))
+            return has_same_rules and has_the_order and self.has_its_values(plan)
         try:
             return plan.has_same_outputs and not plan.pages_to_read(self.fields.pages, plan.stored.result.total_pages)
         except InvalidInput:
@@ -215,7 +217,18 @@ class Run:
         """Whether a stored extraction need not be read again."""
         if not plan.stored or not plan.stored.result.complete or not plan.is_reusable:
             return False
+        # Its values no longer show which dates the earlier order has settled.
+        if plan.stored.provenance.options.get("date_order") not in (None, plan.wanted_options.get("date_order")):
+            return False
         return plan.keeps_document or plan.stored.provenance.options.get("pages") == self.options.get("pages")
+
+
+def _with_its_rules_apart(options: Json) -> Json:
+    """Another schema means another reading, and other rules need none."""
+    if not isinstance(schema := options["schema"], dict) or "x-checks" not in schema:
+        return options
+    rest = {key: value for key, value in schema.items() if key != "x-checks"}
+    return options | {"schema": rest, "checks": [*schema["x-checks"], *options.get("checks", ())]}
 
 
 def _beside_its_container(store: Store, name: str) -> str:

@@ -11,7 +11,7 @@ from ocr_worker.checks.comparing.comparison import Compared, Comparison, compare
 from ocr_worker.checks.comparing.lost import Lost
 from ocr_worker.checks.comparing.matching import Subject
 from ocr_worker.checks.comparing.mending import can_be_mended, mended
-from ocr_worker.checks.comparing.warnings import lost_numbers, lost_print, with_outcome
+from ocr_worker.checks.comparing.warnings import lost_numbers, lost_print, with_its_gap, with_outcome
 from ocr_worker.checks.crops import crops_of_print
 from ocr_worker.checks.spelling import has_unknown_letters
 from ocr_worker.checks.witness.direction import turn_within
@@ -170,6 +170,8 @@ class _StripCheck:
             # A region has its own warning for words that it lacks.
             if options.check_ink and (each.region is None if each.has_words else not found):
                 found.append(lost_print(each))
+            if each.region is not None:
+                found = [with_its_gap(one, checked[each.region].region) for one in found]
             self._checking.warnings.extend(
                 replace(one, box=box_on_page(one.box or each.box, self._strip.top, self._strip.bottom)) for one in found
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ocr_worker import __version__
-from ocr_worker.options import OPTIONS, DocumentFields, ExtractFields, ParseFields
+from ocr_worker.options import OPTIONS, SCHEMA_NAMES, DocumentFields, ExtractFields, ParseFields
 from ocr_worker.wire import Json
 
 
@@ -37,6 +37,10 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_reading_command(commands, "parse", "read documents into Markdown and JSON")
     _add_reading_command(commands, "extract", "fill a JSON schema from documents")
+
+    schema = commands.add_parser("schema", help="print a ready-made schema, to adapt it")
+    schema.set_defaults(command="schema")
+    schema.add_argument("name", choices=SCHEMA_NAMES)
 
     view = commands.add_parser("view", help="turn results into HTML files that show what was read")
     view.set_defaults(command="view")
@@ -133,11 +137,11 @@ def _add_reading_command(commands: Any, task: str, about: str) -> None:
     add("--pages-per-second", type=_amount, metavar="N", help="for --dry-run, in place of a measured rate")
     if task == "extract":
         add("--xlsx", type=Path, help="also write a workbook: the documents, and a sheet for each list")
-        add("--schema", type=Path, required=True, help="a file with a JSON Schema or a template")
+        add("--schema", required=True, help=f"{', '.join(SCHEMA_NAMES)}, or a file with a JSON Schema or a template")
         add("--split-on", metavar="FIELD", help="start a new document where this field changes")
         add("--split-barcode", metavar="TEXT", help="cut at the sheets whose barcode begins with this")
         add("--two-sided", action=argparse.BooleanOptionalAction, help="for --split blank, if its guess is wrong")
-        add("--csv", type=Path, help="also write one row for each document to this file")
+        add("--csv", type=Path, help="also write a row for each document to this file, and a file for each list")
     else:
         add("--chunk-chars", type=int, metavar="N", help="the longest chunk (2000); implies --chunks")
     for name, details in JOB_FLAGS[task].items():

@@ -20,6 +20,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     commands = {"read": _read, "view": _view, "status": _status, "api": _api, "serve": _serve, "install": _install}
     commands |= {"fix": _fix, "review": _review, "dataset": _dataset, "check": _check, "compare": _compare}
+    commands["schema"] = _schema
     try:
         exit_code = commands[flags.command](flags)
         sys.stdout.flush()
@@ -47,6 +48,13 @@ def _read(flags: argparse.Namespace) -> int:
     from ocr_worker.cli.reading_command import read_documents
 
     return read_documents(flags)
+
+
+def _schema(flags: argparse.Namespace) -> int:
+    from ocr_worker.tasks.extract.schemas import named_schema
+
+    print(named_schema(flags.name), end="")
+    return 0
 
 
 def _status(flags: argparse.Namespace) -> int:

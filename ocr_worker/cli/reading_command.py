@@ -4,8 +4,11 @@ import argparse
 import asyncio
 import contextlib
 import logging
+import os
 import re
 import signal
+from pathlib import Path
+from typing import Any
 
 from ocr_worker.batch.batch import Batch
 from ocr_worker.batch.estimate import Estimate
@@ -16,6 +19,7 @@ from ocr_worker.cli.summary import estimate_lines, list_trouble, print_result, s
 from ocr_worker.dispatch.session import Session
 from ocr_worker.errors import InvalidInput, JobFailed
 from ocr_worker.inputs.names import printable
+from ocr_worker.options import SCHEMA_NAMES
 from ocr_worker.runtime.files import read_json
 from ocr_worker.runtime.terminal import print_output
 from ocr_worker.wire import Json
@@ -56,7 +60,15 @@ def _options(flags: argparse.Namespace) -> Json:
     for flag in ("tables", "pdf", "formats"):
         if options.get(flag) and not flags.output:
             raise InvalidInput(f"--{flag} writes files. Name a folder for them with -o.")
-    return options | (_split(flags) | {"schema": read_json(flags.schema)} if flags.task == "extract" else {})
+    return options | (_split(flags) | {"schema": _schema(flags.schema)} if flags.task == "extract" else {})
+
+
+def _schema(given: str) -> Any:
+    if given.lower() in SCHEMA_NAMES and not os.path.isfile(given):
+        return given.lower()
+    if not os.path.exists(given):
+        raise InvalidInput(f"cannot read {printable(given)}. --schema takes a file, or {', '.join(SCHEMA_NAMES)}.")
+    return read_json(Path(given))
 
 
 def _split(flags: argparse.Namespace) -> Json:

@@ -79,14 +79,16 @@ class Client(_BaseClient):
         return cast(ParseResult, self._wait(_document_work("parse", source, {"include_raw": False, **options})))
 
     def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return cast(ExtractResult, self._wait(_document_work("extract", source, {"schema": schema, **options})))
+        return cast(
+            ExtractResult, self._wait(_document_work("extract", source, {"schema": _as_json(schema), **options}))
+        )
 
     def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
         """Does what `ocr-worker parse` does, with its flags as options. Returns the report."""
         return self._wait(_folder_work("parse", source, out, options))
 
     def extract_folder(self, source: _Paths, out: _Path, schema: Any, **options: Any) -> Json:
-        return self._wait(_folder_work("extract", source, out, options | {"schema": schema}))
+        return self._wait(_folder_work("extract", source, out, options | {"schema": _as_json(schema)}))
 
     def _wait(self, work: _Work[T]) -> T:
         future = self._submit(work)
@@ -117,16 +119,23 @@ class AsyncClient(_BaseClient):
         return cast(ParseResult, await self._wait(_document_work("parse", source, {"include_raw": False, **options})))
 
     async def extract(self, source: "Source", schema: Any, **options: Unpack[ExtractOptions]) -> ExtractResult:
-        return cast(ExtractResult, await self._wait(_document_work("extract", source, {"schema": schema, **options})))
+        return cast(
+            ExtractResult, await self._wait(_document_work("extract", source, {"schema": _as_json(schema), **options}))
+        )
 
     async def parse_folder(self, source: _Paths, out: _Path, **options: Any) -> Json:
         return await self._wait(_folder_work("parse", source, out, options))
 
     async def extract_folder(self, source: _Paths, out: _Path, schema: Any, **options: Any) -> Json:
-        return await self._wait(_folder_work("extract", source, out, options | {"schema": schema}))
+        return await self._wait(_folder_work("extract", source, out, options | {"schema": _as_json(schema)}))
 
     async def _wait(self, work: _Work[T]) -> T:
         return await asyncio.wrap_future(self._submit(work))
+
+
+def _as_json(schema: Any) -> Any:
+    """A pydantic class gives its JSON Schema."""
+    return schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
 
 
 def _document_work(task: str, source: "Source", options: Json) -> _Work[Json]:

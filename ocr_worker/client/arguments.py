@@ -32,6 +32,7 @@ class DocumentOptions(TypedDict, total=False):
 class ExtractOptions(DocumentOptions, total=False):
     evidence: bool
     checks: Sequence[str]
+    date_order: Literal["dmy", "mdy"]
     split: str | SplitOptions
 
 
@@ -101,6 +102,8 @@ class ExtractResult(TypedDict):
     evidence: dict[str, Any]
     unchecked_values: list[str]
     checks: NotRequired[list[dict[str, Any]]]
+    values_from: NotRequired[Literal["model", "xml"]]
+    fingerprint: NotRequired[str]
     documents: NotRequired[list[dict[str, Any]]]
     separators: NotRequired[list[int]]
     page_info: NotRequired[list[dict[str, Any]]]

@@ -121,10 +121,12 @@ class OpenDocument:
         """The values of the job's fields that name these pages."""
         selection: Json = {"pages": parse_ranges(format_ranges(pages))}
         if self.most_bytes is None:
-            return selection | {"url": file_source(self.source.path)}
+            return selection | {"url": file_source(self.source.bare_xml or self.source.path)}
         with self.source.unchanged() as path:
-            size, first, last = path.stat().st_size, pages[0], pages[-1]
+            size, first, last = (self.source.bare_xml or path).stat().st_size, pages[0], pages[-1]
         is_worth_cutting = self.source.format == "TIFF" or (self.source.format == "PDF" and size > _WORTH_CUTTING)
+        # Some pages of an e-invoice would go without its XML.
+        is_worth_cutting &= divisible or not self.source.is_e_invoice
         if is_worth_cutting and last - first + 1 < len(self.source.frames):
             # One damaged page fails the copy. The whole file then goes, and the worker reports that page.
             with contextlib.suppress(CorruptDocument):
@@ -143,7 +145,7 @@ class OpenDocument:
 
     def _content(self) -> bytes:
         with self.source.unchanged() as path:
-            return path.read_bytes()
+            return (self.source.bare_xml or path).read_bytes()
 
     async def _in_bucket(self) -> str:
         if self.handover is None:

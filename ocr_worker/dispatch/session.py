@@ -25,7 +25,8 @@ from ocr_worker.runtime.scratch import remove_abandoned_folders, scratch_folder
 from ocr_worker.settings import load_settings
 from ocr_worker.sources.bucket import Bucket
 from ocr_worker.sources.s3 import S3, StoreFailed, is_s3
-from ocr_worker.tasks.extract.records import ExtractSpec, RecordBuilder, read_spec
+from ocr_worker.tasks.extract.records import RecordBuilder, extraction_of_xml_alone
+from ocr_worker.tasks.extract.spec import ExtractSpec, read_spec
 from ocr_worker.tasks.searchable import with_pdf, with_words
 from ocr_worker.wire import Json
 
@@ -97,8 +98,8 @@ class Session:
     async def extract(self, source: Source, fields: ExtractFields) -> ExtractResult:
         async with self.open(source, fields.password) as document:
             spec = await off_loop(read_spec, fields)
-            if not fields.split:
-                return await asyncio.to_thread(extract_result, await self.extract_whole(document, fields))
+            if not is_a_stack(document, spec):
+                return await asyncio.to_thread(extract_result, await self.extract_whole(document, spec))
             numbers = choose_pages(fields.pages, 1, len(document.source.frames))[0]
             await (stack := self.stack_of(document, fields)).read(numbers, self.jobs)
             return await asyncio.to_thread(extract_result, await self.cut_stack(document, spec, stack))
@@ -142,8 +143,11 @@ class Session:
         reading = await self.with_pdf(document, await self.with_page_details(document, reading, output), output)
         return await asyncio.to_thread(parse_result, reading, output)
 
-    async def extract_whole(self, document: OpenDocument, fields: ExtractFields) -> Extraction:
-        """In one job."""
+    async def extract_whole(self, document: OpenDocument, spec: ExtractSpec) -> Extraction:
+        """In one job, or in none."""
+        if document.source.pages_are_ours and spec.takes_e_invoices:
+            return await extraction_of_xml_alone(self.decoders, document.job, document.source, spec)
+        fields = spec.fields
         numbers, past_end = choose_pages(fields.pages, 1, len(document.source.frames))
         job = fields.with_values(**await document.fields(numbers, divisible=False))
         async with self._slots:
@@ -170,3 +174,8 @@ class Session:
             raise failure
         summary, parsed = reading.with_warnings(*warnings).summary, len(numbers) * spec.fields.evidence
         return await RecordBuilder(self.decoders.pool, document.job, spec).extraction(reading.pages, summary, parsed)
+
+
+def is_a_stack(document: OpenDocument, spec: ExtractSpec) -> bool:
+    """An e-invoice is one document, whatever the job says of splitting."""
+    return bool(spec.fields.split) and not (document.source.is_e_invoice and spec.takes_e_invoices)

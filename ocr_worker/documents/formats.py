@@ -1,5 +1,7 @@
 """What a file is, judged by its bytes alone."""
 
+import contextlib
+import itertools
 import re
 
 from ocr_worker.errors import CorruptDocument, UnsupportedFormat
@@ -8,6 +10,13 @@ from ocr_worker.errors import CorruptDocument, UnsupportedFormat
 DECODERS = frozenset({"PIL", "pi_heif", "pypdf", "pypdfium2", "tifftools"})
 # How far into a file a PDF may start.
 HEAD_BYTES = 1 << 20
+# A licence may stand before the root of an XML file.
+XML_HEAD_BYTES = 1 << 16
+SAFE_XML = {"resolve_entities": False, "no_network": True, "load_dtd": False}
+_E_INVOICE = re.compile(
+    r"\{urn:un:unece:uncefact:data:standard:CrossIndustryInvoice:100\}CrossIndustryInvoice"
+    r"|\{urn:oasis:names:specification:ubl:schema:xsd:(Invoice|CreditNote)-2\}\1"
+)
 _SUPPORTED = "PDF, JPEG, PNG, WebP, TIFF, HEIC, AVIF, JPEG 2000, GIF or BMP"
 _PDF = re.compile(rb"%PDF-\d\.\d")
 _IMAGES = {
@@ -37,7 +46,7 @@ _TEXTS = {
 
 
 def identify(head: bytes) -> str:
-    """The format's name as Pillow spells it, or "PDF"."""
+    """The format's name as Pillow spells it, "PDF", or "XML" for an e-invoice."""
     if not head:
         raise CorruptDocument("the file is empty. Check that it was uploaded whole.")
     for name, magic in _IMAGES.items():
@@ -47,12 +56,27 @@ def identify(head: bytes) -> str:
     for magic, what in _CONTAINERS.items():
         if re.match(magic, head, re.DOTALL):
             raise UnsupportedFormat(f"this is {what}.")
+    if is_e_invoice(head):
+        return "XML"
     if (start := pdf_start(head)) == 0 or (start > 0 and b"obj" in head[start : start + 2048]):
         return "PDF"
     for sign, what in _TEXTS.items():
         if re.search(sign, head[:2048], re.IGNORECASE):
             raise UnsupportedFormat(f"this is {what}.")
     raise UnsupportedFormat(f"the file's format is unknown. Send a {_SUPPORTED}.")
+
+
+def is_e_invoice(head: bytes) -> bool:
+    """Whether it is XML whose root is that of an invoice or a credit note in CII or UBL."""
+    if b"<" not in head[:16]:
+        return False
+    # Imported here: few files are XML.
+    from lxml import etree
+
+    parser = etree.XMLPullParser(["start"], **SAFE_XML)
+    with contextlib.suppress(etree.XMLSyntaxError):
+        parser.feed(head[:XML_HEAD_BYTES])
+    return any(_E_INVOICE.fullmatch(root.tag) for _, root in itertools.islice(parser.read_events(), 1))
 
 
 def pdf_start(head: bytes) -> int:

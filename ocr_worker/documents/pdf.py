@@ -13,7 +13,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ocr_worker.documents.fonts import use_system_fonts
-from ocr_worker.documents.pdf_notes import attachment_warnings
+from ocr_worker.documents.pdf_notes import attached_e_invoice, attachment_warnings
 from ocr_worker.documents.source import SourceFile, file_stamp
 from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat
 from ocr_worker.model.findings import Finding
@@ -29,14 +29,14 @@ class _Document(pdfium.PdfDocument):  # type: ignore[misc]
 
 
 def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> SourceFile:
-    end, padded_digest = _end_before_padding(path), ""
+    end, original_digest = _end_before_padding(path), ""
     # PDFium looks for the header in the first kilobyte only, and for the trailer in the last few.
     if start or end < path.stat().st_size - 1024:
         with path.open("rb") as original, scratch.open("wb") as trimmed:
             original.seek(start)
             shutil.copyfileobj(original, trimmed)
             original.seek(start)
-            padded_digest = hashlib.file_digest(original, "sha256").hexdigest()
+            original_digest = hashlib.file_digest(original, "sha256").hexdigest()
             trimmed.truncate(end - start)
         path = scratch
     _check_ending(path)
@@ -44,8 +44,11 @@ def inspect_pdf(path: Path, start: int, password: str | None, scratch: Path) -> 
         warnings = attachment_warnings(document)
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
             warnings.append(Finding("xfa_form", "This is an XFA form, whose pages may be stand-ins. Print it to PDF."))
-        source = SourceFile(path, "PDF", range(len(document)), password, tuple(warnings), padded_digest=padded_digest)
-        return replace(source, has_labels=raw.FPDF_GetPageLabel(document, 0, None, 0) > 0)
+        source = SourceFile(
+            path, "PDF", range(len(document)), password, tuple(warnings), original_digest=original_digest
+        )
+        has_labels = raw.FPDF_GetPageLabel(document, 0, None, 0) > 0
+        return replace(source, has_labels=has_labels, is_e_invoice=attached_e_invoice(document) is not None)
 
 
 @contextlib.contextmanager

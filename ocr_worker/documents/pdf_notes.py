@@ -1,12 +1,15 @@
 """What a PDF holds beside what its pages show: comments, and attached documents."""
 
+import contextlib
 import ctypes
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from ocr_worker.documents.formats import is_e_invoice
 from ocr_worker.documents.pdf_characters import page_boxes
 from ocr_worker.model.boxes import box_around
 from ocr_worker.model.findings import Finding
@@ -27,6 +30,15 @@ _NOT_FOR_PEOPLE = re.compile(r"\.(xml|xsd|xmp|json|joboptions|icc|c2pa)$|^Conten
 
 def attachment_warnings(document: Any) -> list[Finding]:
     return _unread(document.get_attachment(index).get_name() for index in range(document.count_attachments()))
+
+
+def attached_e_invoice(document: Any) -> bytes | None:
+    """Its XML."""
+    for attachment in map(document.get_attachment, range(document.count_attachments())):
+        with contextlib.suppress(pdfium.PdfiumError):
+            if attachment.get_name().lower().endswith(".xml") and is_e_invoice(xml := bytes(attachment.get_data())):
+                return xml
+    return None
 
 
 def read_annotations(page: Any) -> tuple[list[Region], list[Finding]]:

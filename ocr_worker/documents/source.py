@@ -22,12 +22,16 @@ class SourceFile:
     warnings: tuple[Finding, ...] = ()
     # As `file_stamp` gave it when the file was opened.
     stamp: tuple[int, ...] = ()
-    # Where `path` is a copy without the padding: the digest with it, which is what output folders store.
-    padded_digest: str = ""
+    # Where `path` is a copy without the padding, or was made from XML: the digest that output folders store.
+    original_digest: str = ""
     # The memory that decoding its largest page takes, where its header tells.
     decode_mb: int = 0
     # A PDF that names its pages, as "iv" or "A-3".
     has_labels: bool = False
+    is_e_invoice: bool = False
+    # For an e-invoice that came as XML: that file, and whether it carried no PDF, so that we have printed it.
+    bare_xml: Path | None = None
+    pages_are_ours: bool = False
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[Path]:
@@ -40,7 +44,7 @@ class SourceFile:
 
     def digest(self) -> str:
         with self.unchanged() as path:
-            return self.padded_digest or file_digest(path)
+            return self.original_digest or file_digest(path)
 
 
 def file_digest(path: Path) -> str:

@@ -1,80 +1,70 @@
-"""Extracted data as a workbook: a sheet of documents, and a sheet for each list."""
+"""Extracted data in a workbook that lasts. Its rows are added and updated in place, around a person's own work."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import io
+import itertools
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ocr_worker.export.columns import Keys, column_names
-from ocr_worker.export.extract_rows import OWN_COLUMNS, DocumentRow, Extracted, document_rows
-from ocr_worker.export.workbooks import Workbook
-from ocr_worker.model.pointers import child_pointer
+import openpyxl
+
+from ocr_worker.export.extract_rows import Table, TableRow
+from ocr_worker.export.kept_sheet import KeptSheet, has_formulas, in_cell_form
+from ocr_worker.export.row_matching import Matched, match_documents, match_items
+from ocr_worker.export.workbooks import free_title
+
+# By a sheet's title: its rows as we wrote them.
+Written = Mapping[str, Sequence[TableRow]]
+_REPLACED = "Another file of this name has been read since, and this document is not in it."
+_SUPERSEDED = "A new reading of its file has no such row. It is kept because it was worked on."
 
 
-@dataclass
-class _Row:
-    own: dict[str, Any]
-    values: dict[Keys, Any] = field(default_factory=dict)
-    # The columns whose values have no evidence.
-    unsupported: list[Keys] = field(default_factory=list)
-    # By column.
-    notes: dict[Keys, str] = field(default_factory=dict)
+def opened_workbook(content: bytes | None) -> Any:
+    """None if there is none, or if it does not open."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return openpyxl.load_workbook(io.BytesIO(content)) if content else None
+    # It raises whatever its zip and XML parsers do.
+    except Exception:
+        return None
 
 
-def extracts_workbook(files: Sequence[Extracted]) -> bytes:
-    top: list[_Row] = []
-    lists: dict[Keys, list[_Row]] = {}
-    for document in document_rows(files):
-        top.append(_Row(document.own))
-        if document.record and document.record.data is not None:
-            _Spreader(document, lists).spread(document.record.data, "", (), top[-1], (), "")
-    workbook = Workbook()
-    _add_sheet(workbook, "Documents", top)
-    for keys, rows in lists.items():
-        _add_sheet(workbook, ".".join(keys), rows)
-    return workbook.as_bytes()
+def updated_workbook(
+    book: Any, tables: Sequence[Table], written: Written, *, is_untouched: bool
+) -> tuple[bytes, Written]:
+    """`book` is None for a new one. `is_untouched` says that nobody has saved it since we did."""
+    if book is None:
+        (book := openpyxl.Workbook()).remove(book.active)
+    closes_gaps, now_written, documents = not has_formulas(book.worksheets), dict[str, Sequence[TableRow]](), None
+    sheets, former_names = {each.title.casefold(): each for each in book.worksheets}, dict[str, str]()
+    for table in map(in_cell_form, tables):
+        title = free_title(table.title, now_written)
+        sheet = sheets.get(title.casefold()) or book.create_sheet(title)
+        kept = KeptSheet(sheet, table, written.get(title, ()), is_untouched=is_untouched)
+        matched = match_items(kept.rows, table.rows, documents) if documents else match_documents(kept.rows, table.rows)
+        now_written[title], documents = list(_update(kept, matched, former_names)), documents or matched
+        kept.finish(closes_gaps=closes_gaps)
+    book.save(file := io.BytesIO())
+    return file.getvalue(), {**written, **now_written}
 
 
-def _add_sheet(workbook: Workbook, title: str, rows: Sequence[_Row]) -> None:
-    names = column_names((keys for row in rows for keys in row.values), "value", OWN_COLUMNS)
-    # A document's row has the column already.
-    owns = [{"_unsupported": " ".join(names[each] for each in row.unsupported)} | row.own for row in rows]
-    own = list(dict.fromkeys([*rows[0].own, "_unsupported"])) if rows else ["_document", "_item", "_unsupported"]
-    columns = {keys: len(own) + at for at, keys in enumerate(names)}
-    marks = {
-        (number, columns[keys]): note
-        for number, row in enumerate(rows)
-        for keys, note in (dict.fromkeys(row.unsupported, "") | row.notes).items()
-    }
-    # A doubt may be about no single value, or about one that is absent.
-    marks |= {
-        (number, own.index("_verdict")): row.own["_why"]
-        for number, row in enumerate(rows)
-        if row.own.get("_verdict") in ("review", "failed")
-    }
-    cells = [[*map(ours.get, own), *map(row.values.get, names)] for row, ours in zip(rows, owns, strict=True)]
-    workbook.add_sheet(title, [[*own, *names.values()]], cells, marks)
-
-
-@dataclass(frozen=True)
-class _Spreader:
-    """Puts one document's values in its row, and the items of its lists in their sheets."""
-
-    document: DocumentRow
-    lists: dict[Keys, list[_Row]]
-
-    def spread(self, value: Any, pointer: str, column: Keys, row: _Row, sheet: Keys, item: str) -> None:
-        """`sheet` and `item` name the row, and are empty for the document's own."""
-        if isinstance(value, dict):
-            for key, inner in value.items():
-                self.spread(inner, child_pointer(pointer, key), (*column, key), row, sheet, item)
-        elif isinstance(value, list):
-            rows = self.lists.setdefault(own_sheet := (*sheet, *(column or ["items"])), [])
-            names = {key: each for key, each in self.document.own.items() if key in ("_document", "_pages")}
-            for index, inner in enumerate(value):
-                number = f"{item}.{index + 1}" if item else str(index + 1)
-                rows.append(own := _Row(names | {"_item": number if item else index + 1}))
-                self.spread(inner, child_pointer(pointer, index), (), own, own_sheet, number)
+def _update(sheet: KeptSheet, matched: Matched, former_names: dict[str, str]) -> Iterator[TableRow]:
+    """Gives the rows as they are written. `former_names` has what the rows of each earlier reading are now called."""
+    names = {str(each.cells["_document"]) for each in sheet.rows}
+    yield from (each for each in matched.absent if each.digest)
+    for row, failure in matched.failed:
+        yield sheet.amend(row, failure.cells, failure.cells.get("_why", ""))
+    outdated = [(each, _REPLACED) for each in matched.replaced]
+    for row in matched.superseded:
+        if sheet.has_a_persons_work(row):
+            outdated.append((row, _SUPERSEDED))
         else:
-            row.values[column] = value
-            row.unsupported += [column] if pointer in self.document.unsupported else []
-            row.notes |= {column: "\n".join(notes)} if (notes := self.document.notes.get(pointer)) else {}
+            sheet.empty(row)
+    for row, why in outdated:
+        name = str(row.cells["_document"])
+        choices = (f"{name} (earlier {number})" for number in itertools.count(1))
+        former = former_names.setdefault(name, next(each for each in choices if each not in names))
+        yield sheet.amend(row, {"_document": former, "_verdict": "review", "_why": why}, why)
+    for old, new in matched.pairs:
+        sheet.write(old, new)
+        yield new

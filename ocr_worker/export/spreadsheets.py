@@ -2,13 +2,14 @@
 
 import csv
 import io
+import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ocr_worker.export.columns import Keys, column_names
-from ocr_worker.export.extract_rows import OWN_COLUMNS, Extracted, document_rows
+from ocr_worker.export.extract_rows import OWN_COLUMNS, Table
+from ocr_worker.export.workbooks import free_title
 
 # A signed amount, or a dash for "none", has no operator, bracket or cell's name, and so can run nothing.
 _CURRENCY = r"(?:[$¢-¥\u20a0-\u20bf₪฿元円]|[A-Z]{1,2}\$|[A-Z]{3}(?![\w.]))"
@@ -17,14 +18,20 @@ _SIGNED_NUMBER = re.compile(
 )
 
 
-def extracts_csv(files: Sequence[Extracted]) -> bytes:
-    rows = document_rows(files)
-    values = [dict(_cells(row.record.data, ())) if row.record else {} for row in rows]
-    columns = column_names((keys for each in values for keys in each), "data", OWN_COLUMNS)
-    header = [*(rows[0].own if rows else ()), *columns.values()]
-    return csv_file(
-        [header, *([*row.own.values(), *map(own.get, columns)] for row, own in zip(rows, values, strict=True))]
-    )
+def csv_files(tables: Sequence[Table], name: str) -> dict[str, bytes]:
+    """By name. Beside `rows.csv`, which has the documents, `rows.items.csv` has the list `items`."""
+    stem, dot, ending = name.rpartition(".") if "." in name.rpartition("/")[2][1:] else (name, "", "")
+    titles: list[str] = []
+    for table in tables[1:]:
+        titles.append(free_title(re.sub(r"[^\w.-]", "_", table.title), titles))
+    names = [name, *(f"{stem}.{each}{dot}{ending}" for each in titles)]
+    return {own: _table_as_csv(table) for own, table in zip(names, tables, strict=True)}
+
+
+def _table_as_csv(table: Table) -> bytes:
+    """Our own columns come first, so that a new field moves none of them."""
+    columns = sorted(table.columns, key=lambda each: each not in OWN_COLUMNS)
+    return csv_file(itertools.chain([columns], (map(row.cells.get, columns) for row in table.rows)))
 
 
 def csv_file(rows: Iterable[Iterable[Any]]) -> bytes:
@@ -32,14 +39,6 @@ def csv_file(rows: Iterable[Iterable[Any]]) -> bytes:
     csv.writer(text).writerows(map(_as_text, row) for row in rows)
     # Without the byte order mark, Excel takes UTF-8 for the local code page.
     return text.getvalue().encode("utf-8-sig", "replace")
-
-
-def _cells(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _cells(inner, (*keys, key))
-    else:
-        yield keys, value
 
 
 def _as_text(value: Any) -> str:

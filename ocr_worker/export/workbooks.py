@@ -7,11 +7,10 @@ from typing import Any
 
 from ocr_worker.export.escaping import for_xml
 
+SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
+RED, AUTHOR, _NOTE_LENGTH = "FFFCA5A5", "ocr-worker", 600
 # Lengths are in UTF-16 units, of which an emoji has two.
-_CELL_LENGTH, _SHEET_ROWS, _SHEET_COLUMNS, _TITLE_LENGTH = 32767, 1_048_576, 16_384, 31
-_NOTE_LENGTH = 600
-# Excel keeps 15 digits of a number.
-_LONGEST_NUMBER = 10**15
+_CELL_LENGTH, _TITLE_LENGTH = 32767, 31
 # Excel shows _x0041_ as A, unless its first sign is escaped in the same way.
 _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -21,41 +20,33 @@ class Workbook:
         # Imported here: it is slow to import, and few runs need it.
         import openpyxl
         from openpyxl.cell import WriteOnlyCell
-        from openpyxl.comments import Comment
         from openpyxl.styles import Font, PatternFill
 
         self._book, self._new_cell = openpyxl.Workbook(write_only=True), WriteOnlyCell
-        self._bold, self._new_note = Font(bold=True), Comment
-        self._amber, self._red = PatternFill("solid", "FFFDE68A"), PatternFill("solid", "FFFCA5A5")
+        self._bold, self._red = Font(bold=True), PatternFill("solid", RED)
 
     def add_sheet(
         self,
         title: str,
         header: Sequence[Sequence[Any]],
         rows: Sequence[Sequence[Any]],
-        marks: Mapping[tuple[int, int], str],
+        notes: Mapping[tuple[int, int], str],
     ) -> None:
-        """Rows and columns that do not fit go on in another sheet.
-
-        `marks` has the row and column of each cell to colour, and its note. One with a note is red, and others amber.
-        """
-        if max(map(len, (*header, *rows)), default=0) > _SHEET_COLUMNS:
-            for columns in (slice(_SHEET_COLUMNS), slice(_SHEET_COLUMNS, None)):
-                own = {(row, column - (columns.start or 0)): note for (row, column), note in marks.items()}
+        """Rows and columns that do not fit go on in another sheet. A cell that has a note is red."""
+        if max(map(len, (*header, *rows)), default=0) > SHEET_COLUMNS:
+            for columns in (slice(SHEET_COLUMNS), slice(SHEET_COLUMNS, None)):
+                own = {(row, column - (columns.start or 0)): note for (row, column), note in notes.items()}
                 self.add_sheet(title, [each[columns] for each in header], [each[columns] for each in rows], own)
             return
-        for start in range(0, len(rows) or 1, room := _SHEET_ROWS - len(header)):
-            sheet = self._book.create_sheet(self._free_title(title))
+        for start in range(0, len(rows) or 1, room := SHEET_ROWS - len(header)):
+            sheet = self._book.create_sheet(free_title(title, self._book.sheetnames))
             sheet.freeze_panes = f"A{len(header) + 1}"
             for row in header:
                 sheet.append(self._cells(sheet, row, bold=True))
             for number, row in enumerate(rows[start : start + room], start):
                 for column, cell in enumerate(cells := self._cells(sheet, row)):
-                    if (note := marks.get((number, column))) is not None:
-                        cell.fill = self._red if note else self._amber
-                    if note:
-                        text = _in_pieces(note[:_NOTE_LENGTH])[0]
-                        cell.comment = self._new_note(text, "ocr-worker", height=120, width=320)
+                    if note := notes.get((number, column)):
+                        cell.fill, cell.comment = self._red, comment_of(note)
                 sheet.append(cells)
 
     def as_bytes(self) -> bytes:
@@ -63,8 +54,7 @@ class Workbook:
         return file.getvalue()
 
     def _cells(self, sheet: Any, row: Iterable[Any], *, bold: bool = False) -> list[Any]:
-        values = [str(each) if isinstance(each, int) and abs(each) >= _LONGEST_NUMBER else each for each in row]
-        pieces = [_in_pieces(each) if isinstance(each, str) else [each] for each in values]
+        pieces = list(map(cell_pieces, row))
         # What does not fit a cell goes on after the row's last one.
         values = [*(each[0] for each in pieces), *(rest for each in pieces for rest in each[1:])]
         cells = []
@@ -77,20 +67,32 @@ class Workbook:
             cells.append(cell)
         return cells
 
-    def _free_title(self, wanted: str) -> str:
-        plain = re.sub(r"[][:*?/\\'\t\r\n]", "_", for_xml(wanted).replace("\ufffd", "_"))
-        title = plain = _start_of(_ESCAPE.sub("-", plain), _TITLE_LENGTH) or "data"
-        # Excel keeps "History" for itself.
-        taken, number = {"history", *(each.casefold() for each in self._book.sheetnames)}, 1
-        while title.casefold() in taken:
-            number += 1
-            title = f"{_start_of(plain, _TITLE_LENGTH - 5)} {number}"
-        return title
+
+def comment_of(note: str) -> Any:
+    from openpyxl.comments import Comment
+
+    return Comment(cell_pieces(note[:_NOTE_LENGTH])[0], AUTHOR, height=120, width=320)
 
 
-def _in_pieces(text: str) -> list[str]:
+def free_title(wanted: str, others: Iterable[str]) -> str:
+    plain = re.sub(r"[][:*?/\\'\t\r\n]", "_", for_xml(wanted).replace("\ufffd", "_"))
+    title = plain = _start_of(_ESCAPE.sub("-", plain), _TITLE_LENGTH) or "data"
+    # Excel keeps "History" for itself.
+    taken, number = {"history", *(each.casefold() for each in others)}, 1
+    while title.casefold() in taken:
+        number += 1
+        title = f"{_start_of(plain, _TITLE_LENGTH - 5)} {number}"
+    return title
+
+
+def cell_pieces(value: Any) -> list[Any]:
     """Each is escaped, and fits a cell. openpyxl would cut one that its escapes make too long."""
-    pieces, text = list[str](), for_xml(text)
+    if not isinstance(value, str):
+        # Excel keeps 15 digits of a number.
+        return [str(value) if isinstance(value, int) and abs(value) >= 10**15 else value]
+    if len(value) < 1000 and value.isprintable() and "_x" not in value:
+        return [value]
+    pieces, text = list[str](), for_xml(value)
     while text or not pieces:
         room = _CELL_LENGTH - len("x005F_") * len(_ESCAPE.findall(text, 0, _CELL_LENGTH))
         piece = _start_of(text, max(room, _CELL_LENGTH // 2))

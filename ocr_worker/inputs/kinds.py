@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from ocr_worker.documents.formats import identify
+from ocr_worker.documents.formats import XML_HEAD_BYTES, identify
 from ocr_worker.errors import WorkerError
 from ocr_worker.inputs.mail import OLE_START, is_wrapped_mail
 
@@ -36,7 +36,7 @@ def kind_of(name: str, file: Path) -> Kind | None:
     claimed = kind_by_name(name)
     try:
         with file.open("rb") as opened:
-            head = opened.read(4096)
+            head = opened.read(XML_HEAD_BYTES)
     except OSError:
         return claimed and "document"
     if is_wrapped_mail(head) or (claimed == "email" and not head.startswith(b"%PDF")):

@@ -275,7 +275,9 @@ class Walk:
             except WorkerError as error:
                 members.append(failing_member(name, error))
             else:
-                members.append(Member(name, saved.stat().st_size, saved.rename))
+                is_its_data = document.source.is_e_invoice and name.lower().endswith(".xml")
+                reason = "it is the e-invoice's data, which an extraction takes with its PDF" if is_its_data else None
+                members.append(Member(name, saved.stat().st_size, saved.rename, reason))
                 size += members[-1].size
         return members
 

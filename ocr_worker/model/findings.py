@@ -48,10 +48,15 @@ KINDS = {
     "number_missing": Kind("doubt", counted_as="missing number", lacks_text=True),
     "number_mismatch": Kind("doubt"),
     "cell_misplaced": Kind("doubt"),
+    "several_documents": Kind("doubt"),
+    "row_missing": Kind("doubt", counted_as="missing row"),
+    "other_value_printed": Kind("doubt"),
     "values_disagree": Kind("doubt"),
+    "date_ambiguous": Kind("doubt"),
     "no_evidence": Kind("doubt"),
     "check_failed": Kind("doubt", counted_as="failed check"),
     "check_not_run": Kind("doubt"),
+    "duplicate": Kind("doubt", counted_as="duplicate"),
     "word_doubted": Kind("doubt"),
     "words_without_ink": Kind("doubt"),
     "ink_without_words": Kind("doubt", lacks_text=True),
@@ -68,7 +73,9 @@ KINDS = {
     "changes_accepted": Kind("doubt", "file"),
     "cells_cut_off": Kind("doubt", "file"),
     "date_is_today": Kind("doubt", "file"),
+    "e_invoice_unread": Kind("doubt", "file"),
     "number_corrected": Kind("note"),
+    "date_corrected": Kind("note"),
     "read_again": Kind("note"),
     "read_whole": Kind("note"),
     "region_retried": Kind("note"),
@@ -100,6 +107,16 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Gap:
+    # The nearest word in the same printed row, and how many equal words come before it in its region.
+    word: str
+    occurrence: int
+    # Whether the print follows that word. In a table it may belong in an empty cell, so many cells on.
+    follows: bool
+    cells: int = 0
+
+
+@dataclass(frozen=True)
 class Finding:
     """One warning. What its message quotes is also in its fields, so no code needs to read the message."""
 
@@ -117,6 +134,10 @@ class Finding:
     candidates: tuple[Candidate, ...] | None = None
     rule: str | None = None
     pointers: tuple[str, ...] | None = None
+    # For a row that a list lacks: the pointer that its item would have. `candidates` has that item.
+    missing_at: str | None = None
+    # For print that a region's text lacks: where in that text it belongs.
+    gap: Gap | None = None
     # In an extraction that is split: the index of its document.
     document: int | None = None
     # A person has looked at this doubt and accepted it.

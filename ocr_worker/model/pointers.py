@@ -1,6 +1,7 @@
 """The values in extracted data, each named by its JSON pointer."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ import jsonpointer
 
 from ocr_worker.model.findings import Finding
 from ocr_worker.wire import Json
+
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 
 
 def child_pointer(pointer: str, key: str | int) -> str:
@@ -35,7 +38,7 @@ def unsupported_values(data: Any, evidence: Mapping[str, Any]) -> list[str]:
 
 
 def no_evidence(pointer: str) -> Finding:
-    return Finding("no_evidence", f"The value at {pointer} stands nowhere in the parsed text.", pointer=pointer)
+    return Finding("no_evidence", f"The value at {pointer} was not found on the page.", pointer=pointer)
 
 
 def shown(value: Any) -> str:

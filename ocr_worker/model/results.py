@@ -101,6 +101,10 @@ class Record:
     checks: tuple[RuleOutcome, ...] = ()
     # The pointers of the values that the checks have confirmed in the print, or that a person has.
     confirmed: frozenset[str] = frozenset()
+    # Its values are those of an e-invoice's XML.
+    is_from_xml: bool = False
+    # A digest of the values that the schema names in "x-duplicates". Empty if one of them is missing.
+    fingerprint: str = ""
 
     @property
     def unchecked(self) -> list[str]:

@@ -66,7 +66,8 @@ def _record(
     evidence = {pointer: place and place.as_json() for pointer, place in values.evidence.items()}
     unchecked = values.unchecked_values
     confirmed = frozenset(() if unchecked is None else printed_values(values.data).keys() - unchecked)
-    return Record(pages, values.data, evidence, tuple(findings), is_complete, values.checks, confirmed)
+    more = values.checks, confirmed, values.values_from == "xml", values.fingerprint
+    return Record(pages, values.data, evidence, tuple(findings), is_complete, *more)
 
 
 def _summary(result: Totals, findings: Iterable[Finding]) -> Summary:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from ocr_worker.model.boxes import Box, Polygon
-from ocr_worker.model.findings import Candidate, Finding, Severity
+from ocr_worker.model.findings import Candidate, Finding, Gap, Severity
 from ocr_worker.model.labels import Kind, Role
 from ocr_worker.model.page import Bookmark
 from ocr_worker.model.region import InkVerdict, PrintStyle, Status, WordVerdict
@@ -47,6 +47,8 @@ class WarningEntry(Model):
     candidates: tuple[Candidate, ...] | None = None
     rule: str | None = None
     pointers: tuple[str, ...] | None = None
+    missing_at: str | None = None
+    gap: Gap | None = None
     document: int | None = None
     settled: bool = False
 
@@ -181,6 +183,8 @@ class _Values(Model):
     # None in a result that is older than this key. None of its values then counts as confirmed.
     unchecked_values: list[str] | None = None
     checks: tuple[RuleOutcome, ...] = ()
+    values_from: Literal["model", "xml"] = "model"
+    fingerprint: str = ""
 
 
 class DocumentEntry(_Values):

@@ -187,7 +187,8 @@ def _hides_figures(options: ParseFields) -> bool:
 
 def _record_keys(record: Record) -> Json:
     keys = {"data": record.data, "evidence": record.evidence, "unchecked_values": record.unchecked}
-    return keys | present(checks=record.checks or None)
+    values_from = "xml" if record.is_from_xml else None
+    return keys | present(checks=record.checks or None, values_from=values_from, fingerprint=record.fingerprint or None)
 
 
 def _document(record: Record, verdict: Verdict) -> DocumentEntry:

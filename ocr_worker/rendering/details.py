@@ -12,7 +12,7 @@ from ocr_worker.rendering.crops import edges_in_pixels
 from ocr_worker.rendering.pages import upright_pixels
 from ocr_worker.rendering.pixels import Pixels
 
-_WIDTH = 1200
+_WIDTH, _WIDTH_OF_A_PAGE = 1200, 2000
 # In heights of a line: what is shown before the place, after it, and above and below it.
 _BEFORE, _AFTER, _ABOVE = 13, 4, 1.6
 _HIGHEST_LINE = 60
@@ -23,7 +23,8 @@ def render_details(source: SourceFile, frame: int, options: RenderOptions, boxes
     """A data URL for each box, in which it is underlined. None gives the whole page."""
     page = upright_pixels(source, frame, options)
     return [
-        pixels.encode(_detail(page, box) if box else _scaled(page, min(1, _WIDTH / page.shape[1]))) for box in boxes
+        pixels.encode(_detail(page, box) if box else _scaled(page, min(1, _WIDTH_OF_A_PAGE / page.shape[1])))
+        for box in boxes
     ]
 
 

@@ -11,6 +11,7 @@ from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.pointers import shown
 from ocr_worker.output.corrections import Correction
 from ocr_worker.output.reader import extraction_of
+from ocr_worker.results.corrections.added_rows import with_rows_added
 from ocr_worker.results.corrections.in_text import corrected_page, corrected_reading
 from ocr_worker.results.corrections.in_values import correction_of, find_values, is_spelled, record_of_page
 from ocr_worker.results.corrections.places import correction_at, find_places
@@ -110,7 +111,8 @@ class Fix:
         }
         places = list(reversed(found.values()))
         record, page, pointer = places[self._choose([f"page {page}: {pointer}" for _, page, pointer in places])]
-        return correction_of(extraction_of(as_read), record, page, pointer, self.new, spec.schema)
+        with_its_rows = with_rows_added(extraction_of(as_read), document.corrections)[0]
+        return correction_of(with_its_rows, record, page, pointer, self.new, spec)
 
     def _check_page(self, numbers: Sequence[int]) -> None:
         if self.page is not None and self.page not in numbers:

@@ -15,7 +15,7 @@ from ocr_worker.results.corrections.in_text import corrected_reading
 from ocr_worker.results.corrections.in_values import corrected_extraction
 from ocr_worker.results.files import files_of, with_everything
 from ocr_worker.store.document import StoredDocument
-from ocr_worker.tasks.extract.records import ExtractSpec, read_spec
+from ocr_worker.tasks.extract.spec import ExtractSpec, read_spec
 
 
 def formats_without_source(fields: ParseFields, reading: Reading) -> ParseFields:

@@ -1,27 +1,26 @@
 """The workbooks and CSV files of a folder's extractions. Each has a row for every result in its folder."""
 
+import json
 import os
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ocr_worker import __version__
 from ocr_worker.errors import InvalidInput
-from ocr_worker.export.extract_rows import Extracted, document_rows
-from ocr_worker.export.extract_workbook import extracts_workbook
-from ocr_worker.export.spreadsheets import extracts_csv
-from ocr_worker.inputs.names import as_link, check_scheme, is_gone, printable, unlinked
-from ocr_worker.output.reader import extraction_of
-from ocr_worker.output.schema import ExtractResult
-from ocr_worker.output.stored import FORMAT_VERSION, StoredResult
+from ocr_worker.export.extract_rows import Table, TableRow, tables_of
+from ocr_worker.export.spreadsheets import csv_files
+from ocr_worker.inputs.names import as_link, check_scheme, printable, unlinked
+from ocr_worker.output.stored import FORMAT_VERSION
+from ocr_worker.results.table_sources import TableSource, extracted, sources_in, stamp_of
 from ocr_worker.store.backend import STATE
 from ocr_worker.store.disk import check_can_write
-from ocr_worker.store.listing import list_documents
-from ocr_worker.store.manifest import digest_of
+from ocr_worker.store.manifest import Manifest, digest_of
 from ocr_worker.store.store import Say, Store
-from ocr_worker.store.upgrade import file_manifest, is_same_reading
+from ocr_worker.store.upgrade import file_manifest
 from ocr_worker.wire import Json, encode
 
+# A workbook's rows as we last wrote them, by which a person's changes are told from ours.
+_WRITTEN_ROWS = "written-rows"
 _LIST = f"{STATE}/spreadsheets.json"
 
 
@@ -40,20 +39,32 @@ def check_table_path(path: Path, flag: str) -> None:
 def write_table(path: Path, store: Store) -> bool:
     """Returns False if it shows the store's results already. It then stays as it is, with a person's edits."""
     if not store.path:
-        return _write(path, store.say, lambda: _rows_of(store), store.backend.address)
-    key = as_link(_relative(path, store.path))
+        return _write(path, store.say, lambda: sources_in(store), store.backend.address)
+    key, stamp = as_link(_relative(path, store.path)), f"{__version__} {stamp_of(store)}"
     # It is listed first, so that a later command makes up for a write that fails.
     if (listed := _read_list(store).get(key)) is None:
-        with store.backend.locked():
-            tables = {"format_version": FORMAT_VERSION, "spreadsheets": _read_list(store) | {key: {}}}
-            store.backend.write(_LIST, encode(tables))
-    shows = as_link(_relative(store.path, path.parent))
-    return _write(path, store.say, lambda: _rows_of(store), shows, store, (listed or {}).get("sha256"))
+        _note(store, key, listed := {})
+    shows, (own, name) = (
+        as_link(_relative(store.path, path.parent)),
+        Store.around(Path(os.path.realpath(path)), store.say),
+    )
+    manifest = own.manifest(name) or Manifest()
+    if listed.get("stamp") == stamp and manifest.shows == shows and all(map(own.has, (name, *manifest.files))):
+        return False
+    is_written = _write(path, store.say, lambda: sources_in(store), shows, store, listed.get("sha256"))
+    _note(store, key, {"stamp": stamp})
+    return is_written
 
 
-def write_table_of_one_run(path: Path, files: Sequence[Extracted], say: Say) -> None:
-    """With no output folder, its rows are stored nowhere else. So a copy is kept when other rows replace them."""
-    _write(path, say, lambda: files, _digest(files))
+def _note(store: Store, key: str, entry: Json) -> None:
+    with store.backend.locked():
+        tables = {"format_version": FORMAT_VERSION, "spreadsheets": _read_list(store) | {key: entry}}
+        store.backend.write(_LIST, encode(tables))
+
+
+def write_table_of_one_run(path: Path, sources: Sequence[TableSource], say: Say) -> None:
+    """With no output folder, its rows are stored nowhere else."""
+    _write(path, say, lambda: sources, None)
 
 
 def refresh_tables(store: Store) -> list[Path]:
@@ -73,46 +84,56 @@ def refresh_tables(store: Store) -> list[Path]:
 def _write(
     path: Path,
     say: Say,
-    read_files: Callable[[], Sequence[Extracted]],
-    shows: str,
+    read_sources: Callable[[], Iterable[TableSource]],
+    shows: str | None,
     copies_in: Store | None = None,
     listed_digest: str | None = None,
 ) -> bool:
     """`shows` names where its rows are stored. `listed_digest` is what format 1 noted of the file."""
-    store, name = Store.around(Path(os.path.realpath(path)), say)
+    store, name = Store.around(real := Path(os.path.realpath(path)), say)
+    is_a_workbook = path.suffix.lower() == ".xlsx"
     # The rows are read under the lock, so the shard that writes last has seen those of all the others.
     with store.backend.locked():
-        manifest = store.manifest(name) or file_manifest(name, listed_digest).with_values(shows=shows)
-        if store.is_made_from(name, made_from := _digest(files := read_files())):
+        tables = tables_of(extracted(read_sources(), real.parent), with_lists_as_json=not is_a_workbook)
+        made_from = _digest(tables)
+        manifest = store.manifest(name) or file_manifest(name, listed_digest).with_values(shows=shows or made_from)
+        if store.is_made_from(name, made_from) and all(map(store.has, manifest.files)):
             return False
-        content = (extracts_workbook if path.suffix.lower() == ".xlsx" else extracts_csv)(files)
-        reason = "its rows are from another folder, or from none" * (manifest.shows != shows)
-        manifest = manifest.with_values(shows=shows)
-        store.write_files(name, manifest, {name: content}, made_from, copy_because=reason, copies_in=copies_in)
+        # A workbook keeps its other rows, and a CSV file is written anew.
+        is_of_others = not is_a_workbook and manifest.shows != (shows or made_from)
+        reason, manifest = (
+            "its rows are from another folder, or from none" * is_of_others,
+            manifest.with_values(shows=shows or made_from),
+        )
+        files, written = _workbook(store, name, manifest, tables) if is_a_workbook else (csv_files(tables, name), b"")
+        store.write_files(name, manifest, files, made_from, copy_because=reason, copies_in=copies_in)
+        if written:
+            store.backend.write(store.state_of(_WRITTEN_ROWS, name), written)
     return True
 
 
-def _digest(files: Sequence[Extracted]) -> str:
-    rows = ([row.own, row.record and row.record.data, row.notes] for row in document_rows(files))
-    return digest_of(encode([__version__, *rows]))
+def _workbook(store: Store, name: str, manifest: Manifest, tables: Sequence[Table]) -> tuple[dict[str, bytes], bytes]:
+    """The file, and the note of its rows. One that does not open is written anew, once the store has kept a copy."""
+    # Imported here: openpyxl is slow to import, and few runs need it.
+    from ocr_worker.export.extract_workbook import opened_workbook, updated_workbook
+
+    noted = store.read_json(store.state_of(_WRITTEN_ROWS, name)).get("sheets", {})
+    written = {title: [TableRow(*each) for each in noted.pop(title)] for title in list(noted)}
+    is_untouched = not store.backup_reason(name, manifest)
+    content, now = updated_workbook(
+        opened_workbook(store.backend.read(name)), tables, written, is_untouched=is_untouched
+    )
+    sheets = {
+        title: [[each.cells, each.marks, each.digest, each.fingerprint] for each in rows] for title, rows in now.items()
+    }
+    return {name: content}, json.dumps({"format_version": FORMAT_VERSION, "sheets": sheets}).encode()
 
 
-def _rows_of(store: Store) -> list[Extracted]:
-    """A source that was renamed has left a result under each of its names. It is still one document."""
-    listed, later, rows = list(list_documents(store, task="extract")), defaultdict[str, list[StoredResult]](list), []
-    for each in reversed(listed):
-        name, stored = printable(each.name), each.stored
-        if not stored:
-            rows.append(Extracted(name, None, each.error))
-        elif isinstance(stored.result, ExtractResult):
-            copies = later[stored.provenance.sha256]
-            is_renamed = any(
-                name in other.provenance.former_names or is_same_reading(stored, other) for other in copies
-            )
-            if not (is_renamed and is_gone(stored.provenance.container or stored.provenance.source)):
-                rows.append(Extracted(name, extraction_of(stored.result), each.error, each.is_outdated))
-            copies.append(stored)
-    return rows[::-1]
+def _digest(tables: Sequence[Table]) -> str:
+    rows = (
+        digest_of(encode([each.cells, each.marks, each.source, each.digest])) for table in tables for each in table.rows
+    )
+    return digest_of(encode([__version__, [each.columns for each in tables], *rows]))
 
 
 def _relative(path: Path, start: Path) -> str:

@@ -5,8 +5,9 @@ from typing import Literal
 
 from ocr_worker.inputs.names import unlinked
 from ocr_worker.model.findings import KINDS, Finding
+from ocr_worker.model.page_ranges import format_ranges
 from ocr_worker.model.verdicts import Verdict
-from ocr_worker.output.schema import Model, ParseResult, Result, WarningEntry
+from ocr_worker.output.schema import ExtractResult, Model, ParseResult, Result, WarningEntry, present
 from ocr_worker.store.document import StoredDocument, files_version
 from ocr_worker.store.names import is_inside
 from ocr_worker.store.store import Store
@@ -22,6 +23,27 @@ class Files(Model):
     endings: list[str]
     # Some of its pages, or all, were read again by name.
     keeps_corrections: bool = False
+    former_names: list[str] = []
+
+
+class Identity(Model):
+    """What tells a duplicate of one extracted document."""
+
+    # Both are set only in a file that is split.
+    pages: str = ""
+    first_page: int = 1
+    fingerprint: str = ""
+
+    @staticmethod
+    def all_in(result: ExtractResult) -> list["Identity"]:
+        if not result.documents:
+            return [Identity(**present(fingerprint=result.fingerprint or None))]
+        return [
+            Identity(
+                pages=format_ranges(each.pages), first_page=min(each.pages, default=1), fingerprint=each.fingerprint
+            )
+            for each in result.documents
+        ]
 
 
 class Brief(Model):
@@ -33,6 +55,8 @@ class Brief(Model):
     unchecked_pages: int = 0
     warnings: list[WarningEntry] = []
     files: Files | None = None
+    # For an extraction.
+    identities: list[Identity] = []
 
     @staticmethod
     def of(result: Result, document: StoredDocument | None = None) -> "Brief":
@@ -41,21 +65,25 @@ class Brief(Model):
             provenance = document.stored.provenance
             version = files_version(document.store, document.name, document.task, document.digest, provenance.endings)
             is_corrected = provenance.corrected or any(each.correction for each in provenance.page_options)
-            files = Files(
-                version=version, endings=provenance.endings, **{"keeps_corrections": True} if is_corrected else {}
-            )
+            more = present(keeps_corrections=is_corrected or None, former_names=provenance.former_names or None)
+            files = Files(version=version, endings=provenance.endings, **more)
         unchecked = (
             sum(each.verdict == "unchecked" for each in result.page_info) if isinstance(result, ParseResult) else 0
         )
         return Brief(
-            verdict=result.verdict, pages=result.pages, unchecked_pages=unchecked, warnings=result.warnings, files=files
+            verdict=result.verdict,
+            pages=result.pages,
+            unchecked_pages=unchecked,
+            warnings=result.warnings,
+            files=files,
+            **present(identities=Identity.all_in(result) if isinstance(result, ExtractResult) else None),
         )
 
     def findings(self) -> list[Finding]:
         return [each.finding() for each in self.warnings]
 
 
-class _Identity(Model):
+class _Names(Model):
     name: str
     # Its name as a URL.
     file: str
@@ -64,7 +92,7 @@ class _Identity(Model):
     state: State
 
 
-class Row(Brief, _Identity):
+class Row(Brief, _Names):
     tokens: int = 0
     seconds: float = 0
     error: str | None

@@ -1,5 +1,6 @@
 """The lines in the margins of a whole document that run over its pages, whatever the model calls them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from ocr_worker.structure.page_numbers import (
 _MARGIN, _DRIFT = 130, 20
 _LONGEST = 200
 _ROLES = frozenset({"paragraph", "title", "heading", "other"})
+_SHEET_NUMBER = re.compile(r"(?i)(?:sheet|folio|feuille|hoja|foglio|blad)(\d{1,3})(?!\d)")
 _Side = Literal["header", "footer"]
 
 
@@ -72,7 +74,8 @@ def read_margins(parts: Sequence[Part], page_count: int) -> Margins:
         if is_left_out := not line.text or repeats.can_be_left_out(line):
             reasons[line.position] = line.side if line.text else "page_number"
         # A first header stays what it was called, because it may be the document's title.
-        if is_left_out or (line.side == "footer" and repeats.stands_on(line, line.page + 1)):
+        runs_on = line.side == "footer" and repeats.stands_on(line, line.page + 1)
+        if is_left_out or runs_on or repeats.counts_sheets(line):
             region = part.region if line.is_labelled else replace(part.region, role=line.side, level=None)
             marked[line.position] = replace(part, region=region, is_running=True)
     named = ((part.page, NAMED_NUMBER.search(part.region.text)) for _, part, _ in in_margin)
@@ -102,6 +105,14 @@ class _Repeats:
         if (line.side, line.text) in self._labelled:
             return page in pages
         return page in pages and len(pages) >= self._least_pages and abs(pages[page].top - line.top) <= _DRIFT
+
+    def counts_sheets(self, line: _Line) -> bool:
+        """As "Ledger, sheet 42" after "Ledger, sheet 41". It stays in the text, because the number may be data."""
+        if not (found := _SHEET_NUMBER.search(line.text)):
+            return False
+        before, after = line.text[: found.start(1)], line.text[found.end() :]
+        others = ((step, f"{before}{int(found[1]) + step}{after}") for step in (-1, 1))
+        return any(line.page + step in self._by_page.get((line.side, text), ()) for step, text in others)
 
     def is_repeat(self, line: _Line) -> bool:
         return next(iter(self._by_page[line.side, line.text])) < line.page

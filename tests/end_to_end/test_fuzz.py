@@ -20,8 +20,8 @@ from ocr_worker.model.pointers import leaves
 from ocr_worker.options import ParseFields
 from ocr_worker.profiles import granite_docling, gta1
 from ocr_worker.tasks.extract import schemas
-from ocr_worker.tasks.extract.evidence import find_evidence
 from ocr_worker.tasks.extract.grammar import for_grammar
+from ocr_worker.tasks.extract.in_the_print import compare_values
 from ocr_worker.tasks.routing import route
 from ocr_worker.viewer.content import content_html
 from tests.texts import region
@@ -133,7 +133,10 @@ SPELLINGS = mixture("1 12 2026 0 . , ' - / $ ( ) jan März 年 月 ٣ ² <td>")
 
 @given(st.lists(SPELLINGS | st.integers() | st.floats(allow_nan=False, allow_infinity=False), max_size=3), SPELLINGS)
 def test_evidence(data, text):
-    assert find_evidence(data, [Page(1, regions=(region("text", text),))], {}).keys() == dict(leaves(data)).keys()
+    assert (
+        compare_values(data, [Page(1, regions=(region("text", text),))], {}, {}, ()).evidence.keys()
+        == dict(leaves(data)).keys()
+    )
 
 
 @given(mixture("<table> </table> <td <script> <img onerror=x > $ $$ \\text{ } \\href{ \\frac ``` ]( [ \n"))

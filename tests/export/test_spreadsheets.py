@@ -14,7 +14,7 @@ from openpyxl.utils.escape import unescape
 from ocr_worker.export.spreadsheets import csv_file
 from ocr_worker.export.workbooks import Workbook
 from stand_ins.engine import read_bars
-from tests.commands import run, write
+from tests.commands import run, sheet_rows, write
 
 
 def test_extract_writes_one_row_for_each_document_and_no_formula(engine):
@@ -67,16 +67,15 @@ def test_a_workbook_has_a_sheet_for_each_list_marks_what_has_no_evidence_and_hol
     assert run("extract", "in", "--schema", "schema.json", "--xlsx", "all.xlsx").returncode == 1
     book = openpyxl.load_workbook("all.xlsx")
     assert book.sheetnames == ["Documents", "a_b", "a_b.tags"]
-    header, first, second = book["Documents"].values
-    assert (header[-1], first[-1], second[header.index("_error")][:18]) == (
-        "seller.name",
-        "code 1",
-        "unsupported_format",
-    )
-    assert list(book["a_b"].values) == [
-        ("_document", "_item", "_unsupported", "name", "count"),
-        ("=a.png", 1, None, "code 1", 1),
-        ("=a.png", 2, "name count", "@invented\ufffd", str(10**16)),
+    first, second = sheet_rows("Documents", "all.xlsx")
+    assert first["seller.name"] == "code 1"
+    assert second["_error"].startswith("unsupported_format")
+    assert [
+        [row[each] for each in ("_document", "_item", "_unsupported", "name", "count")]
+        for row in sheet_rows("a_b", "all.xlsx")
+    ] == [
+        ["=a.png", 1, None, "code 1", 1],
+        ["=a.png", 2, "name count", "@invented\ufffd", str(10**16)],
     ]
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert [cell.value for cell in cells if cell.fill.fill_type] == [

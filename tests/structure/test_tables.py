@@ -231,3 +231,13 @@ def test_an_odd_character_in_one_cell_costs_no_table_its_file(engine, odd):
     first, second = (each.read_text("utf-8-sig") for each in sorted(Path("out/a.png.tables").iterdir()))
     assert "lo,3,1.50" in first.replace('"', "")
     assert "Ada,36" in second
+
+
+@pytest.mark.parametrize(("header", "count"), [("Ledger, sheet {}", 1), ("Invoice 10{}", 2)])
+def test_a_header_that_counts_the_sheets_keeps_no_parts_apart_and_stays(header, count):
+    pages = (
+        [("header", header.format(41 + index), TOP), table(HEAD, *rows)] for index, rows in enumerate((FIRST, SECOND))
+    )
+    result = joined(*pages, tables=True, structure=True)
+    assert len(result["tables"]) == count
+    assert header.format(42) in result["markdown"]

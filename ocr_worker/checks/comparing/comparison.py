@@ -156,9 +156,11 @@ class _Comparing:
                 each for each in words[word.position :: step][1 : 2 * _NEAR] if each.key and each.stands_with(word)
             )
             for between, other in enumerate(itertools.islice(others, _NEAR)):
-                pair = self._matching.pair_of.get(other)
-                there = pair and self._matching.words_of(pair)[1][-1 if step < 0 else 0]
-                near.append(there and self._follows(*(there, printed)[::-step], between))
+                if pair := self._matching.pair_of.get(other):
+                    first, second = (self._matching.words_of(pair)[1][-1 if step < 0 else 0], printed)[::-step]
+                    near.append(self._follows(first, second, between))
+                else:
+                    near.append(None)
         is_telling = sum(len(each.key) for each in seen) >= _TELLING_LENGTH
         return is_telling or not near or near.count(True) > near.count(False)
 

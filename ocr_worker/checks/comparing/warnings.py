@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ocr_worker.checks.comparing.comparison import Compared, Difference
+from ocr_worker.checks.comparing.gaps import gap_for
 from ocr_worker.checks.comparing.lost import Lost
 from ocr_worker.checks.witness.values import Line
 from ocr_worker.markup.words import joined
@@ -21,7 +22,9 @@ def with_outcome(
 ) -> Region:
     """`lost` is the print that this region lacks."""
     checks_numbers = options.check_numbers or options.asks_for_the_layer
-    of_ink = [*compared.findings, *(lost_print(each) for each in lost if each.has_words)] if options.check_ink else []
+    placed = replace(region, words=tuple(compared.words))
+    lacking = (with_its_gap(lost_print(each), placed) for each in lost if each.has_words)
+    of_ink = [*compared.findings, *lacking] if options.check_ink else []
     differences = (each for each in compared.differences if (checks_numbers if each.is_number else options.check_ink))
     warnings = [_differing(each, compared, lines[each.line], options) for each in differences]
     if options.asks_for_the_layer:
@@ -45,6 +48,10 @@ def with_outcome(
         numbers=worst_number(words) if checks_numbers else None,
         warnings=(*region.warnings, *of_ink, *warnings),
     )
+
+
+def with_its_gap(finding: Finding, region: Region) -> Finding:
+    return replace(finding, gap=gap_for(finding.box, region.text, region.words or ()) if finding.box else None)
 
 
 def lost_print(lost: Lost) -> Finding:

@@ -5,7 +5,7 @@ from pathlib import Path
 from pypdf import PdfWriter
 from pypdf.generic import IndirectObject
 
-from ocr_worker.export.pdf.objects import add_object, add_stream
+from ocr_worker.documents.pdf_objects import add_object, add_stream
 
 NAME = "InvisibleText"
 # In thousandths of the font's size.

@@ -12,8 +12,8 @@ from pypdf import PdfWriter
 from pypdf.generic import NameObject
 
 from ocr_worker.documents.images import frame_facts
+from ocr_worker.documents.pdf_objects import add_stream, pdf_object
 from ocr_worker.documents.source import RenderOptions, SourceFile
-from ocr_worker.export.pdf.objects import add_stream, pdf_object
 from ocr_worker.rendering.images import decode_image
 from ocr_worker.rendering.pixels import Pixels, without_unused_colour
 

@@ -8,7 +8,7 @@ import pypdfium2.raw as raw
 from pypdf import PageObject, PdfWriter
 from pypdf.generic import ArrayObject, ByteStringObject, ContentStream, NameObject
 
-from ocr_worker.export.pdf.objects import add_stream
+from ocr_worker.documents.pdf_objects import add_stream
 
 # "unpainted" text has the mode that draws nothing. "covered" text is all of a page's, and lies under its picture.
 Hiding = Literal["unpainted", "covered"]

@@ -12,11 +12,11 @@ from pypdf import PageObject, PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, Fit, IndirectObject, NameObject
 
 from ocr_worker.documents.pdf import opened
+from ocr_worker.documents.pdf_objects import add_stream
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import WorkerError
 from ocr_worker.export.pdf.existing_text import without_existing_text
 from ocr_worker.export.pdf.font import InvisibleFont
-from ocr_worker.export.pdf.objects import add_stream
 from ocr_worker.export.pdf.old_layer import how_text_is_hidden, remove_hidden_text
 from ocr_worker.export.pdf.originals import draft_of
 from ocr_worker.export.pdf.page_text import Sheet, draw_regions

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import DictionaryObject, StreamObject
 
-from ocr_worker.export.pdf.objects import pdf_object
+from ocr_worker.documents.pdf_objects import pdf_object
 
 _TRAILER_KEYS = ("/Root", "/Info", "/ID", "/Encrypt")
 # By an object's number: where it starts, and its generation.

@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ocr_worker.markup.words import joined, printed_words, with_word_replaced
-from ocr_worker.model.boxes import Box, overlap
-from ocr_worker.model.findings import Finding
-from ocr_worker.model.labels import STRAY_LABEL
-from ocr_worker.model.page import Page, coverage_of
+from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region, Word, worst_number
 from ocr_worker.model.results import Reading
 from ocr_worker.model.verdicts import Coverage
 from ocr_worker.output.corrections import Correction, accepted_keys
-from ocr_worker.reading.order import with_inserted
+from ocr_worker.results.corrections.additions import with_addition, words_in
 from ocr_worker.results.corrections.places import box_of, find_places, place_of
 
 
 def corrected_reading(reading: Reading, corrections: Sequence[Correction]) -> Reading:
     pages, unplaced = {page.number: page for page in reading.pages}, list[Correction]()
-    for each in (correction for correction in corrections if not correction.accepts):
+    # Of several decisions on the same lost print, the last one counts.
+    additions = {(each.page, each.box): each for each in corrections if not each.old and not each.accepts}
+    for each in (one for one in corrections if not one.accepts and (one.old or additions[one.page, one.box] is one)):
         if page := corrected_page(pages[each.page], each, corrections) if each.page in pages else None:
             pages[each.page] = page
             unplaced = [earlier for earlier in unplaced if not _is_followed_by(earlier, each)]
@@ -38,7 +37,7 @@ def _is_followed_by(earlier: Correction, later: Correction) -> bool:
 def corrected_page(page: Page, correction: Correction, corrections: Sequence[Correction] = ()) -> Page | None:
     """None if it has no place there. A page that has the new words already stays as it is."""
     if not correction.old:
-        return _with_addition(page, correction)
+        return with_addition(page, correction)
     if not (place := place_of(page, correction, corrections)):
         return None
     if place not in find_places(page, correction.old):
@@ -99,61 +98,7 @@ def _new_words(region: Region, indexes: range, texts: Sequence[str]) -> tuple[Wo
     if region.words is None:
         return None
     old = region.words[indexes.start : indexes.stop]
-    boxes = [each.box for each in old] if len(old) == len(texts) else _shared(box_of(region, indexes), texts)
-    new = (Word(text, box, verdict="confirmed") for text, box in zip(texts, boxes, strict=True))
+    new = words_in(box_of(region, indexes), texts)
+    if len(old) == len(texts):
+        new = [each._replace(box=earlier.box) for each, earlier in zip(new, old, strict=True)]
     return (*region.words[: indexes.start], *new, *region.words[indexes.stop :])
-
-
-def _shared(box: Box, texts: Sequence[str]) -> list[Box]:
-    left, top, right, bottom = box
-    ends = list(itertools.accumulate(map(len, texts), initial=0))
-    cuts = [left + round((right - left) * each / (ends[-1] or 1)) for each in ends]
-    return [(start, top, end, bottom) for start, end in itertools.pairwise(cuts)]
-
-
-def _with_addition(page: Page, correction: Correction) -> Page | None:
-    """The print that the text lacked becomes a region of its own, unless a new reading has it."""
-    if not (correction.box and correction.anchor):
-        return None
-    box = correction.anchor.box_after(correction.box, page.rotation)
-
-    def is_earlier(region: Region) -> bool:
-        """An earlier decision on the same print, whose place this one takes."""
-        return (region.source, region.box) == ("correction", box)
-
-    kept = tuple(itertools.filterfalse(is_earlier, page.regions))
-    coverage = page.coverage.changed(coverage_of(filter(is_earlier, page.regions)), -1)
-    is_decided_again, page = kept != page.regions, replace(page, regions=kept, coverage=coverage)
-
-    def others(warnings: Sequence[Finding]) -> tuple[Finding, ...]:
-        return tuple(
-            each
-            for each in warnings
-            if not (each.kind.lacks_text and each.box and 2 * overlap(each.box, box) > overlap(each.box, each.box))
-        )
-
-    settled = replace(
-        page,
-        warnings=others(page.warnings),
-        regions=tuple(replace(each, warnings=others(each.warnings)) for each in page.regions),
-    )
-    may_be_read = settled == page and not is_decided_again
-    is_read = may_be_read and any(
-        overlap(box_of(page.regions[each.region], each.words), box) for each in find_places(page, correction.new)
-    )
-    if is_read or not correction.new:
-        return settled
-    others_there = (word.box for region in page.regions for word in region.words or () if word.box)
-    if may_be_read and any(2 * overlap(each, box) > overlap(each, each) for each in others_there):
-        return None
-    texts = printed_words(correction.new)
-    words = (
-        tuple(Word(*each, verdict="confirmed") for each in zip(texts, _shared(box, texts), strict=True))
-        if any(each.words is not None for each in page.regions)
-        else None
-    )
-    added = Region(
-        "text", "paragraph", STRAY_LABEL, box, status="ok", text=correction.new, source="correction", words=words
-    )
-    regions = tuple(with_inserted(settled.regions, [added]))
-    return replace(settled, regions=regions, coverage=settled.coverage + added.coverage())

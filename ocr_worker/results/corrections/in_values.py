@@ -13,10 +13,12 @@ from ocr_worker.model.findings import with_settled
 from ocr_worker.model.pointers import leaves, shown
 from ocr_worker.model.results import Extraction, Record
 from ocr_worker.output.corrections import Correction, accepted_keys
+from ocr_worker.results.corrections.added_rows import adds_a_row, with_rows_added
 from ocr_worker.results.corrections.rows import Rows, spellings_of
+from ocr_worker.tasks.extract.date_order import with_date_order
+from ocr_worker.tasks.extract.dates import find_dates
 from ocr_worker.tasks.extract.numbers import amount_of
-from ocr_worker.tasks.extract.records import ExtractSpec
-from ocr_worker.tasks.extract.rules import with_checks
+from ocr_worker.tasks.extract.spec import ExtractSpec
 from ocr_worker.tasks.extract.text_index import normalised
 
 
@@ -46,11 +48,14 @@ def rows_of(as_read: Extraction, record: Record) -> Rows:
 
 
 def correction_of(
-    as_read: Extraction, record: Record, page: int, pointer: str, typed: str | None, schema: Any
+    as_read: Extraction, record: Record, page: int, pointer: str, typed: str | None, spec: ExtractSpec
 ) -> Correction:
-    """`record` has the corrections so far. `typed` becomes a value of the field's type, and None keeps the value."""
+    """`as_read` has the rows that were added, and `record` all the corrections so far.
+
+    `typed` becomes a value of the field's type, and None keeps the value.
+    """
     old, place = dict(leaves(record.data))[pointer], record.evidence.get(pointer)
-    new = old if typed is None else _as_value(typed.strip(), old, _types(schema, pointer), pointer)
+    new = old if typed is None else _as_value(typed.strip(), old, _types(spec, pointer), pointer)
     box, anchor = tuple(place["bbox_2d"]) if place else None, rows_of(as_read, record).anchor_of(pointer)
     return Correction(place["page"] if place else page, old, new, box, pointer=pointer, anchor=anchor)
 
@@ -59,21 +64,10 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _types(schema: Any, pointer: str) -> set[str]:
-    """Those that the schema names for the value."""
-    if not isinstance(schema, dict):
-        return set()
-    others = {
-        each
-        for key in ("anyOf", "oneOf", "allOf")
-        for branch in schema.get(key, ())
-        for each in _types(branch, pointer)
-    }
-    if not pointer:
-        return others | set([own] if isinstance(own := schema.get("type", ()), str) else own)
-    step, slash, rest = pointer[1:].partition("/")
-    inner = schema.get("properties", {}).get(jsonpointer.unescape(step), schema.get("items"))
-    return others | _types(inner, slash + rest)
+def _types(spec: ExtractSpec, pointer: str) -> set[str]:
+    """Those that the schema names for the value, and "date" for one."""
+    facts = spec.facts.get(pointer) or spec.facts.get(re.sub(r"/\d+(?=/|$)", "/*", pointer))
+    return {*facts.types, facts.format} if facts else set()
 
 
 def _as_value(typed: str, old: Any, types: set[str], pointer: str) -> Any:
@@ -83,6 +77,11 @@ def _as_value(typed: str, old: Any, types: set[str], pointer: str) -> Any:
         if typed.lower() not in ("true", "false"):
             raise InvalidInput(f"{pointer} is true or false.")
         return typed.lower() == "true"
+    if "date" in types:
+        dates = {each.date.isoformat() for each in find_dates(normalised(typed))}
+        if len(dates) != 1:
+            raise InvalidInput(f"{pointer} is a date, and {typed[:40]!r} is not clearly one. Write it as 2026-11-03.")
+        return dates.pop()
     if not _is_number(old) and not (old is None and types & {"number", "integer"}):
         return typed
     amounts = {amount_of(normalised(typed), decimal_comma=each) for each in (False, True)}
@@ -97,11 +96,14 @@ def _as_value(typed: str, old: Any, types: set[str], pointer: str) -> Any:
 
 def corrected_extraction(extraction: Extraction, corrections: Sequence[Correction], wanted: ExtractSpec) -> Extraction:
     """With its rules worked out anew."""
-    records, spellings = {each.pages: each for each in extraction.records}, spellings_of(corrections)
+    extraction, rows_without_a_place = with_rows_added(extraction, corrections)
+    records = {each.pages: with_date_order(each, wanted.fields.date_order) for each in extraction.records}
+    of_values = [each for each in corrections if each.pointer is not None and not adds_a_row(each)]
+    spellings = spellings_of(of_values)
     rows: dict[tuple[int, ...], Rows] = {}
     # Each with the value that it was for, if that is known.
-    unplaced: list[tuple[Correction, object]] = []
-    for each in (correction for correction in corrections if correction.pointer is not None):
+    unplaced: list[tuple[Correction, object]] = [(each, None) for each in rows_without_a_place]
+    for each in of_values:
         target = None
         if as_read := record_of_page(extraction, each.page):
             record = records[pages := as_read.pages]
@@ -109,20 +111,26 @@ def corrected_extraction(extraction: Extraction, corrections: Sequence[Correctio
                 rows[pages] = rows_of(extraction, record)
             if (pointer := rows[pages].pointer_of(each, spellings)) is not None:
                 target = pages, pointer
-                if dict(leaves(record.data))[pointer] in (each.old, each.new):
+                # The order of dates may have changed a value that a person had decided on before.
+                values = [jsonpointer.resolve_pointer(one.data, pointer) for one in (record, as_read)]
+                if values[0] in (each.old, each.new) or (values[1] == each.old and pointer in _dates_in_doubt(as_read)):
                     records[pages] = _corrected(record, pointer, each)
                     # A reading that has the outcome of a later correction needs no earlier one.
                     unplaced = [earlier for earlier in unplaced if earlier[1] != target]
                     continue
         unplaced += [(each, target)] * (each.old != each.new)
     own = (each for each in extraction.summary.warnings if each.code != "correction_unplaced")
-    accepted, checked = accepted_keys(corrections), (with_checks(each, wanted.rules) for each in records.values())
+    accepted, checked = accepted_keys(corrections), map(wanted.applied_to, records.values())
     warnings = with_settled((*own, *(each.unplaced() for each, _ in unplaced)), accepted)
     return replace(
         extraction,
         records=tuple(replace(each, warnings=with_settled(each.warnings, accepted)) for each in checked),
         summary=replace(extraction.summary, warnings=warnings),
     )
+
+
+def _dates_in_doubt(record: Record) -> set[str | None]:
+    return {each.pointer for each in record.warnings if each.code == "date_ambiguous"}
 
 
 def _corrected(record: Record, pointer: str, correction: Correction) -> Record:

@@ -1,9 +1,10 @@
 """The doubts in one stored result, and the correction that a person's decision makes of each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.markup.words import printed_words, words_by_line
@@ -15,6 +16,8 @@ from ocr_worker.model.results import Extraction, Reading, Record
 from ocr_worker.model.verdicts import Verdict
 from ocr_worker.output.corrections import Anchor, Correction
 from ocr_worker.output.reader import extraction_of
+from ocr_worker.results.corrections.added_rows import adding, adds_a_row, with_rows_added
+from ocr_worker.results.corrections.additions import is_settled_by
 from ocr_worker.results.corrections.doubt_ids import id_in_record, id_in_text, offered_pointers, short_digest
 from ocr_worker.results.corrections.in_text import corrected_page, corrected_reading
 from ocr_worker.results.corrections.in_values import corrected_extraction, correction_of, record_of_page
@@ -70,6 +73,17 @@ class Doubt:
         return self.finding.kind.severity == "note"
 
     @property
+    def asks(self) -> Literal["row", "rule", "field", "print", "value", "nothing"]:
+        """What a person can give: a row, one of a rule's values, a field for some print, that print, or its value."""
+        if self.finding.missing_at:
+            return "row"
+        if not self.values[0].can_be_typed:
+            return "nothing"
+        if self.finding.kind.lacks_text:
+            return "field" if self.task == "extract" else "print"
+        return "rule" if self.finding.rule else "value"
+
+    @property
     def rank(self) -> tuple[bool, int]:
         """Lower comes first. A rule comes after the digits, because correcting one of those often settles it."""
         is_amount = _AMOUNT.search(f"{self.values[0].text} {self.finding.second_reading}")
@@ -99,9 +113,11 @@ def doubts_of(document: StoredDocument) -> list[Doubt]:
         as_read, spec = stored_extraction(document)
         now = list(_in_extraction(extraction := extraction_now(document, as_read, spec)))
         # A settled doubt shows its values as they are now.
-        originals = corrected_extraction(extraction_of(as_read), (), spec).records if document.corrections else ()
-        records = (replace(new, warnings=old.warnings) for old, new in zip(originals, extraction.records, strict=False))
-        before = [each for record in records for each in _in_record(record, record.warnings)]
+        rows, before = list(filter(adds_a_row, document.corrections)), []
+        for added in [[], *[rows] * bool(rows)] if document.corrections else ():
+            originals = corrected_extraction(extraction_of(as_read), added, spec).records
+            pairs = zip(originals, extraction.records, strict=True)
+            before += [each for old, new in pairs for each in _in_record(new, map(_as_settled, old.warnings))]
         reading, verdict = as_read.data, extraction.verdict
     latest = {each.doubt: each for each in document.corrections if each.doubt}
     doubts = {each.id: replace(each, decision=latest[each.id]) for each in before if each.id in latest}
@@ -113,9 +129,14 @@ def doubts_of(document: StoredDocument) -> list[Doubt]:
     ]
 
 
+def _as_settled(finding: Finding) -> Finding:
+    """A rule's message has the values that it had."""
+    return replace(finding, message="The rule holds with these values.") if finding.rule else finding
+
+
 def _in_reading(reading: Reading, findings: Iterable[Finding]) -> Iterator[Doubt]:
     pages = {page.number: page for page in reading.pages}
-    for each in filter(is_asked, findings):
+    for each in _without_inner_numbers(list(filter(is_asked, findings))):
         page = pages.get(each.page or min(pages, default=1), Page(1))
         region = None if each.region is None else page.regions[each.region]
         text = (each.text if each.kind.severity == "doubt" else each.second_reading) or ""
@@ -126,6 +147,18 @@ def _in_reading(reading: Reading, findings: Iterable[Finding]) -> Iterator[Doubt
         can_be_typed = each.word is not None or (each.kind.lacks_text and bool(each.box))
         value = Value(None, text, page.number, each.box or (region.box if region else None), can_be_typed)
         yield Doubt(id_in_text(each), each, (value,), line)
+
+
+def _without_inner_numbers(findings: Sequence[Finding]) -> list[Finding]:
+    """A decision on a block of lost print settles the numbers in it."""
+    blocks = defaultdict[int | None, list[Box]](list)
+    for each in findings:
+        blocks[each.page] += [each.box] if each.kind.lacks_text and each.code != "number_missing" and each.box else []
+    return [
+        each
+        for each in findings
+        if each.code != "number_missing" or not any(is_settled_by(each, box) for box in blocks[each.page])
+    ]
 
 
 def _around(lines: list[list[str]], index: int) -> tuple[str, str]:
@@ -153,11 +186,32 @@ def _in_record(record: Record, findings: Iterable[Finding]) -> Iterator[Doubt]:
     data = dict(leaves(record.data))
     for each in (finding for finding in findings if finding.kind.severity == "doubt"):
         page, pointers = each.page or next(iter(record.pages), 1), offered_pointers(record, each)
-        values = tuple(_value(record, pointer, shown(data[pointer]), page) for pointer in pointers)
-        if each.box or not values:
-            values = (values[0]._replace(box=each.box) if values else Value(None, each.text or "", page, each.box),)
+        values = tuple(_value(record, pointer, _text(data[pointer]), page) for pointer in pointers)
+        if each.kind.lacks_text and each.box:
+            values = tuple(Value(at, _text(data[at]), page, each.box, True) for at in _fields_for(each, record, data))
+        elif each.box and values:
+            values = (values[0]._replace(page=page, box=each.box),)
+        values = values or (Value(None, each.text or "", page, each.box),)
         line = _in_its_row(data, each.pointer) if each.pointer in data and each.pointer else ("", "")
         yield Doubt(id_in_record(record, each), each, values, line)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else shown(value)
+
+
+def _fields_for(finding: Finding, record: Record, data: Json) -> list[str]:
+    """That lost print may be for: those of the items in its row, and those outside the lists. Empty ones come first."""
+    assert finding.box
+    row = (0, finding.box[1], 1000, finding.box[3])
+    places = ((at, each) for at, each in record.evidence.items() if each and each["page"] == finding.page)
+    beside = {at.rpartition("/")[0] for at, each in places if overlap(row, each["bbox_2d"])}
+    in_lists = {at for at in data if any(map(str.isdecimal, at.split("/")))}
+    fields = (at for at in data if at not in in_lists or at.rpartition("/")[0] in beside)
+    return sorted(
+        (at for at in fields if not isinstance(data[at], bool)),
+        key=lambda at: (data[at] is not None, at not in in_lists),
+    )
 
 
 def _value(record: Record, pointer: str, text: str, page: int) -> Value:
@@ -180,9 +234,11 @@ def _in_its_row(data: Json, pointer: str) -> tuple[str, str]:
 
 def decided(doubt: Doubt, document: StoredDocument, typed: str | None, chosen: int) -> Correction:
     """`typed` is None if the reading is accepted. `chosen` is the index of the value that it replaces."""
-    if typed is not None and not doubt.values[chosen].can_be_typed:
+    if typed is not None and doubt.asks == "row":
+        return replace(adding(doubt.finding), doubt=doubt.id)
+    if typed is not None and doubt.asks == "nothing":
         raise InvalidInput("this doubt is about no single word or value. Accept it here, and use `ocr-worker fix`.")
-    if typed is None and (doubt.finding.rule or not doubt.values[chosen].can_be_typed):
+    if typed is None and doubt.asks not in ("value", "print"):
         correction = Correction(doubt.values[chosen].page, "", "", accepts=doubt.finding.key, anchor=Anchor())
     else:
         decide = _decided_in_text if document.task == "parse" else _decided_in_values
@@ -194,7 +250,11 @@ def _decided_in_values(doubt: Doubt, value: Value, document: StoredDocument, typ
     as_read, spec = stored_extraction(document)
     record = record_of_page(extraction_now(document, as_read, spec), value.page)
     assert record and value.pointer
-    return correction_of(extraction_of(as_read), record, value.page, value.pointer, typed, spec.schema)
+    with_its_rows = with_rows_added(extraction_of(as_read), document.corrections)[0]
+    correction = correction_of(with_its_rows, record, value.page, value.pointer, typed, spec)
+    if doubt.asks == "field":
+        return replace(correction, page=value.page, box=value.box, accepts=doubt.finding.key)
+    return correction
 
 
 def _decided_in_text(doubt: Doubt, value: Value, document: StoredDocument, typed: str | None) -> Correction:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ocr_worker.dispatch.documents import OpenDocument
@@ -32,7 +33,7 @@ class Pictures:
             for value in doubt.values:
                 if (key := (doubt.result_name, value.page, value.box)) in self._tasks:
                     self._tasks.move_to_end(key)
-                else:
+                elif value.box not in by_page.get(key[:2], ()):
                     by_page.setdefault(key[:2], []).append(value.box)
         for (name, page), boxes in by_page.items():
             task = asyncio.create_task(self._cut(name, page, boxes))
@@ -42,7 +43,7 @@ class Pictures:
 
     async def of(self, doubt: Doubt, value: Value) -> dict[str, str]:
         """With a data URL under "picture", or with an "error"."""
-        self.prepare([doubt])
+        self.prepare([replace(doubt, values=(value,))])
         found = await asyncio.shield(self._tasks[doubt.result_name, value.page, value.box])
         return (
             {"error": f"The print cannot be shown: {found}"}

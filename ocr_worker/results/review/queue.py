@@ -8,6 +8,7 @@ from ocr_worker.errors import InvalidInput
 from ocr_worker.inputs.names import printable
 from ocr_worker.model.pointers import shown
 from ocr_worker.output.corrections import Correction
+from ocr_worker.results.corrections.added_rows import adds_a_row
 from ocr_worker.results.corrections.doubt_ids import short_digest
 from ocr_worker.results.opening import document_of
 from ocr_worker.results.refresh import DocumentName
@@ -124,6 +125,11 @@ class Queue:
         self._set(document, stored, stored.corrections[:index] + stored.corrections[index + 1 :])
         return _key(document, decision.doubt), f"Taken back in {printable(stored.name)}: {described(decision)}"
 
+    def latest(self) -> str:
+        """What `undo` would take back, as far as is known here. Empty if there is nothing."""
+        decisions = [each for _, each in self._latest_decisions()]
+        return described(max(decisions, key=lambda each: each.decided_at)) if decisions else ""
+
     def _latest_decisions(self) -> list[tuple[_Document, Correction]]:
         return [(each, each.decisions[-1]) for each in self._documents.values() if each.decisions]
 
@@ -164,6 +170,10 @@ class Queue:
 def described(decision: Correction) -> str:
     if decision.old == decision.new:
         return "Accepted."
+    if adds_a_row(decision):
+        return "Added the row."
+    if decision.old == "" and decision.pointer is None:
+        return f"Added {decision.new}."
     return "Removed." if decision.new == "" else f"Corrected to {shown(decision.new)}."
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import datetime
 import os
 import signal
 import time
@@ -13,6 +14,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ocr_worker.errors import InvalidInput, WorkerError
 from ocr_worker.inputs.names import printable
+from ocr_worker.model.findings import Candidate, Finding
+from ocr_worker.model.pointers import shown
 from ocr_worker.results.opening import output_folder_of
 from ocr_worker.results.refresh import Refresh
 from ocr_worker.results.review.pictures import Pictures
@@ -27,7 +30,7 @@ from ocr_worker.wire import Json, encode
 _HOST = "127.0.0.1"
 # The outputs are rewritten after a pause of this many seconds, because a large workbook takes a while.
 _PAUSE_S = 1.5
-_PICTURES_AHEAD = 4
+_PICTURES_AHEAD, _MOST_CANDIDATES = 4, 12
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Frame-Options": "DENY",
@@ -42,6 +45,7 @@ class _Call(BaseModel):
     # Which of the doubt's values.
     value: int = Field(0, ge=0)
     typed: str | None = Field(None, max_length=2000)
+    whole_page: bool = False
 
 
 class Review:
@@ -78,7 +82,8 @@ class Review:
         if name == "picture":
             if not (doubt := queue.doubts.get(call.id.partition("-")[0])) or call.value >= len(doubt.values):
                 raise InvalidInput("this doubt is no longer there. Load the page again.")
-            return await self.pictures.of(doubt, doubt.values[call.value])
+            value = doubt.values[call.value]
+            return await self.pictures.of(doubt, value._replace(box=None) if call.whole_page else value)
         if name == "saved":
             trouble = self._trouble or " ".join(f"T{each[1:]}" for each in self._refresh.left_stale.values())
             return {"saved": not (queue.outdated or self._is_due), "trouble": trouble}
@@ -88,7 +93,7 @@ class Review:
             key, said = await asyncio.to_thread(self._move, name, call)
             self._last_call_at, keys = time.monotonic(), queue.keys()
             doubt_json = None if key is None else self._doubt_json(keys, keys.index(key))
-            return {"total": len(keys), "settled": queue.settled, "doubt": doubt_json, **said}
+            return {"total": len(keys), "settled": queue.settled, "doubt": doubt_json, "latest": queue.latest(), **said}
 
     def _move(self, name: str, call: _Call) -> tuple[str | None, Json]:
         """The key of the doubt to show next, and what to say with it."""
@@ -122,12 +127,12 @@ class Review:
             "verdict": doubt.verdict,
             "code": finding.code,
             "message": finding.message,
-            "is_rule": bool(finding.rule) and doubt.values[0].can_be_typed,
+            "asks": doubt.asks,
             "is_mended": doubt.is_mended,
-            "can_be_typed": doubt.values[0].can_be_typed,
             "can_be_removed": doubt.task == "parse" and finding.code == "words_without_ink",
             "second_reading": finding.text if doubt.is_mended else finding.second_reading,
-            "values": [{"pointer": each.pointer, "text": each.text, "page": each.page} for each in doubt.values],
+            "values": [each._asdict() for each in doubt.values],
+            **_candidates_json(finding),
             "line": doubt.line,
             "decision": doubt.decision and described(doubt.decision),
         }
@@ -154,6 +159,21 @@ class Review:
         except (WorkerError, OSError) as error:
             self._trouble = f"The decisions are saved, but the outputs do not show them yet: {_why(error)}"
         return self._trouble
+
+
+def _candidates_json(finding: Finding) -> Json:
+    candidates = finding.candidates or ()
+    if finding.missing_at:
+        row = ((name, shown(value)) for name, value in candidates[0].value.items() if value is not None)
+        return {"candidates": [], "row": list(row)}
+
+    def name(each: Candidate) -> str:
+        if finding.code == "date_ambiguous":
+            return f"{(date := datetime.date.fromisoformat(each.value)).day} {date:%B %Y}"
+        return f"{shown(each.value):.60}, from page {each.page}"
+
+    offered = candidates[:_MOST_CANDIDATES] if finding.code != "several_documents" else ()
+    return {"candidates": [{"text": shown(each.value), "name": name(each)} for each in offered]}
 
 
 def _why(error: WorkerError | OSError) -> str:

@@ -3,9 +3,11 @@
 import contextlib
 import datetime
 import functools
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 _LANGUAGES = "en de fr es it pt nl pl cs sk sl hr hu ro bg ru uk el tr sv da nb fi et lv lt ca id ar he hi"
 _MONTH_KEYS = "january february march april may june july august september october november december"
@@ -27,26 +29,54 @@ _FORMS = tuple(
         rf"{_YEAR}\.? {_MONTH} {_DAY}",
     )
 )
+_WITHOUT_A_YEAR = tuple(
+    re.compile(rf"(?<![\w.,/-]){form}(?![\w/]|[.,-]\d)")
+    for form in (
+        r"(?P<day>\d\d)/(?P<month_or_day>\d\d)",
+        r"(?P<day>\d\d)\.(?P<month_or_day>\d\d)\.",
+        rf"{_DAY}[ -]?{_MONTH}",
+        rf"{_MONTH} {_DAY}",
+    )
+)
 
 
-def find_dates(text: str) -> Iterator[tuple[tuple[int, int], datetime.date]]:
-    """Each date with its span. 01/02/2026 gives both of its readings."""
+class FoundDate(NamedTuple):
+    span: tuple[int, int]
+    date: datetime.date
+    # "dmy" or "mdy" if only the order of its numbers makes it this date, and else empty.
+    order: str
+
+
+def find_dates(text: str) -> Iterator[FoundDate]:
+    """01/02/2026 gives both of its readings."""
     # Most text has no date, and this search is far quicker than the forms'.
     forms = _FORMS if _YEAR_OR_SHORT_DATE.search(text) else ()
     for match in (each for form in forms for each in form.finditer(text)):
         parts = match.groupdict()
-        year, day = int(parts["year"].replace("元", "1")), int(parts["day"])
-        if "name" in parts:
-            readings = [(month, day) for month in _months().get(parts["name"], ())]
-        elif "month" in parts:
-            readings = [(int(parts["month"]), day)]
-        else:
-            readings = [(int(parts["month_or_day"]), day), (day, int(parts["month_or_day"]))]
+        year = int(parts["year"].replace("元", "1"))
         years = (1900 + year, 2000 + year) if len(parts["year"]) == 2 else (year,)
-        years = (_ERAS[parts["era"]] + year,) if "era" in parts else years
-        for date in ((each, *reading) for each in years for reading in readings):
-            with contextlib.suppress(ValueError):
-                yield match.span(), datetime.date(*date)
+        yield from _readings(match, (_ERAS[parts["era"]] + year,) if "era" in parts else years)
+
+
+def find_dates_without_a_year(text: str, near: Collection[datetime.date]) -> Iterator[FoundDate]:
+    """As a statement prints them. Each gets the year that puts it within half a year of one of the dates `near`."""
+    years = sorted({each.year + step for each in near for step in (-1, 0, 1)})
+    for match in (each for form in (_WITHOUT_A_YEAR if near else ()) for each in form.finditer(text)):
+        yield from (each for each in _readings(match, years) if any(abs(each.date - one).days < 184 for one in near))
+
+
+def _readings(match: re.Match[str], years: Sequence[int]) -> Iterator[FoundDate]:
+    parts = match.groupdict()
+    day = int(parts["day"])
+    if "name" in parts:
+        readings = [(month, day, "") for month in _months().get(parts["name"], ())]
+    elif "month" in parts:
+        readings = [(int(parts["month"]), day, "")]
+    else:
+        readings = [(int(parts["month_or_day"]), day, "dmy"), (day, int(parts["month_or_day"]), "mdy")]
+    for year, (month, day, order) in itertools.product(years, readings):
+        with contextlib.suppress(ValueError):
+            yield FoundDate(match.span(), datetime.date(year, month, day), order)
 
 
 @functools.cache

@@ -61,12 +61,13 @@ def with_doubts(data: Any, evidence: Json, pages: Sequence[Page]) -> tuple[Json,
 
 
 def at_its_values(found: Finding, data: Any, evidence: Json) -> list[Finding]:
-    """Invented words become a doubt about each value whose evidence they are. Any other finding stays as it is."""
+    """A doubt about words becomes one about each value whose evidence they are. A misread word matters only there."""
     if found.code not in ("words_without_ink", "word_doubted", "cell_misplaced") or not found.text:
         return [found]
     invented = TextIndex([normalised(found.text)])
     on_its_page = (each for each in leaves(data) if (evidence.get(each[0]) or {}).get("page") == found.page)
-    return [replace(found, pointer=pointer) for pointer, value in on_its_page if invented.find(value)] or [found]
+    at_values = [replace(found, pointer=pointer) for pointer, value in on_its_page if invented.find(value)]
+    return at_values or [found] * (found.code != "word_doubted")
 
 
 def confirmed_values(data: Any, evidence: Json, pages: Sequence[Page]) -> frozenset[str]:

@@ -58,15 +58,17 @@ class _Fitter:
         return value
 
     def _fit_object(self, values: Json, rule: Json, pointer: str) -> Json:
-        result = {}
-        for name, value in values.items():
-            inner = rule.get("properties", {}).get(name, True)
+        result, rules = {}, rule.get("properties", {})
+        lacking = (name for name in rule.get("required", ()) if name not in values and name in rules)
+        empty = {name: each for name in lacking for each in (list[Any](), None) if self._is_valid(each, rules[name])}
+        for name, value in (values | empty).items():
+            inner = rules.get(name, True)
             is_absent = all(each in (None, "") for _, each in leaves(value))
             if is_absent and name not in rule.get("required", ()) and not self._is_valid(value, inner):
                 continue
             result[name] = value = self.fit(value, inner, child_pointer(pointer, name))
             if is_absent and not self._is_valid(value, inner):
-                result[name] = next((empty for empty in _EMPTY_VALUES if self._is_valid(empty, inner)), value)
+                result[name] = next((each for each in _EMPTY_VALUES if self._is_valid(each, inner)), value)
         return result
 
     def _fit_list(self, items: list[Any], rule: Json, pointer: str) -> list[Any]:

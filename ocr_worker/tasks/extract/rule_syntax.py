@@ -9,15 +9,19 @@ from decimal import Decimal
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
+from ocr_worker.tasks.extract.field_facts import Path
 from ocr_worker.tasks.extract.grammar import for_grammar
 from ocr_worker.tasks.extract.schemas import template_of
 from ocr_worker.wire import Json
 
-# The way to a value. None stands for each item of a list.
-Path = tuple[str | None, ...]
 CHECK_DIGITS = ("iban", "ean", "isbn", "vat")
 # With the numbers of arguments that each takes.
-_FUNCTIONS = {"sum": (1,), "abs": (1,), "or_zero": (1,), "round": (2,), "previous": (1, 2)}
+_FUNCTIONS = {"sum": (1,), "abs": (1,), "or_zero": (1,), "round": (2,), "previous": (1, 2), "first": (1,), "last": (1,)}
+# These make one value of a list.
+OVER_A_LIST = ("sum", "first", "last")
+# They are words of the rule only after a value, so a field may have such a name.
+_WORDS = {"or": "or", "within": "<"}
+_NAME_AND_CONDITION = re.compile(r"(?:(?P<name>[^:`]+):)?(?P<rule>.*?)(?P<if_given>\sif\s+given)?\s*", re.DOTALL)
 _OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _STEP = r"(?:[^\W\d]\w*|`[^`]+`)"
 _TOKEN = re.compile(
@@ -25,7 +29,7 @@ _TOKEN = re.compile(
 )
 # As word processors and spreadsheets spell them.
 _PLAIN_SIGNS = str.maketrans("−–×÷", "--*/")
-_MOST_RULES, _LONGEST_RULE = 100, 400
+_MOST_RULES, _LONGEST_RULE = 100, 1000
 _EXAMPLE = 'Write a rule as "net + vat = total" or "iban(account)".'
 
 
@@ -36,7 +40,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Call:
-    # An operator, a function, or "=".
+    # An operator, a function, "or", or "=". The third argument of "=", if any, is by how much its sides may differ.
     name: str
     arguments: tuple["Term", ...]
 
@@ -50,6 +54,10 @@ class Rule:
     term: Call
     # For "vat": the country of a number that does not name its own.
     country: str = ""
+    # What messages call it.
+    name: str = ""
+    # It is passed over wherever one of its values is missing.
+    is_optional: bool = False
 
 
 def read_rules(texts: Sequence[str], schema: Json) -> list[Rule]:
@@ -73,9 +81,9 @@ def list_of(term: Term) -> Path:
     lists = sorted(map(list_of, term.arguments), key=len)
     if any(lists[-1][: len(each)] != each for each in lists):
         raise ValueError("two different lists stand side by side. Put one of them in sum().")
-    if term.name in ("sum", "previous") and not list_of(term.arguments[0]):
+    if term.name in (*OVER_A_LIST, "previous") and not list_of(term.arguments[0]):
         raise ValueError(f"{term.name}() needs a field of a list, such as items.amount.")
-    return _up_to_last_list(lists[-1][:-1]) if term.name == "sum" else lists[-1]
+    return _up_to_last_list(lists[-1][:-1]) if term.name in OVER_A_LIST else lists[-1]
 
 
 def _up_to_last_list(path: Path) -> Path:
@@ -86,39 +94,47 @@ class _Parser:
     """Python's parser gives the tree. It sees only signs, and a stand-in for each name and number."""
 
     def __init__(self, text: str, shape: Any) -> None:
-        self._text, self._shape = text, shape
+        self._text, self._shape, self._country = text, shape, ""
         self._tokens: list[re.Match[str]] = []
 
     def rule(self) -> Rule:
+        if len(self._text) > _LONGEST_RULE:
+            raise ValueError(f"there are over {_LONGEST_RULE} characters.")
+        parts = _NAME_AND_CONDITION.fullmatch(self._text)
+        assert parts
         try:
-            tree = ast.parse(" ".join(self._stand_ins()), mode="eval").body
+            tree = ast.parse(" ".join(self._stand_ins(parts["rule"])), mode="eval").body
         except SyntaxError:
             raise ValueError(f"a sign or a bracket is missing or out of place. {_EXAMPLE}") from None
-        if isinstance(tree, ast.Compare) and len(tree.comparators) == 1:
-            term = Call("=", (self._term(tree.left), self._term(tree.comparators[0])))
-            list_of(term)
-            if not any(each["field"] for each in self._tokens):
-                raise ValueError("no field is named.")
-            return Rule(self._text, term)
-        if not isinstance(tree, ast.Call) or (name := self._spelling(tree.func).lower()) not in CHECK_DIGITS:
+        list_of(
+            term := Call("or", tuple(map(self._condition, tree.values if isinstance(tree, ast.BoolOp) else [tree])))
+        )
+        if not any(each["field"] for each in self._tokens):
+            raise ValueError("no field is named.")
+        name = f'"{parts["name"].strip()}"' if parts["name"] else self._text
+        return Rule(self._text, term, self._country, name, bool(parts["if_given"]))
+
+    def _condition(self, tree: ast.expr) -> Call:
+        if isinstance(tree, ast.Compare) and list(map(type, tree.ops)) in ([ast.Eq], [ast.Eq, ast.Lt]):
+            return Call("=", tuple(map(self._term, (tree.left, *tree.comparators))))
+        if not isinstance(tree, ast.Call) or (name := self._spelling(tree.func).lower()) not in (*CHECK_DIGITS, "has"):
             raise ValueError(f'there must be one "=". {_EXAMPLE}')
         if not 0 < len(tree.args) <= 1 + (name == "vat") or not isinstance(field := self._term(tree.args[0]), Field):
             raise ValueError(f"{name}() takes one field.")
-        country = "".join(map(self._spelling, tree.args[1:])).upper()
-        if tree.args[1:] and not re.fullmatch("[A-Z]{2}", country):
+        self._country = "".join(map(self._spelling, tree.args[1:])).upper() or self._country
+        if tree.args[1:] and not re.fullmatch("[A-Z]{2}", self._spelling(tree.args[1]).upper()):
             raise ValueError("a country has two letters, as in vat(tax_id, DE).")
-        return Rule(self._text, Call(name, (field,)), country)
+        return Call(name, (field,))
 
-    def _stand_ins(self) -> Iterator[str]:
-        text, position = self._text.translate(_PLAIN_SIGNS).rstrip(), 0
-        if len(text) > _LONGEST_RULE:
-            raise ValueError(f"there are over {_LONGEST_RULE} characters.")
+    def _stand_ins(self, rule: str) -> Iterator[str]:
+        text, position, follows_a_value = rule.translate(_PLAIN_SIGNS).rstrip(), 0, False
         while position < len(text):
             if not (token := _TOKEN.match(text, position)):
                 raise ValueError(f"{text[position:].strip()[0]!r} has no meaning. {_EXAMPLE}")
-            self._tokens.append(token)
-            position = token.end()
-            yield "==" if token["sign"] == "=" else token["sign"] or f"_{len(self._tokens) - 1}"
+            position, sign = token.end(), (follows_a_value and _WORDS.get(token[0].strip())) or token["sign"]
+            follows_a_value = sign in (None, ")")
+            self._tokens += [] if sign else [token]
+            yield "==" if sign == "=" else sign or f"_{len(self._tokens) - 1}"
 
     def _spelling(self, node: ast.expr) -> str:
         return self._tokens[int(node.id[1:])][0].strip() if isinstance(node, ast.Name) else ""

@@ -1,5 +1,6 @@
 """Whether extracted data keeps its rules. All arithmetic is in decimals."""
 
+import contextlib
 import decimal
 import functools
 import operator
@@ -11,8 +12,9 @@ from typing import Any
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.pointers import child_pointer
 from ocr_worker.model.results import Record, RuleOutcome
+from ocr_worker.tasks.extract.field_facts import Path
 from ocr_worker.tasks.extract.numbers import amount_of
-from ocr_worker.tasks.extract.rule_syntax import CHECK_DIGITS, Call, Field, Path, Rule, Term, list_of
+from ocr_worker.tasks.extract.rule_syntax import CHECK_DIGITS, OVER_A_LIST, Call, Field, Rule, Term, list_of
 from ocr_worker.tasks.extract.text_index import normalised
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -20,7 +22,7 @@ _CONTEXT = decimal.Context(prec=100, rounding=decimal.ROUND_HALF_UP)
 _MOST_NAMED = 12
 # The indexes of one item in each list along a path.
 Row = tuple[int, ...]
-# For each sum: its total and the values that it used, or the pointer of a value that is missing.
+# For each sum, first() and last(): its outcome and the values that it used, or the pointer of a value that is missing.
 _Sums = dict[tuple[Call, Row], tuple[Decimal, dict[str, Any]] | str]
 
 
@@ -36,11 +38,7 @@ def with_checks(record: Record, rules: Sequence[Rule]) -> Record:
     """With the outcome of these rules in place of any earlier one."""
     checks, warnings = [], [each for each in record.warnings if each.code not in ("check_failed", "check_not_run")]
     for rule in rules:
-        # "1.250" may have a decimal point or a thousands mark, and a document keeps to one of the two.
-        passed, findings = _outcome(rule, record.data, decimal_comma=False)
-        if passed is False:
-            other = _outcome(rule, record.data, decimal_comma=True)
-            passed, findings = other if other[0] is not False or len(other[1]) < len(findings) else (passed, findings)
+        passed, findings = findings_of(rule, record.data)
         checks.append(RuleOutcome(rule.text, passed))
         for finding in findings:
             pages = (place["page"] for each in finding.all_pointers if (place := record.evidence.get(each)))
@@ -48,47 +46,86 @@ def with_checks(record: Record, rules: Sequence[Rule]) -> Record:
     return replace(record, checks=tuple(checks), warnings=tuple(warnings))
 
 
+def findings_of(rule: Rule, data: Any) -> tuple[bool | None, list[Finding]]:
+    """With whether it holds, which is None if it could not run."""
+    # "1.250" may have a decimal point or a thousands mark, and a document keeps to one of the two.
+    passed, findings = _outcome(rule, data, decimal_comma=False)
+    if passed is False:
+        other = _outcome(rule, data, decimal_comma=True)
+        return other if other[0] is not False or len(other[1]) < len(findings) else (passed, findings)
+    return passed, findings
+
+
+def pointers_in(term: Term) -> set[str]:
+    """Those of the values outside any list that it names."""
+    if isinstance(term, Field):
+        return set() if None in term.path else {_find(None, term.path, ())[0]}
+    return set() if isinstance(term, Decimal) else set().union(*map(pointers_in, term.arguments))
+
+
 def _outcome(rule: Rule, data: Any, *, decimal_comma: bool) -> tuple[bool | None, list[Finding]]:
     failures, missing, could_run, has_passed = [], list[str](), True, False
     sums: _Sums = {}
     for row in _rows(data, list_of(rule.term), ()):
-        values = _Values(data, decimal_comma, sums)
+        values = _Values(data, decimal_comma, sums, rule.is_optional)
         try:
             with decimal.localcontext(_CONTEXT):
-                why = _why_not(rule, values, row)
+                why = _why_none_holds(rule, values, row)
         except _FirstRow:
             continue
         except (_Missing, ArithmeticError) as error:
-            missing, could_run = missing + list(error.args if isinstance(error, _Missing) else ()), False
-            del missing[_MOST_NAMED:]
+            if not (rule.is_optional and isinstance(error, _Missing)):
+                missing, could_run = missing + list(error.args if isinstance(error, _Missing) else ()), False
+                del missing[_MOST_NAMED:]
             continue
         has_passed |= not why
         if why:
-            named = [f"{pointer} is {value!s:.40}" for pointer, value in values.used.items()]
+            named = [f"{at} is {value!s:.40}" for at, value in values.used.items() if value is not None]
             more = f", and {len(named) - _MOST_NAMED} more" * (len(named) > _MOST_NAMED)
-            message = f"{rule.text} fails: {why}. {', '.join(named[:_MOST_NAMED])}{more}."
+            message = f"{rule.name} fails: {why}." + f" {', '.join(named[:_MOST_NAMED])}{more}." * bool(named)
             failures.append(Finding("check_failed", message, pointers=tuple(values.used)))
     if failures or (could_run and has_passed):
         return not failures, failures
+    if could_run and rule.is_optional:
+        return None, []
     pointers = tuple(dict.fromkeys(missing))
     why = "it has no rows to work on" if could_run else "it divides by zero"
     why = f"there is no usable value at {', '.join(pointers)}" if pointers else why
-    return None, [Finding("check_not_run", f"{rule.text} could not be checked: {why}.", pointers=pointers or None)]
+    return None, [Finding("check_not_run", f"{rule.name} could not be checked: {why}.", pointers=pointers or None)]
 
 
-def _why_not(rule: Rule, values: "_Values", row: Row) -> str:
-    if rule.term.name in CHECK_DIGITS:
-        (only,) = rule.term.arguments
-        assert isinstance(only, Field)
-        return _why_invalid(rule.term.name, str(values.raw(only.path, row)), rule.country)
-    sides = [values.number(each, row) for each in rule.term.arguments]
+def _why_none_holds(rule: Rule, values: "_Values", row: Row) -> str:
+    """Why the first of its alternatives that can run fails. Empty if one of them holds."""
+    reasons, errors = [], list[Exception]()
+    for condition in rule.term.arguments:
+        assert isinstance(condition, Call)
+        try:
+            reasons.append(_why_not(condition, rule.country, values, row))
+        except (_Missing, _FirstRow) as error:
+            errors.append(error)
+        if "" in reasons:
+            return ""
+    if not reasons:
+        raise errors[0]
+    return reasons[0]
+
+
+def _why_not(condition: Call, country: str, values: "_Values", row: Row) -> str:
+    if isinstance(only := condition.arguments[0], Field) and condition.name == "has":
+        pointer, values.used[pointer] = _find(values.data, only.path, row)
+        return f"{pointer} is missing" if values.used[pointer] in (None, "") else ""
+    if isinstance(only, Field) and condition.name in CHECK_DIGITS:
+        return _why_invalid(condition.name, str(values.raw(only.path, row)), country)
+    left, right, *allowed = (values.number(each, row) for each in condition.arguments)
     # A product is printed rounded: to cents, or to more places if the printed value has more.
-    exact = [value for value, term in zip(sides, rule.term.arguments, strict=True) if not _needs_rounding(term)]
+    exact = [
+        value for value, term in zip((left, right), condition.arguments, strict=False) if not _needs_rounding(term)
+    ]
     places = max([2, *(-int(each.as_tuple().exponent) for each in exact)])
-    if abs(sides[0] - sides[1]) <= (0 if len(exact) == 2 else Decimal(5).scaleb(-places - 1)):
+    if abs(left - right) <= max([*allowed, 0 if len(exact) == 2 else Decimal(5).scaleb(-places - 1)]):
         return ""
     return "{:f} is not {:f}".format(
-        *(each if each in exact else round(each, places + 2).normalize() for each in sides)
+        *(each if each in exact else round(each, places + 2).normalize() for each in (left, right))
     )
 
 
@@ -147,6 +184,8 @@ class _Values:
     decimal_comma: bool
     # Shared by all rows, so that a long list is added up once.
     sums: _Sums
+    # Whether a list with no items counts as missing.
+    needs_items: bool
     used: dict[str, Any] = field(default_factory=dict)
 
     def raw(self, path: Path, row: Row) -> Any:
@@ -170,8 +209,8 @@ class _Values:
                 raise _Missing(_find(self.data, term.path, row)[0])
             return amount
         first, *others = term.arguments
-        if term.name == "sum":
-            return self._sum(term, row)
+        if term.name in OVER_A_LIST:
+            return self._over_a_list(term, row)
         if term.name == "previous":
             return self._previous(first, others, row)
         if term.name == "or_zero":
@@ -184,13 +223,19 @@ class _Values:
             return round(numbers[0], max(-20, min(20, int(numbers[1]))))
         return abs(numbers[0]) if term.name == "abs" else functools.reduce(_OPERATORS[term.name], numbers)
 
-    def _sum(self, term: Call, row: Row) -> Decimal:
+    def _over_a_list(self, term: Call, row: Row) -> Decimal:
         (each,), outer = term.arguments, row[: list_of(term).count(None)]
         if (term, outer) not in self.sums:
             own, (pointer, items) = replace(self, used={}), _find(self.data, list_of(each)[:-1], outer)
+            rows = list(_rows(self.data, list_of(each), outer))
             try:
-                numbers = (own.number(each, inner) for inner in _rows(self.data, list_of(each), outer))
-                self.sums[term, outer] = (sum(numbers, Decimal(0)), own.used) if isinstance(items, list) else pointer
+                if not isinstance(items, list) or (self.needs_items and not rows):
+                    raise _Missing(pointer)
+                if term.name == "sum":
+                    self.sums[term, outer] = sum((own.number(each, inner) for inner in rows), Decimal(0)), own.used
+                else:
+                    in_order = rows if term.name == "first" else rows[::-1]
+                    self.sums[term, outer] = own._first_given(each, in_order, pointer), own.used
             except _Missing as error:
                 self.sums[term, outer] = error.args[0]
             except (ArithmeticError, _FirstRow):
@@ -201,6 +246,12 @@ class _Values:
         # A sum that many rows share would make each of them name all the others.
         self.used |= used if outer == row else {}
         return total
+
+    def _first_given(self, term: Term, rows: Sequence[Row], pointer: str) -> Decimal:
+        for row in rows:
+            with contextlib.suppress(_Missing, _FirstRow):
+                return self.number(term, row)
+        raise _Missing(pointer)
 
     def _previous(self, term: Term, for_the_first: Sequence[Term], row: Row) -> Decimal:
         *outer, index = row[: list_of(term).count(None)]

@@ -2,9 +2,11 @@
 
 import itertools
 import json
+from pathlib import Path
 from typing import Any
 
 from ocr_worker.errors import InvalidInput
+from ocr_worker.options import SCHEMA_NAMES
 from ocr_worker.tasks.extract.grammar import MOST_CHARACTERS, for_grammar, require_small
 from ocr_worker.wire import Json
 
@@ -18,6 +20,10 @@ _BRANCHES = ("allOf", "anyOf", "oneOf", "if", "dependentSchemas", "contains", "a
 _LITERALS = ("const", "enum", "default", "examples")
 
 
+def named_schema(name: str) -> str:
+    return (Path(__file__).with_name("named_schemas") / f"{name.strip().lower()}.json").read_text("utf-8")
+
+
 def read_schema(wanted: Any) -> Json:
     """A checked JSON Schema with no references left in it."""
     # Imported here: jsonschema is slow to import, and only extract needs it.
@@ -25,9 +31,9 @@ def read_schema(wanted: Any) -> Json:
 
     if isinstance(wanted, str):
         try:
-            wanted = json.loads(wanted)
+            wanted = json.loads(named_schema(wanted) if wanted.strip().lower() in SCHEMA_NAMES else wanted)
         except (ValueError, RecursionError):
-            raise InvalidInput('"schema" is text, but not JSON.') from None
+            raise InvalidInput(f'"schema" is text, but neither JSON nor one of {", ".join(SCHEMA_NAMES)}.') from None
     if not isinstance(wanted, dict | list) or not wanted or _depth(wanted, _MOST_DEPTH) > _MOST_DEPTH:
         raise InvalidInput('"schema" must be a JSON Schema, or a template such as {"total": ""}.')
     # Checking a schema takes about half a millisecond for each object in it.

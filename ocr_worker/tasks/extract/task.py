@@ -29,8 +29,10 @@ from ocr_worker.runtime.gates import Slot
 from ocr_worker.runtime.job import Job
 from ocr_worker.tasks.delivery import Parsed
 from ocr_worker.tasks.extract import schemas
+from ocr_worker.tasks.extract.field_facts import dotted
 from ocr_worker.tasks.extract.grammar import for_grammar
-from ocr_worker.tasks.extract.records import RecordBuilder, read_spec, with_schema
+from ocr_worker.tasks.extract.records import RecordBuilder, extraction_of_xml_alone, read_e_invoice, with_schema
+from ocr_worker.tasks.extract.spec import ExtractSpec, read_spec
 from ocr_worker.tasks.parse import DEADLINE, Parse
 from ocr_worker.tasks.selection import Selection, open_selection
 from ocr_worker.tasks.services import Services
@@ -38,18 +40,26 @@ from ocr_worker.wire import Json
 
 
 async def extract(services: Services, job: Job, fields: ExtractFields) -> Extraction | Parsed:
-    if services.profile.extract_prompt is None:
-        raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
     wanted = await with_schema(services.decoders.pool, job, read_spec, fields)
     selection = await open_selection(services, job, fields)
+    (source, *others), warnings, from_xml = selection.sources.files, list[Finding](), None
+    if source.is_e_invoice and wanted.takes_e_invoices and not others and not fields.include_page_data:
+        if source.pages_are_ours:
+            return await extraction_of_xml_alone(services.decoders, job, source, wanted)
+        read = await read_e_invoice(services.decoders, job, source, wanted)
+        from_xml, warnings = (None, [read]) if isinstance(read, Finding) else (read, [])
+    names = {each.path[0] for each in wanted.facts.values() if each.path}
+    needs_the_model = from_xml is None or not names <= from_xml.keys()
+    if needs_the_model and services.profile.extract_prompt is None:
+        raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
     if fields.evidence and fields.with_settings(services.settings).check_numbers:
         await services.second_reader.ready()
     parse_fields = _as_parse_fields(fields, "rotate", "check_numbers").with_values(words=True)
-    warnings: list[Finding] = []
     parsed: list[Page] = []
-    asked: list[Page] = []
+    asked = [] if needs_the_model else [Page(each, answers=()) for each in selection.numbers]
     parsing = [_parse(services, job, parse_fields, selection, parsed, warnings)] if fields.evidence else []
-    await gather_all([_extract_pages(services, job, fields, selection, wanted.schema, asked), *parsing])
+    asking = [_extract_pages(services, job, selection, wanted, asked)] if needs_the_model else []
+    await gather_all([*asking, *parsing])
     if fields.include_page_data and fields.evidence:
         del asked[len(parsed) :]
     elif not asked:
@@ -62,7 +72,8 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
         if pages and all(each.answers is None for each in pages):
             summary = replace(summary, error=pages[0].error)
         return Parsed(Reading(tuple(pages), summary), parse_fields.with_values(**page_data))
-    extraction = await RecordBuilder(services.decoders.pool, job, wanted).extraction(pages, summary, len(parsed))
+    builder = RecordBuilder(services.decoders.pool, job, wanted, from_xml)
+    extraction = await builder.extraction(pages, summary, len(parsed))
     return replace(extraction, summary=replace(extraction.summary, timings=job.timings()))
 
 
@@ -88,17 +99,14 @@ async def _parse(
 
 
 async def _extract_pages(
-    services: Services,
-    job: Job,
-    fields: ExtractFields,
-    selection: Selection,
-    schema: Json,
-    pages: list[Page],
+    services: Services, job: Job, selection: Selection, wanted: ExtractSpec, pages: list[Page]
 ) -> None:
     """Adds each page, with its answers and without its text, to `pages` until the deadline."""
-    grammar = for_grammar(schema)
+    fields, grammar = wanted.fields, for_grammar(wanted.schema)
     template = json.dumps(schemas.template_of(grammar), ensure_ascii=False, indent=4)
-    prompt = f"{services.profile.extract_prompt}\n{template}"
+    described = (each for each in wanted.facts.values() if each.description.strip())
+    notes = [f"{dotted(each.path)}: {' '.join(each.description.split())}".removeprefix(": ") for each in described]
+    prompt = "\n".join([f"{services.profile.extract_prompt}", template, *notes])
 
     async def ask(image: str, page_schema: Json, slot: Slot) -> Any:
         body = services.requests.body(image, prompt, fields.sampling()) | {"skip_special_tokens": True}

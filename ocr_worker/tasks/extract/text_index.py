@@ -1,5 +1,6 @@
 """Parsed text, prepared so that a value is found at once however it is spelled."""
 
+import datetime
 import html
 import re
 import unicodedata
@@ -9,11 +10,20 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ocr_worker.tasks.extract.dates import find_dates
+from ocr_worker.tasks.extract.dates import find_dates, find_dates_without_a_year
 from ocr_worker.tasks.extract.numbers import find_numbers
 
-# Stands for the end of a table's row in normalised text.
-ROW_END = "¶"
+# The codes that each sign can stand for.
+_CURRENCIES = {
+    "$": ("usd", "cad", "aud", "nzd", "sgd", "hkd", "mxn"),
+    "€": ("eur",),
+    "£": ("gbp",),
+    "¥": ("jpy", "cny"),
+    "円": ("jpy",),
+    "₹": ("inr",),
+    "₩": ("krw",),
+    "₽": ("rub",),
+}
 _AMOUNT = re.compile(r"[-+(]?(?:[$€£¥] ?|[a-z]{3} )?-?[.,]?\d[\d.,' ]*(?:[$€£¥%]| [a-z]{3})?\)?")
 # A leading zero, or digits in groups other than thousands, make it a code, whose every digit counts.
 _NOT_AN_AMOUNT = re.compile(r"(?<![\d.,])0\d| \d{1,2}\b| \d{4}")
@@ -37,7 +47,7 @@ class Hit(NamedTuple):
 
 
 def normalised(content: str) -> str:
-    plain = html.unescape(_CELL_TAG.sub(" | ", content.replace("</tr>", f" {ROW_END} ")) if "<" in content else content)
+    plain = html.unescape(_CELL_TAG.sub(" | ", content) if "<" in content else content)
     if not plain.isascii():
         # Normalising would make 10² into 102, and a space that only groups digits into one that parts numbers.
         plain = re.sub(r"(?<=\d)(?=[²³¹⁰-₉¼-¾⅐-⅞])", "|", plain.translate(_SAME_SIGNS))
@@ -57,17 +67,29 @@ class TextIndex:
             return self._numbers.get(Decimal(str(value)), ())
         wanted = normalised(value)
         dates = list(find_dates(wanted))
-        if sum(end - start for start, end in {span for span, _ in dates}) >= len(wanted) / 2 and (
-            hits := self._any_of(self._dates, {date for _, date in dates})
+        if sum(end - start for start, end in {each.span for each in dates}) >= len(wanted) / 2 and (
+            hits := self._any_of(self._dates, {each.date for each in dates})
         ):
             return hits
         if hits := list(self._as_code(wanted.replace(" ", ""))):
             return hits
         if _AMOUNT.fullmatch(wanted) and not _NOT_AN_AMOUNT.search(wanted):
-            unsplit = _without(re.sub(r"(?<=\d) (?=\d)", "", wanted), [span for span, _ in dates])
+            unsplit = _without(re.sub(r"(?<=\d) (?=\d)", "", wanted), [each.span for each in dates])
             if numbers := {number for _, number in find_numbers(unsplit)}:
                 return self._any_of(self._numbers, numbers)
-        return self._as_tokens(_TOKEN.findall(wanted))
+        return self._as_tokens(_TOKEN.findall(wanted)) or self._as_currency(wanted)
+
+    def _as_currency(self, wanted: str) -> list[Hit]:
+        """A sign bears out its code, unless the texts name another code that has the same sign."""
+        signs = [
+            re.escape(sign)
+            for sign, codes in _CURRENCIES.items()
+            if wanted == sign or (wanted in codes and not any(self._as_tokens([each]) for each in codes))
+        ]
+        # With a digit beside it, so that the hit has a word.
+        pattern = "|".join(rf"\d ?{sign}(?! ?\d)|{sign}(?: ?\d)?" for sign in signs)
+        texts = enumerate(self._texts if signs else ())
+        return [Hit(number, *each.span()) for number, text in texts for each in re.finditer(pattern, text)]
 
     @staticmethod
     def _any_of(table: dict[Hashable, list[Hit]], keys: set[Any]) -> list[Hit]:
@@ -116,22 +138,42 @@ class TextIndex:
         return tokens, spans, places
 
     @cached_property
+    def _whole_dates(self) -> list[tuple[Hit, datetime.date, str]]:
+        found = ((number, each) for number, text in enumerate(self._texts) for each in find_dates(text))
+        return sorted((Hit(number, *each.span), each.date, each.order) for number, each in found)
+
+    @cached_property
+    def dates(self) -> list[tuple[Hit, datetime.date, str]]:
+        """Each reading of each date, with the order of day and month that it assumes, if any."""
+        near, found = {date for _, date, _ in self._whole_dates}, list(self._whole_dates)
+        for number, text in enumerate(self._without_dates):
+            found += [(Hit(number, *each.span), *each[1:]) for each in find_dates_without_a_year(text, near)]
+        return sorted(found)
+
+    @cached_property
+    def date_hits(self) -> list[Hit]:
+        return sorted({hit for hit, _, _ in self.dates})
+
+    @cached_property
     def _dates(self) -> dict[Hashable, list[Hit]]:
         dates: dict[Hashable, list[Hit]] = defaultdict(list)
-        for number, text in enumerate(self._texts):
-            for span, date in sorted(find_dates(text)):
-                dates[date].append(Hit(number, *span))
+        for hit, date, _ in self.dates:
+            dates[date].append(hit)
         return dates
 
     @cached_property
+    def _without_dates(self) -> list[str]:
+        """The 12 of a date is no quantity."""
+        spans = defaultdict(list)
+        for hit, _, _ in self._whole_dates:
+            spans[hit.text].append((hit.start, hit.end))
+        return [_without(text, spans[number]) for number, text in enumerate(self._texts)]
+
+    @cached_property
     def _numbers(self) -> dict[Hashable, list[Hit]]:
-        # The 12 of a date is no quantity.
-        date_spans = defaultdict(list)
-        for hit in (hit for hits in self._dates.values() for hit in hits):
-            date_spans[hit.text].append((hit.start, hit.end))
         numbers: dict[Hashable, list[Hit]] = defaultdict(list)
-        for number, text in enumerate(self._texts):
-            for span, value in find_numbers(_without(text, date_spans[number])):
+        for number, text in enumerate(self._without_dates):
+            for span, value in find_numbers(text):
                 numbers[value].append(Hit(number, *span))
         return numbers
 

@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from reportlab.lib.utils import ImageReader
 
 from ocr_worker.client import Client
-from ocr_worker.export.pdf.objects import add_object, pdf_object
+from ocr_worker.documents.pdf_objects import add_object, pdf_object
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.fonts import image_font

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,10 +16,10 @@ from ocr_worker.output.stored import Provenance
 from ocr_worker.results.corrections.in_text import corrected_reading
 from ocr_worker.results.corrections.in_values import corrected_extraction, correction_of
 from ocr_worker.results.corrections.places import correction_at, find_places
-from ocr_worker.tasks.extract.records import read_spec
+from ocr_worker.tasks.extract.spec import read_spec
 from stand_ins.pages import paragraph, pdf
 from tests.books import html, page
-from tests.commands import copy_stored, run, write
+from tests.commands import copy_stored, run, sheet_rows, write
 from tests.rig import codes
 
 ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "amount": {"type": "number"}}}
@@ -46,7 +45,7 @@ def corrections_of(first, *changes):
     made = []
     for pointer, typed in changes:
         (record,) = corrected_extraction(first, made, WANTED).records
-        made.append(stored(correction_of(first, record, 1, pointer, typed, SCHEMA)))
+        made.append(stored(correction_of(first, record, 1, pointer, typed, WANTED)))
     return made
 
 
@@ -145,7 +144,7 @@ def test_a_value_stays_with_its_invoice_when_the_file_is_cut_in_another_way():
     def invoice(*pages):
         return Extraction((Record(pages, {"total": 100}, {}, (), True),), (), SUMMARY, separators=())
 
-    correction = correction_of(invoice(2), invoice(2).records[0], 2, "/total", "170", {})
+    correction = correction_of(invoice(2), invoice(2).records[0], 2, "/total", "170", WANTED)
     assert corrected_extraction(invoice(2, 3), [correction], WANTED).records[0].data == {"total": 170}
     assert corrected_extraction(invoice(1, 2), [correction], WANTED).records[0].data == {"total": 100}
 
@@ -206,9 +205,9 @@ def test_the_corrections_that_a_release_stored_stay_on_their_rows(engine):
         assert result["data"]["number"] == "4711"
         assert result["checks"] == [{"rule": "sum(items.amount) = total", "passed": True}]
         assert "correction_unplaced" not in codes(result)
-        assert [row[-2:] for row in openpyxl.load_workbook("rows.xlsx")["items"].values][1:] == [
-            ("Rope", 10),
-            ("Tar", 70),
-        ]
+        assert {row["_item"]: (row["name"], row["amount"]) for row in sheet_rows("items")} == {
+            1: ("Rope", 10),
+            2: ("Tar", 70),
+        }
         assert "Rope 10.00 Tar 70.00" in " ".join(Path("out/a.pdf.md").read_text().split())
     assert not Path("out/.replaced").exists()

@@ -55,7 +55,7 @@ def test_a_rule_stays_open_until_it_holds_and_keeps_each_correction(invoices):
         assert tab.answer["settled"] == 0
         assert [each["text"] for each in tab.doubt["values"]] == ["70", "30"]
         tab.call("decide", value=1, typed="70")
-        assert tab.answer == {"total": 1, "settled": 1, "doubt": None}
+        assert tab.answer == {"total": 1, "settled": 1, "doubt": None, "latest": "Corrected to 70."}
     assert values() == [70, 70]
 
 
@@ -87,7 +87,7 @@ def test_a_copy_of_a_file_is_asked_about_once_and_follows(invoices):
     invoices("a")
     with review() as url:
         (tab := Page(url)).call("decide", value=1, typed="10")
-        assert tab.answer == {"total": 1, "settled": 1, "doubt": None}
+        assert (tab.answer["total"], tab.doubt["code"]) == (2, "duplicate")
     assert totals() == [10, 10]
     run("fix", "out/copy.png.extract.json", "Tar", "Oar")
     assert "Oar" in Path("out/a.png.extract.json").read_text()

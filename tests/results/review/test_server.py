@@ -10,10 +10,11 @@ from pathlib import Path
 import openpyxl
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stand_ins.invoices import RULES, SCHEMA, Stack
 from tests.commands import report, run, started, write
+from tests.reviewing import browser
 
 expect.set_options(timeout=60_000)
 
@@ -24,19 +25,6 @@ def review(stop=signal.SIGINT):
         yield process.stdout.readline().strip()
         process.send_signal(stop)
     assert process.returncode == (0 if stop == signal.SIGINT else -stop)
-
-
-@contextlib.contextmanager
-def browser(program, url, width=1280):
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=program("chromium")).new_page(
-            viewport={"width": width, "height": 700}
-        )
-        tab.fetched = []
-        tab.on("request", lambda request: tab.fetched.append(request.url))
-        tab.goto(url)
-        yield tab
-        assert [each for each in tab.fetched if not each.startswith((url, "data:"))] == []
 
 
 def misread(stack, page, true):
@@ -151,10 +139,17 @@ def test_amounts_come_first_and_a_killed_review_resumes_with_its_undo(parsed, pr
         expect(tab.locator("#progress")).to_have_text("1 of 3 settled")
         tab.keyboard.press("ArrowDown")
         tab.keyboard.press("Enter")
-        expect(tab.locator("#where")).to_contain_text("3.")
+        expect(tab.locator("#decide")).to_contain_text("Keep “INV-1007”")
+        tab.wait_for_timeout(400)
         tab.keyboard.press("Enter")
         expect(tab.locator("#end")).to_have_text("All doubts are settled.")
-    assert [each in markdown() for each in (true, vat, "INV-1007", wrong, "999")] == [True, True, True, False, False]
+    assert [each in markdown() for each in (true, f"VAT {vat}", "INV-1007", wrong, "999")] == [
+        True,
+        True,
+        True,
+        False,
+        False,
+    ]
     assert report()["documents"][0]["warnings"] == []
     before = markdown()
     run("parse", "scan.pdf", "-o", "out", "--check-numbers", "--no-check-ink", "--again")

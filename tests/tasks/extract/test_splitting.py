@@ -4,7 +4,6 @@ import csv
 import json
 
 import numpy as np
-import openpyxl
 import pytest
 import zxingcpp
 from PIL import Image
@@ -12,7 +11,7 @@ from PIL import Image
 from ocr_worker.client import Client
 from stand_ins.engine import Reply
 from stand_ins.pages import coded_image, data_url, file_bytes, read_code
-from tests.commands import run, write
+from tests.commands import run, sheet_rows, write
 from tests.rig import codes
 
 TEMPLATE = {"number": "", "items": [""], "total": ""}
@@ -163,13 +162,8 @@ def test_each_document_gets_a_row_with_its_pages(engine):
         )
         with open("a.csv", encoding="utf-8-sig") as file:
             assert [(row["_pages"], row["number"]) for row in csv.DictReader(file)] == [("1-2", "A"), ("3", "B")]
-        rows = list(openpyxl.load_workbook("a.xlsx")["items"].values)
-        assert [(row[1], row[-1]) for row in rows] == [
-            ("_pages", "value"),
-            ("1-2", "item 1"),
-            ("1-2", "item 2"),
-            ("3", "item 3"),
-        ]
+        rows = [(row["_pages"], row["value"]) for row in sheet_rows("items", "a.xlsx")]
+        assert rows == [("1-2", "item 1"), ("1-2", "item 2"), ("3", "item 3")]
 
 
 def test_barcodes_are_read_with_their_place_and_stay_text(rig, engine):

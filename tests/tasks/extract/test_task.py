@@ -162,7 +162,7 @@ def crash(*_):
 
 
 def test_a_failed_search_for_evidence_keeps_the_data(rig, monkeypatch):
-    monkeypatch.setattr("ocr_worker.tasks.extract.records._evidence_and_doubts", crash)
+    monkeypatch.setattr("ocr_worker.tasks.extract.records.compare_values", crash)
     result = extract(rig, SCHEMA, ("5", {"total": 5}))
     assert (result["data"], result["evidence"], codes(result)) == ({"total": 5}, {"/total": None}, ["evidence_failed"])
 
