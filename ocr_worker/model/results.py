@@ -1,5 +1,6 @@
 """What each task gives."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -106,7 +107,7 @@ class Record:
     # A digest of the values that the schema names in "x-duplicates". Empty if one of them is missing.
     fingerprint: str = ""
 
-    @property
+    @functools.cached_property
     def unchecked(self) -> list[str]:
         return [pointer for pointer in printed_values(self.data) if pointer not in self.confirmed]
 

@@ -67,8 +67,11 @@ function showZoom() {
   byId("closer").disabled = zoom >= 8;
 }
 
-// Wide enough to read a page's small print, on a phone too.
-const readableZoom = () => Math.max(1, 850 / byId("print").clientWidth);
+// Wide enough to read a page's small print, on a phone too, unless that would cut off the place.
+function readableZoom() {
+  const { box } = doubt.values[chosen];
+  return Math.max(1, Math.min(850 / byId("print").clientWidth, box ? 900 / (box[2] - box[0]) : Infinity));
+}
 
 function readingsOf(value) {
   if (doubt.asks === "rule") return doubt.values.map((each) => [each.pointer, each.text || "(nothing)"]);
@@ -150,6 +153,7 @@ async function go(name, more) {
     return say(answer.error, true);
   }
   doubt = answer.doubt;
+  scrollTo(0, 0);
   chosen = doubt?.asks === "rule" ? doubt.values.length - 1 : 0;
   const canType = !!doubt && !["nothing", "row"].includes(doubt.asks);
   byId("progress").textContent = `${answer.settled.toLocaleString("en")} of ${answer.total.toLocaleString("en")} settled`;

@@ -4,6 +4,7 @@ from pathlib import Path
 import pypdfium2 as pdfium
 import pytest
 
+from image_input import decode_data_url
 from stand_ins import true_invoices
 from stand_ins.e_invoices import ubl, with_xml
 from stand_ins.pages import data_url
@@ -55,10 +56,11 @@ def test_bare_xml_needs_no_model_in_any_encoding(rig, encoding):
 
 def test_bare_xml_is_parsed_from_pages_that_show_all_its_text(rig, fonts):
     xml = ubl(VALUES | {"seller": "Łódź Ζευς"})
-    # The model reads nothing, so the check quotes all the print.
-    text = " ".join(each.get("second_reading", "") for each in rig.parse(data_url(xml))["warnings"])
+    result = rig.parse(data_url(xml), pdf=True)
+    text = " ".join(each.get_textpage().get_text_range() for each in pdfium.PdfDocument(decode_data_url(result["pdf"])))
     assert "RegistrationName: Łódź Ζευς" in text
     assert f"TaxInclusiveAmount: {VALUES['total']} (currencyID: EUR)" in text
+    assert result["complete"]
 
 
 def test_an_entity_is_never_followed(rig, files, tmp_path):

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from ocr_worker.proving import known_pages as known
+from stand_ins.e_invoices import ubl
 from stand_ins.http_server import HttpServer
-from stand_ins.invoices import Stack
+from stand_ins.papers import as_scan, invoice
 from stand_ins.perfect_reader import MODEL, read_known_page
 from stand_ins.platform import ROOT
 from stand_ins.s3 import environment, moto_server
-from tests.commands import COMMAND, write
+from tests.commands import COMMAND, run, write
 
 pytestmark = pytest.mark.long
 # The first needs a GPU, and the second waits for a person. tests/results/review/test_server.py is that person.
@@ -90,15 +91,17 @@ def test_with_an_endpoint(settings, platform, monkeypatch):
     follow("docs/deployment.md")
 
 
-def test_with_invoices(engine, checking):
-    stack = Stack([1, 1])
-    stack.spoil(1, 584.34, 583.34)
-    engine.answer = stack.answer
-    write("scan.pdf", stack.content)
-    write(
-        "schema.json", re.search(r"```json\n(.*?)```", (ROOT / "docs/invoices.md").read_text(), re.DOTALL)[1].encode()
-    )
+def test_with_invoices(model, engine, checking):
+    (sheet,) = sheets = invoice(1)
+    sheet.values |= {"items": [{"description": "Rope", "amount": 486.95}], "net": 486.95, "vat": 97.39, "total": 583.34}
+    sheet.table, sheet.below = [["Item", "Amount"], ["Rope", "486.95"]], ["Net\t486.95", "VAT\t97.39", "Total\t584.34"]
+    write("invoices/scan.pdf", model.knows(sheets, as_scan(sheets)))
+    for name in ("a.xml", "b.xml"):
+        write(f"invoices/{name}", ubl(invoice(2)[0].values))
     follow("docs/invoices.md")
+    own = re.search(r"```json\n(.*?)```", (ROOT / "docs/invoices.md").read_text(), re.DOTALL)[1]
+    write("mine.json", own.encode())
+    assert run("extract", "invoices/a.xml", "--schema", "mine.json").returncode == 0
 
 
 def test_counts_are_compared_and_times_are_not():

@@ -225,9 +225,10 @@ def _in_its_row(data: Json, pointer: str) -> tuple[str, str]:
     row = [
         each
         for each, value in data.items()
-        if each.rpartition("/")[0] == parent and (value is not None or each == pointer)
+        if each.rpartition("/")[0] == parent
+        and (each == pointer or (not isinstance(value, bool | None) and value != ""))
     ]
-    texts, index = [f"{shown(data[each]):.60}" for each in row], row.index(pointer)
+    texts, index = [f"{_text(data[each]):.60}" for each in row], row.index(pointer)
     before, after = texts[:index][-_WORDS_AROUND:], texts[index + 1 :][:_WORDS_AROUND]
     return "".join(f"{each} · " for each in before), "".join(f" · {each}" for each in after)
 

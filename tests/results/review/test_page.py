@@ -23,7 +23,7 @@ def press(tab, name):
     expect(button := tab.get_by_role("button", name=name)).to_be_visible()
     tab.wait_for_timeout(350)
     if folder := os.environ.get("SCREENSHOTS"):
-        tab.screenshot(path=Path(folder, f"{tab.viewport_size['width']}-{name.replace('/', '')}.png"), full_page=True)
+        tab.screenshot(path=Path(folder, f"{tab.viewport_size['width']}-{name.replace('/', '')}.png"))
     button.click()
 
 
