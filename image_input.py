@@ -100,7 +100,7 @@ def _local_file(name: str, policy: Policy) -> Path:
             raise SourceForbidden(f"{quoted} is outside the allowed folders. Add its folder to LOCAL_INPUT_DIRS.")
         policy.check_size(path.stat().st_size)
         if not path.is_file():
-            raise UnsupportedFormat(f"{quoted} is not a file. Send one job for each file in a folder.")
+            raise UnsupportedFormat(f"{quoted} is not a file. Send each file of a folder, or use Client.parse_folder.")
         path.open("rb").close()
     except OSError as error:
         raise SourceUnreachable(

@@ -70,6 +70,7 @@ _Count = Annotated[int, Field(ge=1)]
 _Pages = Annotated[
     Ranges, BeforeValidator(parse_ranges, json_schema_input_type=str | list[int]), PlainSerializer(ranges_text)
 ]
+TextLayer = Literal["off", "use", "check", "trust"]
 DateOrder = Literal["dmy", "mdy"]
 SCHEMA_NAMES = ("invoice", "receipt", "bank_statement")
 _CHUNK_CHARACTERS = 2000
@@ -244,9 +245,9 @@ class ParseFields(DocumentFields):
     ] = "auto"
     figures: Annotated[Flag, Option(Changes.EXTRAS | Changes.OUTPUT, "save pictures (on with -o)")] = False
     read_figures: Annotated[Flag, Option(Changes.READING, "read the text in pictures")] = False
-    text_layer: Annotated[
-        Literal["off", "use", "check"], Word, Option(Changes.READING, "take or check text against the PDF's own")
-    ] = "check"
+    text_layer: Annotated[TextLayer, Word, Option(Changes.READING, "take or check text against the PDF's own")] = (
+        "check"
+    )
     confidence: Annotated[Flag, Option(Changes.EXTRAS, "a 0-1 figure for each region")] = False
     include_raw: Annotated[Flag, Option(Changes.NOTHING, None)] = True
     include_page_data: Annotated[Flag, Option(Changes.NOTHING, None)] = False
@@ -257,6 +258,10 @@ class ParseFields(DocumentFields):
     def compares(self) -> bool:
         """Whether the text is held against a witness."""
         return bool(self.check_ink or self.check_numbers) or self.asks_for_the_layer
+
+    @property
+    def takes_the_layer(self) -> bool:
+        return self.text_layer in ("use", "trust")
 
     @property
     def asks_for_the_layer(self) -> bool:
@@ -314,6 +319,8 @@ class ExtractFields(DocumentFields):
         BeforeValidator(_split, json_schema_input_type=str | Split),
         Option(Changes.READING, 'cut each file into documents: at each "page", "blank" or "barcode", or as "1-2,3,4-"'),
     ] = None
+    # For the parse that finds the evidence.
+    text_layer: Annotated[TextLayer, Word] = "check"
     # The result is then that of a parse, with each page's answers. The client joins the pages of several jobs.
     include_page_data: Flag = False
 

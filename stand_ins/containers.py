@@ -17,10 +17,10 @@ def zip_file(members):
     return file.getvalue()
 
 
-def email(attachments):
+def email(attachments, text=""):
     message = EmailMessage()
     message["Subject"] = "Scans"
-    message.set_content("Here they are.")
+    message.set_content(text)
     for name, content in attachments.items():
         if isinstance(content, EmailMessage):
             message.add_attachment(content)
@@ -120,7 +120,7 @@ def pkcs7(content, *, encrypted=False):
     return ContentInfo({"content_type": "enveloped_data" if encrypted else "signed_data", "content": body}).dump()
 
 
-def outlook_message(attachments, content_type=""):
+def outlook_message(attachments, content_type="", streams=None):
     """An attachment is bytes, or a dict of the attachments of a message inside it."""
 
     def tree(own):
@@ -136,7 +136,7 @@ def outlook_message(attachments, content_type=""):
             found[f"__attach_version1.0_#{number:08X}"] = data
         return found
 
-    return _compound_file(tree(attachments))
+    return _compound_file(tree(attachments) | (streams or {}))
 
 
 def _compound_file(tree):

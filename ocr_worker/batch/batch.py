@@ -55,6 +55,7 @@ class Batch(Visitor):
     def __init__(self, session: Session, run: Run, *, is_one_document: bool = False) -> None:
         """With `is_one_document`, a PDF's attachments are not read as documents of their own."""
         self._session, self._run, self._is_one_document = session, run, is_one_document
+        self.extracts = run.task == "extract"
         self._outcomes: dict[str, Outcome] = {}
         # By the outermost file that they lie in, until that has been gone through.
         self._members: dict[str, list[Outcome]] = {}

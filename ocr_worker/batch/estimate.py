@@ -23,7 +23,7 @@ class Estimate(Visitor):
     """The visitor of a walk that only counts."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self.stopped = run, False
+        self._run, self.stopped, self.extracts = run, False, run.task == "extract"
         self._documents, self._pages = Counter(done=0, left=0), Counter(done=0, left=0)
         self.unreadable = [f"{printable(folder.name)}: {error}" for folder, error in run.found.unreadable]
 

@@ -1,6 +1,7 @@
 """Compares each strip's text with its witness, and shows the model again whatever differs."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from ocr_worker.checks.comparing.adding import with_print_added
 from ocr_worker.checks.comparing.comparison import Compared, Comparison, compare
 from ocr_worker.checks.comparing.lost import Lost
 from ocr_worker.checks.comparing.matching import Subject
-from ocr_worker.checks.comparing.mending import can_be_mended, mended
+from ocr_worker.checks.comparing.mending import as_printed, can_be_mended, mended
 from ocr_worker.checks.comparing.warnings import lost_numbers, lost_print, with_its_gap, with_outcome
 from ocr_worker.checks.crops import crops_of_print
 from ocr_worker.checks.spelling import has_unknown_letters
@@ -48,10 +49,15 @@ class _StripCheck:
         # Without the pictures, which need not travel to the pool.
         regions = [replace(each.region, figure=None) for each in read]
         has_rough_boxes = any(each.region.text and not each.needs_reading for each in read)
-        self._subject = Subject(regions, checking.witnesses[strip], has_rough_boxes, bool(self._options.prompt))
+        is_answer, is_trusted = bool(self._options.prompt), self._options.text_layer == "trust"
+        self._subject = Subject(regions, checking.witnesses[strip], has_rough_boxes, is_answer, is_trusted)
 
     async def run(self) -> list[Prepared]:
         self._subject, comparison = await with_the_best_witness(self._subject, self._strip, self._checking)
+        if self._subject.is_trusted:
+            comparison = await self._with_regions(
+                await self._checking.in_the_pool(as_printed, self._subject), comparison
+            )
         if self._options.check_ink:
             comparison = await self._read_again(await self._add_lost_print(comparison))
         if self._options.check_numbers:
@@ -78,9 +84,12 @@ class _StripCheck:
         longest_first = sorted(comparison.lost, key=lambda each: -len(each.text))
         asked = [(each, self._as_region(each)) for each in longest_first if each.text or has_other_script]
         skipped = [each for _, each in asked if each.role in FURNITURE and self._options.headers_footers == "skip"]
-        asked = [each for each in asked if each[1] not in skipped][:_MOST_BLOCKS]
+        asked = [each for each in asked if each[1] not in skipped]
+        known = [each for each in asked if self._subject.is_trusted and each[0].is_from_a_pdf and not each[0].is_table]
+        asked = [each for each in asked if each not in known][:_MOST_BLOCKS]
         blocks = [[line.frame for line in each.lines.values()] for each, _ in asked]
-        read = zip(asked, await self._ask([region for _, region in asked], blocks), strict=True)
+        read = list(zip(asked, await self._ask([region for _, region in asked], blocks), strict=True))
+        read += [(each, replace(each[1], status="ok", text=each[0].text, source="text_layer")) for each in known]
         # A header stands apart from a whole page's text, so that it can be left out when it repeats.
         answers = [
             (replace(each, region=None) if own.role in FURNITURE else each, own) for (each, _), own in read if own
@@ -142,7 +151,10 @@ class _StripCheck:
         placed = [sum(bool(each.box) for each in words) for words in (old, new)]
         differing = [len(each.regions[index].differences) for each in (first, second)]
         has_fewer = len(_faults(second, index)) + differing[1] < len(_faults(first, index)) + differing[0]
-        return has_fewer and placed[1] >= placed[0] and first.regions[index].agreed <= second.regions[index].agreed
+        kept = second.regions[index].agreed | Counter(
+            each.text for each in new if each.box and each.verdict != "doubted"
+        )
+        return has_fewer and placed[1] >= placed[0] and first.regions[index].agreed <= kept
 
     async def _mend(self, comparison: Comparison) -> Comparison:
         lines = self._subject.witness.lines

@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ocr_worker.cli.flags import JOB_FLAGS, flag_of
-from ocr_worker.inputs.kinds import NO_DOCUMENT
+from ocr_worker.inputs.kinds import UNKNOWN_KIND
 from ocr_worker.inputs.listing import PassedOver
 from ocr_worker.inputs.names import printable
 from ocr_worker.runtime.listener import Listener
@@ -71,10 +71,10 @@ class Notices:
 
 
 def list_passed_over(passed_over: Sequence[PassedOver], *, has_report: bool) -> None:
-    if others := [each for each in passed_over if each.reason == NO_DOCUMENT]:
-        say(f"Passing over {len(others)} files that are no documents, such as {printable(others[0].address)}.")
+    if others := [each for each in passed_over if each.reason == UNKNOWN_KIND]:
+        say(f"Passing over {len(others)} files of kinds that are not read, such as {printable(others[0].address)}.")
     # Those with a reason that a user may not expect come first.
-    listed = sorted(passed_over, key=lambda each: each.reason == NO_DOCUMENT)[: _MOST_LISTED if has_report else None]
+    listed = sorted(passed_over, key=lambda each: each.reason == UNKNOWN_KIND)[: _MOST_LISTED if has_report else None]
     for each in listed:
         say(f"passed over: {printable(each.address)}: {each.reason}.")
     if len(listed) < len(passed_over):

@@ -50,7 +50,7 @@ class ParseOptions(DocumentOptions, total=False):
     headers_footers: Literal["auto", "layout", "markdown", "skip"]
     figures: bool
     read_figures: bool
-    text_layer: Literal["off", "use", "check"]
+    text_layer: Literal["off", "use", "check", "trust"]
     confidence: bool
     include_raw: bool
     include_page_data: bool
@@ -73,6 +73,7 @@ class ParseResult(TypedDict):
     layout_json: list[list[dict[str, Any]]]
     page_info: list[dict[str, Any]]
     barcodes: NotRequired[list[dict[str, Any]]]
+    form_fields: NotRequired[list[dict[str, Any]]]
     outline: NotRequired[list[dict[str, Any]]]
     blocks: NotRequired[list[dict[str, Any]]]
     tables: NotRequired[list[dict[str, Any]]]

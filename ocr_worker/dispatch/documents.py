@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 from image_input import file_source
 from ocr_worker.dispatch.handover import Handover
@@ -18,6 +18,7 @@ from ocr_worker.documents.subsets import CUT_FORMATS, subset
 from ocr_worker.errors import CorruptDocument, InvalidInput, JobFailed, LimitExceeded
 from ocr_worker.model.page_ranges import format_ranges, parse_ranges
 from ocr_worker.model.results import Extraction, Reading
+from ocr_worker.options import DocumentFields
 from ocr_worker.runtime.job import Job
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.sources.policy import Policy
@@ -31,6 +32,7 @@ class OwnFile(NamedTuple):
 
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | OwnFile
+_Fields = TypeVar("_Fields", bound=DocumentFields)
 # A PDF this small costs less to send whole than to cut.
 _WORTH_CUTTING = 200_000
 
@@ -93,6 +95,8 @@ class OpenDocument:
     attempts: Attempts = field(default_factory=Attempts)
     # The caller reads the files in this PDF as documents of their own.
     attachments_are_read: bool = False
+    # We have made this PDF from an office file or an email, so its own text is true.
+    is_converted: bool = False
     _digest: str = ""
     _uploaded_url: str = ""
     _uploading: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -117,7 +121,12 @@ class OpenDocument:
             (source,) = (await decoders.open(job, [address], password)).files
             yield OpenDocument(address, source, job, decoders, most_bytes, handover, closing)
 
-    async def fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
+    async def job_for(self, fields: _Fields, pages: Sequence[int], *, divisible: bool) -> _Fields:
+        """With `divisible`, it raises TooLarge where fewer pages might fit one job."""
+        trust = {"text_layer": "trust"} if self.is_converted and "text_layer" not in fields.model_fields_set else {}
+        return fields.with_values(**trust, **await self._source_fields(pages, divisible=divisible))
+
+    async def _source_fields(self, pages: Sequence[int], *, divisible: bool) -> Json:
         """The values of the job's fields that name these pages."""
         selection: Json = {"pages": parse_ranges(format_ranges(pages))}
         if self.most_bytes is None:

@@ -149,7 +149,7 @@ class Session:
             return await extraction_of_xml_alone(self.decoders, document.job, document.source, spec)
         fields = spec.fields
         numbers, past_end = choose_pages(fields.pages, 1, len(document.source.frames))
-        job = fields.with_values(**await document.fields(numbers, divisible=False))
+        job = await document.job_for(fields, numbers, divisible=False)
         async with self._slots:
             with document.source.unchanged(), document.attempts.timing():
                 extraction, failure = part = await self.target.read(job, document)

@@ -123,7 +123,7 @@ class SplitParse:
 
     async def _send(self, pages: list[int]) -> tuple[Reading | None, JobFailed | None]:
         document = self._document
-        fields = self._fields.with_values(**await document.fields(pages, divisible=True))
+        fields = await document.job_for(self._fields, pages, divisible=True)
         try:
             # A worker in this process reads the file where it lies.
             with document.source.unchanged(), document.attempts.timing():

@@ -30,12 +30,23 @@ _IMAGES = {
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
 }
+_AS_A_FOLDER = "read it with the command `ocr-worker` or with Client.parse_folder"
 _CONTAINERS = {
-    rb"PK\x03\x04.*?word/": "a Word file. Convert it to PDF",
-    rb"PK\x03\x04.*?(?:xl/|ppt/|opendocument|epub)|\xd0\xcf\x11\xe0|\{\\rtf": "an office document. Convert it to PDF",
-    rb"PK\x03\x04|\x1f\x8b|Rar!|7z\xbc\xaf|.{257}ustar": "an archive. Unpack it, and send each document",
+    rb"PK\x03\x04.*?word/": f"a Word file. Convert it to PDF, or {_AS_A_FOLDER}",
+    rb"PK\x03\x04.*?(?:xl/|ppt/|opendocument)|\{\\rtf": f"an office document. Convert it to PDF, or {_AS_A_FOLDER}",
+    rb"\xd0\xcf\x11\xe0": f"an office document or an Outlook message. Convert it to PDF, or {_AS_A_FOLDER}",
+    rb"\x78\x9f\x3e\x22": f"an email's winmail.dat. Send its attachments, or {_AS_A_FOLDER}",
+    rb"PK\x03\x04.*?epub": "an e-book. Convert it to PDF",
+    rb"PK\x03\x04": f"an archive. Unpack it and send each document, or {_AS_A_FOLDER}",
+    rb"\x1f\x8b|Rar!|7z\xbc\xaf|.{257}ustar": "an archive. Unpack it, and send each document",
 }
+# An email's headers, up to one that no other kind of file has.
+MAIL_START = (
+    rb"(?i)\A(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?(?:(?:[\w-]+:|[ \t])[^\n]*\n)*?(?:from|subject|received|delivered-to):"
+)
 _TEXTS = {
+    MAIL_START: f"an email. Send its attachments, or {_AS_A_FOLDER}",
+    rb"\A\x30.{1,5}\x06\x09\x2a\x86\x48": f"a signed or encrypted file. Unpack it, or {_AS_A_FOLDER}",
     rb"<svg": "an SVG drawing. Convert it to PDF or PNG",
     rb"<!doctype html|<html|<head|<body|<script": (
         "a web page, perhaps a login or an error page. Send a link that downloads the file itself"

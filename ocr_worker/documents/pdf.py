@@ -90,9 +90,18 @@ def opened_page(source: SourceFile, frame: int) -> Iterator[Any]:
             document.init_forms()
             raw.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)
             with contextlib.closing(document[frame]) as page:
+                _hide_note_icons(page)
                 yield page
         except pdfium.PdfiumError:
             raise CorruptDocument("the page is damaged. Export or download the PDF again.") from None
+
+
+def _hide_note_icons(page: Any) -> None:
+    """The icon of a sticky note would cover the words that it is about."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        if raw.FPDFAnnot_GetSubtype(annotation := raw.FPDFPage_GetAnnot(page, index)) == raw.FPDF_ANNOT_TEXT:
+            raw.FPDFAnnot_SetFlags(annotation, raw.FPDFAnnot_GetFlags(annotation) | raw.FPDF_ANNOT_FLAG_NOVIEW)
+        raw.FPDFPage_CloseAnnot(annotation)
 
 
 def check_pictures_decode(source: SourceFile, frame: int) -> None:

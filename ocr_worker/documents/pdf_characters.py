@@ -43,6 +43,8 @@ class Character:
     cell: Rectangle
     # Around the glyph itself.
     outline: Rectangle
+    # Where it starts, on its baseline.
+    origin: tuple[float, float]
 
 
 def address_of(handle: Any) -> int | None:
@@ -52,7 +54,7 @@ def address_of(handle: Any) -> int | None:
 def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> list[Character]:
     """All of them, or those at `indexes`. Spaces are left out."""
     handle, cell, name = text_page.raw, raw.FS_RECTF(), ctypes.create_string_buffer(128)
-    left, right, bottom, top = (ctypes.c_double() for _ in range(4))
+    left, right, bottom, top, x, y = (ctypes.c_double() for _ in range(6))
     characters, space = [], ""
     runs: dict[int | None, Run] = {}
     for index in range(text_page.count_chars()) if indexes is None else indexes:
@@ -72,6 +74,7 @@ def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> lis
         is_no_text = text == "\ufffd" or (text != "\xad" and unicodedata.category(text).startswith("C"))
         raw.FPDFText_GetLooseCharBox(handle, index, cell)
         raw.FPDFText_GetCharBox(handle, index, left, right, bottom, top)
+        raw.FPDFText_GetCharOrigin(handle, index, x, y)
         characters.append(
             Character(
                 index,
@@ -81,6 +84,7 @@ def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> lis
                 unmapped=is_no_text or raw.FPDFText_HasUnicodeMapError(handle, index) == 1,
                 cell=(cell.left, cell.bottom, cell.right, cell.top),
                 outline=(left.value, bottom.value, right.value, top.value),
+                origin=(x.value, y.value),
             )
         )
         space = ""

@@ -48,10 +48,10 @@ def read_annotations(page: Any) -> tuple[list[Region], list[Finding]]:
         annotation, place = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
         kind = raw.FPDFAnnot_GetSubtype(annotation)
         if kind == raw.FPDF_ANNOT_FILEATTACHMENT and (file := raw.FPDFAnnot_GetFileAttachment(annotation)):
-            attached.append(_utf16(raw.FPDFAttachment_GetName, file))
+            attached.append(utf16(raw.FPDFAttachment_GetName, file))
         is_hidden = raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN
         if kind in _WITH_COMMENTS and not is_hidden:
-            text = "\n".join(_utf16(raw.FPDFAnnot_GetStringValue, annotation, b"Contents").splitlines()).strip()
+            text = "\n".join(utf16(raw.FPDFAnnot_GetStringValue, annotation, b"Contents").splitlines()).strip()
             raw.FPDFAnnot_GetRect(annotation, place)
             box = box_around(page_boxes(page, 0, [(place.left, place.bottom, place.right, place.top)]).tolist())
             if text:
@@ -67,7 +67,7 @@ def _unread(names: Iterable[str]) -> list[Finding]:
     return [Finding("attachments_unread", f"Files in this PDF were not read: {listed}. Save them, and send each.")]
 
 
-def _utf16(getter: Callable[..., int], *arguments: Any) -> str:
+def utf16(getter: Callable[..., int], *arguments: Any) -> str:
     """PDFium's getters first tell the size that they need, and then fill a buffer."""
     size = getter(*arguments, None, 0)
     buffer = ctypes.create_string_buffer(size)

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ocr_worker.export.chunk_notes import Note, Notes
 from ocr_worker.export.exports import Export, ExportInput
 from ocr_worker.export.markdown import Markdown, Paragraph, WrittenBlock
 from ocr_worker.export.structure import origins_json
@@ -22,8 +23,9 @@ from ocr_worker.options import ChunkFields
 from ocr_worker.structure.plain_text import plain_text
 from ocr_worker.wire import Json, json_lines
 
-# Formulas, links to figures, and the rows of a malformed table.
-_NEVER_CUT = rf"{FORMULA}|!\[\]\(\S+\)|<tr\b(?:(?!<tr\b).)*?</tr>"
+_STRUCK = r"(?<!\\)~~(?P<struck>[^~\n]+)~~|<del>(?P<deleted>[^<\n]+)</del>"
+# Formulas, links, struck text, and the rows of a malformed table.
+_NEVER_CUT = rf"{FORMULA}|(?<!\\)!?\[(?:[^\[\]\\\n]|\\.)*\]\([^)\s]+\)|{_STRUCK}|<tr\b(?:(?!<tr\b).)*?</tr>"
 _CUTS = re.compile(
     rf"(?P<kept>{_NEVER_CUT})|(?P<line>(?<!\s)\s*\n\s*)"
     r"|(?P<sentence>(?<=[.!?؟।])[ \t]+(?![a-z])|(?<=[。！？])(?![」』）”]))"
@@ -62,25 +64,35 @@ class _Unit:
     origins: tuple[Origin, ...]
     cut: _Cut
     frame: _Frame | None = None
+    # Those that it cites.
+    notes: tuple[Note, ...] = ()
 
 
 def _chunks(markdown: Markdown, limit: ChunkFields, table_format: str) -> Iterator[Json]:
+    notes = Notes(markdown.blocks, limit)
     for headings, blocks in _sections(markdown.blocks):
         estimates = {each.block.parts[0].origin[:2] for each in blocks if each.block.is_estimate}
         units: list[_Unit] = []
         after_heading = False
         for written in blocks:
-            for index, paragraph in enumerate(written.paragraphs):
+            for index, paragraph in enumerate(notes.without_them(written.paragraphs)):
                 inner_cut = _Cut.LINES if written.block.role == "list" else _Cut.WORDS
                 cut = _Cut.HEADING_AND_ITS_TEXT if after_heading else inner_cut if index else _Cut.BLOCKS
-                first, *others = _units(paragraph, limit, table_format)
+                first, *others = (
+                    replace(each, notes=cited)
+                    if (cited := notes.cited_in(each.text, each.origins, is_a_row=bool(paragraph.table)))
+                    else each
+                    for each in _units(paragraph, limit, table_format)
+                )
                 units += [replace(first, gap="\n\n", cut=cut), *others]
                 # An estimate stays with the line that calls it one.
                 after_heading = written.block.level is not None or paragraph.text == f"*{ESTIMATE_NOTICE}*"
         start = 0
         while start < len(units):
             end = _end_of_chunk(units, start, limit)
-            origins = _merged(each for unit in units[start:end] for each in unit.origins)
+            cited_notes = (note for unit in units[start:end] for note in unit.notes)
+            of_notes = [each for note in cited_notes for each in note.origins]
+            origins = _merged([*(each for unit in units[start:end] for each in unit.origins), *of_notes])
             yield {
                 "text": _text(units[start:end]),
                 "headings": list(headings),
@@ -143,7 +155,7 @@ def _stretches(text: str, start: int, end: int, kinds: tuple[str, ...]) -> list[
             found.append((gap_start, start, match.start(), cut))
             gap_start, start = match.span()
             cut = {"line": _Cut.LINES, "sentence": _Cut.SENTENCES}.get(match.lastgroup or "", _Cut.WORDS)
-        elif match.lastgroup == "kept" and match[0].startswith("<tr") and start < match.start():
+        elif match["kept"] and match[0].startswith("<tr") and start < match.start():
             # The rows of a malformed table.
             found.append((gap_start, start, match.start(), cut))
             gap_start, start, cut = match.start(), match.start(), _Cut.LINES
@@ -152,12 +164,27 @@ def _stretches(text: str, start: int, end: int, kinds: tuple[str, ...]) -> list[
 
 def _within_limit(unit: _Unit, limit: ChunkFields) -> list[_Unit]:
     """A line of code, or a run with no space in it, that is longer than a whole chunk has to be cut somewhere."""
-    if len(unit.text) < 2 or limit.allows(_text([unit])) or (unit.frame is None and _HAS_UNCUTTABLE.search(unit.text)):
+    if len(unit.text) < 2 or limit.allows(_text([unit])):
         return [unit]
+    if unit.frame is None and _HAS_UNCUTTABLE.search(unit.text):
+        return [piece for half in _struck_halves(unit) for piece in _within_limit(half, limit)] or [unit]
     spaces = [match.end() for match in re.finditer(r"\S +(?=\S)", unit.text)]
     middle = min(spaces or [len(unit.text) // 2], key=lambda position: abs(2 * position - len(unit.text)))
     halves = replace(unit, text=unit.text[:middle]), replace(unit, gap="", text=unit.text[middle:], cut=_Cut.WORDS)
     return [piece for half in halves for piece in _within_limit(half, limit)]
+
+
+def _struck_halves(unit: _Unit) -> list[_Unit]:
+    """Each half of a long struck text is struck by itself. There are none for anything else that cannot be cut."""
+    found = _HAS_UNCUTTABLE.search(unit.text)
+    if not found or not (group := next(filter(found.group, ("struck", "deleted")), None)):
+        return []
+    spaces = [at for at in range(*found.span(group)) if unit.text[at] == " "]
+    if not spaces:
+        return []
+    at, (opening, closing) = spaces[len(spaces) // 2], ("~~", "~~") if group == "struck" else ("<del>", "</del>")
+    second = replace(unit, gap=" ", text=opening + unit.text[at + 1 :], cut=_Cut.WORDS)
+    return [replace(unit, text=unit.text[:at] + closing), second]
 
 
 def _rows(table: Table, table_format: str) -> list[_Unit]:
@@ -195,7 +222,9 @@ def _text(units: Sequence[_Unit]) -> str:
             gap = (frame.closing if frame else "") + gap + (unit.frame.opening if unit.frame else "")
             frame = unit.frame
         pieces += [gap, unit.text]
-    return "".join(pieces) + (frame.closing if frame else "")
+    text = "".join(pieces) + (frame.closing if frame else "")
+    notes = dict.fromkeys(note.text for unit in units for note in unit.notes)
+    return "\n\n".join([text, *(each for each in notes if each not in text)])
 
 
 def _merged(origins: Iterable[Origin]) -> tuple[Origin, ...]:

@@ -10,6 +10,7 @@ _SPECIAL = re.compile(r"[\\`*_~<&\[$]")
 _PUNCTUATION = frozenset("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")
 _TAG_OR_ADDRESS = re.compile(r"<(?:[A-Za-z/!?][^>]*>|[^\s<>]+@[^\s<>]+>)")
 _ENTITY = re.compile(r"&#?\w+;")
+_FOOTNOTE = re.compile(r"\[\^\w+\]")
 _PAIRED_MARKS = re.compile(r"\*+|_+|~+|`+")
 # What would start a heading, a quote, a fence, an HTML block, a link's definition, a rule or a list.
 _BLOCK_START = re.compile(r"#{1,6}(?:\s|$)|>|~~~|```|<[A-Za-z/!?]|\[[^\]]+\]:|([-*_])(?:\s*\1){2,}\s*$|[-+*](?:\s|$)")
@@ -18,16 +19,21 @@ _NUMBERED_START = re.compile(r"\d{1,9}(?=[.)](?:\s|$))")
 
 def runs_markdown(runs: Sequence[Run], *, joined: bool = False) -> str:
     """A `joined` line shares its paragraph with text that is not known here."""
-    if len(runs) == 1 and not _SPECIAL.search(runs[0].text):
+    if len(runs) == 1 and not runs[0].markdown and not _SPECIAL.search(runs[0].text):
         return runs[0].text
-    line, markup = "", set[int]()
+    line, markup, active = "", set[int](), set[int]()
     for run in runs:
+        active.update(len(line) + index for index, each in enumerate(run.text) if run.link and each in "[]")
+        # Beside a link or a footnote's mark, these would make it something else.
+        active.update([len(line) - 1] * (run.markdown.startswith("[") and line.endswith("!")))
+        active.update([len(line) + len(run.markdown)] * bool(run.cites))
         markup.update(range(len(line), len(line) + len(run.markdown)))
         line += run.markdown or run.text
-    active = _paired_marks(line, markup, joined)
+    active = {each for each in active if line[each : each + 1] in ("[", "]", "!", "(", ":")}
+    active |= _paired_marks(line, markup, joined)
     active |= {match.start() for match in _SPECIAL.finditer(line) if _is_active(line, match.start(), joined)}
     # Only a PDF's own text has what looks like a formula and is none.
-    if runs[0].kind == "literal" and ("$$" in line or re.search(DOLLAR_FORMULA, line)):
+    if any(each.kind == "literal" for each in runs) and ("$$" in line or re.search(DOLLAR_FORMULA, line)):
         active |= {index for index, each in enumerate(line) if each == "$"}
     active -= markup
     return "".join(f"\\{each}" if index in active else each for index, each in enumerate(line))
@@ -49,7 +55,7 @@ def _is_active(line: str, index: int, joined: bool) -> bool:
         case "&":
             return bool((entity := _ENTITY.match(line, index)) and html.unescape(entity[0]) != entity[0])
         case "[":
-            return "](" in line[index:] or (joined and "]" not in line[index:])
+            return "](" in line[index:] or bool(_FOOTNOTE.match(line, index)) or (joined and "]" not in line[index:])
     return False
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ocr_worker.export.escaping import escape_start, runs_markdown
 from ocr_worker.markup.inline import read_runs
 from ocr_worker.markup.lines import Line
+from ocr_worker.markup.marks import as_html, as_plain
 from ocr_worker.markup.stretches import Stretch, pipe_rows
 from ocr_worker.model.region import Region
 from ocr_worker.structure.grids import NOT_A_TAG
@@ -28,18 +29,21 @@ def _line(line: Line, joined: bool, level: int | None) -> str:
     if line.level:
         # A renderer drops a closing run of #.
         return f"{'#' * (level or line.level)} " + re.sub(r"(^| )(#+)$", r"\1\\\2", text)
+    if line.runs and line.runs[0].note:
+        label, _, body = text.partition(" ")
+        return f"{label} {escape_start(body)}"
     return " " * sum(map(len, line.inside)) + line.marker + escape_start(text)
 
 
 def _verbatim(stretch: Stretch, joined: bool) -> str:
     """An open code fence or table would swallow the rest of the document, so it is closed."""
-    text = stretch.text
+    text = stretch.text if stretch.kind in ("html", "pipes") else as_plain(stretch.text)
     if stretch.kind == "code":
         fence = "`" * (len(text) - len(text.lstrip("`")))
         return text if re.search(rf"\n {{0,3}}{fence}`*$", text) else f"{text}\n{fence}"
     if stretch.kind == "html":
         # A blank line would end the HTML, and a renderer hides what looks like an unknown tag.
-        text = NOT_A_TAG.sub("&lt;", "\n".join(line for line in text.split("\n") if line.strip()))
+        text = as_html(NOT_A_TAG.sub("&lt;", "\n".join(line for line in text.split("\n") if line.strip())))
         return text + "</table>" * max(0, len(re.findall(r"<table\b", text)) - text.count("</table>"))
     return _pipe_table(text, joined) if stretch.kind == "pipes" else text
 

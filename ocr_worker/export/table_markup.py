@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ocr_worker.export.escaping import runs_markdown
 from ocr_worker.markup.inline import read_runs
+from ocr_worker.markup.marks import as_html
 from ocr_worker.model.table import EMPTY_CELL, Cell, Table, without_rowspans
 
 
@@ -39,13 +40,13 @@ def _html_row(cells: Sequence[Cell], tag: str) -> str:
     def spans(cell: Cell) -> str:
         return f' colspan="{cell.colspan}"' * (cell.colspan > 1) + f' rowspan="{cell.rowspan}"' * (cell.rowspan > 1)
 
-    return f"<tr>{''.join(f'<{tag}{spans(cell)}>{cell.html}</{tag}>' for cell in cells)}</tr>"
+    return f"<tr>{''.join(f'<{tag}{spans(cell)}>{as_html(cell.html)}</{tag}>' for cell in cells)}</tr>"
 
 
 def _pipe_row(cells: Sequence[Cell], width: int) -> str:
     def markdown(cell: Cell) -> str:
         # Raised and lowered text keeps its tags. Other tags only set its look.
-        text = html.unescape(cell.html) if re.search(r"<su[pb]>", cell.html) else cell.text
+        text = html.unescape(cell.html) if re.search(r"<su[pb]>", cell.html) else cell.marked or cell.text
         lines = (runs_markdown(read_runs(line), joined="\n" in text) for line in text.split("\n"))
         return "<br>".join(lines).replace("|", "\\|")
 

@@ -1,9 +1,12 @@
 """The export of a document as plain text. A table's cells have tabs between them, and a formula is its LaTeX."""
 
+import itertools
 from collections.abc import Sequence
 
 from ocr_worker.export.exports import Export, ExportInput
+from ocr_worker.markup.inline import Run
 from ocr_worker.markup.lines import Line
+from ocr_worker.markup.marks import as_plain
 from ocr_worker.markup.stretches import Stretch
 from ocr_worker.model.document import Block, Part
 from ocr_worker.model.region import ESTIMATE_NOTICE
@@ -37,11 +40,19 @@ def _joined(parts: Sequence[Part]) -> str:
 
 def _plain(piece: Line | Stretch) -> str:
     if isinstance(piece, Stretch):
-        return piece.text
-    runs = (
-        _SIGNS.get(run.style, "{}").format(run.markdown if run.kind == "formula" else run.text) for run in piece.runs
-    )
-    return "  " * len(piece.inside) + piece.marker + "".join(runs)
+        return as_plain(piece.text)
+    text = ""
+    for link, runs in itertools.groupby(piece.runs, lambda run: run.link):
+        own = "".join(map(_with_its_signs, runs))
+        text += own + f" <{link}>" * (link.removeprefix("mailto:") not in own)
+    return "  " * len(piece.inside) + piece.marker + text
+
+
+def _with_its_signs(run: Run) -> str:
+    text = run.markdown if run.kind == "formula" else run.text
+    for style in run.style.split() if text else ():
+        text = _SIGNS.get(style, "{}").format(text)
+    return text
 
 
 EXPORT = Export("text", files=_files, media_type="text/plain;charset=utf-8")

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from lzma import LZMAError
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from ocr_worker.documents.source import file_stamp
 from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedFormat, WorkerError
@@ -20,6 +20,8 @@ from ocr_worker.errors import CorruptDocument, PasswordRequired, UnsupportedForm
 _ENCRYPTED, _UTF_8_NAME, _AES_METHOD, _UNICODE_PATH = 0x1, 0x800, 99, 0x7075
 # In bytes. A larger zip file inside another is counted when it is unpacked.
 _LARGEST_TO_COUNT = 5_000_000
+# An email's own text: with no file beside it, or with files. A cover note names no amount.
+MailText = Literal["alone", "with_amounts", "cover_note"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Member:
     reason: str | None = None
     # The name that its result has in a folder of format 1, where that was another.
     former_name: str = ""
+    mail_text: MailText | None = None
 
 
 def failing_member(name: str, error: WorkerError) -> Member:

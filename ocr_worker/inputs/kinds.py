@@ -6,12 +6,12 @@ import zipfile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from ocr_worker.documents.formats import XML_HEAD_BYTES, identify
+from ocr_worker.documents.formats import MAIL_START, XML_HEAD_BYTES, identify
 from ocr_worker.errors import WorkerError
 from ocr_worker.inputs.mail import OLE_START, is_wrapped_mail
 
 Kind = Literal["document", "office", "zip", "email"]
-NO_DOCUMENT = "it is no document"
+UNKNOWN_KIND = "files of its kind are not read"
 
 # A file with one of these endings is meant to be read, so it gets an error if it cannot be.
 _ENDINGS: dict[Kind, str] = {
@@ -23,6 +23,12 @@ _ENDINGS: dict[Kind, str] = {
 _ADVICE = {
     r"pst|ost|mbox": "it is a whole mailbox. Export its emails as .eml or .msg files",
     r"rar|7z|tar|t?gz|bz2|xz": "of archives, only zip files are opened. Unpack it",
+    r"txt|text|md|csv|tsv|json|log|ics|vcf": "it is plain text, which needs no OCR",
+    r"x?html?|mht(ml)?": "it is a web page, which is not read. Print it to PDF",
+    r"xml": "it is XML, and no e-invoice in CII or UBL",
+    r"epub|mobi|djvu?|o?xps|e?ps|svg|ofd|hwpx?|pages|numbers|key|wp[ds]|pub|vsdx?|one|fod[tsp]|ot[tsp]|potx?|jxl": (
+        "documents in this format are not read. Convert it to PDF"
+    ),
 }
 _ZIP_START, _OFFICE_STARTS = b"PK\x03\x04", (b"PK\x03\x04", OLE_START, b"{\\rtf")
 
@@ -49,6 +55,8 @@ def kind_of(name: str, file: Path) -> Kind | None:
     # LibreOffice would take any other bytes for plain text, and print them.
     if head.startswith(_OFFICE_STARTS) and (claimed == "office" or not _ending(name)):
         return "office"
+    if not _ending(name) and re.match(MAIL_START, head):
+        return "email"
     return claimed if claimed == "zip" else claimed and "document"
 
 
@@ -56,12 +64,14 @@ def may_be_read(name: str, head: bytes) -> bool:
     """For an object whose name does not say, before the rest of it is downloaded."""
     with contextlib.suppress(WorkerError):
         return bool(identify(head))
-    return is_wrapped_mail(head) or (head.startswith(_OFFICE_STARTS) and not _ending(name))
+    return is_wrapped_mail(head) or (
+        not _ending(name) and bool(head.startswith(_OFFICE_STARTS) or re.match(MAIL_START, head))
+    )
 
 
 def why_not(name: str) -> str:
     """For a file of no kind."""
-    return next((text for endings, text in _ADVICE.items() if re.fullmatch(endings, _ending(name))), NO_DOCUMENT)
+    return next((text for endings, text in _ADVICE.items() if re.fullmatch(endings, _ending(name))), UNKNOWN_KIND)
 
 
 def why_not_by_name(name: str) -> str | None:

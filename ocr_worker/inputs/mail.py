@@ -1,4 +1,4 @@
-"""The files inside an email: MIME, Outlook's .msg and winmail.dat, and what a signature wraps."""
+"""The text and the files inside an email: MIME, Outlook's .msg and winmail.dat, and what a signature wraps."""
 
 import email.policy
 import io
@@ -7,27 +7,61 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
+from email.utils import format_datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import olefile
+import webencodings
 from asn1crypto.cms import ContentInfo
 from tnefparse import TNEF
 
 from ocr_worker.errors import CorruptDocument, UnsupportedFormat, WorkerError
 from ocr_worker.inputs.containers import Member, failing_member
+from ocr_worker.inputs.mail_text import HEADERS, Body, Inline, Part, file_member, with_own_text
 
 OLE_START, _WINMAIL_START = b"\xd0\xcf\x11\xe0", b"\x78\x9f\x3e\x22"
 # A sequence that opens with the identifier of PKCS #7.
 _PKCS7_START = re.compile(rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07", re.DOTALL)
 # In bytes.
 _WINMAIL_HEAD, _RECORD_FRAME = 6, 11
-_OWN_TEXT = "it is the email's own text, which needs no OCR"
+_ONLY_RTF = "it is the email's text in Outlook's RTF, which is not read. Save the email as .eml"
+_WINDOWS_EPOCH = datetime(1601, 1, 1, tzinfo=UTC)
 _ENCRYPTED = "it is encrypted. Open it in your mail program, and save its attachments."
+_SHORT_PROPERTIES = "__properties_version1.0"
+_SENT_AT, _OWN_CODE_PAGE, _HTML_CODE_PAGE = 0x00390040, 0x3FFD0003, 0x3FDE0003
+_CHARSETS = {
+    "cp65001": "utf-8",
+    "cp20127": "ascii",
+    "cp874": "tis-620",
+    "cp20866": "koi8-r",
+    "cp21866": "koi8-u",
+    "cp932": "shift_jis",
+    "cp50220": "iso-2022-jp",
+    "cp51932": "euc-jp",
+    "cp936": "gbk",
+    "cp54936": "gb18030",
+    "cp949": "euc-kr",
+    "cp51949": "euc-kr",
+    "cp950": "big5",
+    **{f"cp{28590 + each}": f"iso-8859-{each}" for each in range(1, 16)},
+}
+_BODIES = ("text/plain", "text/html")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 # What the parsers raise for a damaged file.
-_DAMAGE = (ValueError, LookupError, AttributeError, TypeError, RecursionError, OSError, NameError, struct.error)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    AttributeError,
+    TypeError,
+    RecursionError,
+    OSError,
+    OverflowError,
+    NameError,
+    struct.error,
+)
 
 
 class _Part(EmailMessage):
@@ -56,38 +90,56 @@ def email_members(path: Path, name: str) -> list[Member]:
             return list(
                 _in_outlook_message(olefile.OleFileIO(io.BytesIO(data), raise_defects=olefile.DEFECT_INCORRECT), [])
             )
-        return list(_unwrapped(data, name) if is_wrapped_mail(data) else _in_message(data))
+        return list(with_own_text(_unwrapped(data, name) if is_wrapped_mail(data) else _in_message(data), {}))
     except _DAMAGE:
         raise CorruptDocument("this email is damaged. Save it again.") from None
 
 
-def _in_message(data: bytes) -> Iterator[Member]:
+def _in_message(data: bytes) -> Iterator[Part]:
+    """What a signature wraps has no sender, so its text is left to the email around it."""
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), _Part, policy=email.policy.default)
     if not message.keys():
         raise UnsupportedFormat("this is no email: it has no headers. Save it again as .eml.")
-    yield from _parts(message)
+    # As plain text, since the parsers of addresses and dates change or refuse some.
+    raw = {name.title(): "".join(value.splitlines()) for name, value in message.raw_items()}
+    headers = {name: str(email.policy.default.header_factory("Subject", raw[name])) for name in HEADERS if name in raw}
+    yield from with_own_text(_parts(message), headers) if headers else _parts(message)
     if any("Boundary" in type(defect).__name__ for part in message.walk() for defect in part.defects):
         yield failing_member(
             "the rest of the email", CorruptDocument("the email is cut off before its end. Save it again.")
         )
 
 
-def _parts(part: EmailMessage) -> Iterator[Member]:
+def _parts(part: EmailMessage) -> Iterator[Part]:
     name, content_type = part.get_filename(), part.get_content_type()
     if content_type == "multipart/encrypted":
         yield failing_member("the encrypted part", UnsupportedFormat(_ENCRYPTED))
     elif part.get_content_maintype() == "multipart":
-        for inner in part.iter_parts():
-            yield from _parts(cast(EmailMessage, inner))
+        inner = [list(_parts(cast(EmailMessage, each))) for each in part.iter_parts()]
+        # The last of several versions of a text is the richest.
+        versions = [own for own in inner if any(isinstance(each, Body) and each.data.strip() for each in own)]
+        for own in inner:
+            is_outdone = content_type == "multipart/alternative" and versions and own is not versions[-1]
+            yield from (each for each in own if not (is_outdone and isinstance(each, Body)))
     elif content_type in ("message/rfc822", "message/global"):
-        yield _file(f"{(name or 'forwarded').removesuffix('.eml')}.eml", _forwarded(part))
+        yield file_member(f"{(name or 'forwarded').removesuffix('.eml')}.eml", _forwarded(part))
     else:
-        data, is_body = cast(bytes, part.get_payload(decode=True) or b""), not name and content_type.startswith("text/")
-        name = name or ("body" if is_body else "attachment") + (mimetypes.guess_extension(content_type) or "")
-        if is_body or part.get_content_subtype() in _SIGNATURES:
-            yield _file(name, data, _OWN_TEXT if is_body else "it is the email's signature, which is not verified")
+        data, is_body = cast(bytes, part.get_payload(decode=True) or b""), not name and content_type in _BODIES
+        name = name or "attachment" + (mimetypes.guess_extension(content_type) or "")
+        if is_body:
+            yield Body(data, part.get_content_charset("utf-8"), content_type == "text/html")
+        elif part.get_content_subtype() in _SIGNATURES:
+            yield file_member(name, data, "it is the email's signature, which is not verified")
+        elif (content_id := str(part.get("Content-ID", "")).strip("<> ")) or part.get_content_disposition() == "inline":
+            yield from _shown(name, data, content_id, is_attachment=part.is_attachment())
         else:
             yield from _attached(name, data)
+
+
+def _shown(name: str, data: bytes, content_id: str, *, is_attachment: bool) -> Iterable[Part]:
+    if is_wrapped_mail(data):
+        return _attached(name, data)
+    return [Inline(file_member(name, data), data, content_id, is_attachment)]
 
 
 def _forwarded(part: EmailMessage) -> bytes:
@@ -104,35 +156,38 @@ def _encoding_of(part: EmailMessage) -> str:
     return str(part.get("Content-Transfer-Encoding", "")).strip().lower()
 
 
-def _attached(name: str, data: bytes) -> Iterable[Member]:
+def _attached(name: str, data: bytes) -> Iterable[Part]:
     """A wrapper's files stand in a folder of its name. If it cannot be opened, it fails alone."""
     try:
-        return _inside(name, _unwrapped(data, name)) if is_wrapped_mail(data) else [_file(name, data)]
+        return _inside(name, _unwrapped(data, name)) if is_wrapped_mail(data) else [file_member(name, data)]
     except WorkerError as error:
         return [failing_member(name, error)]
     except _DAMAGE:
         return [failing_member(name, CorruptDocument("it is damaged. Ask for the email again."))]
 
 
-def _unwrapped(data: bytes, name: str) -> Iterator[Member]:
+def _unwrapped(data: bytes, name: str) -> Iterator[Part]:
     if data.startswith(_WINMAIL_START):
-        yield from _in_winmail(data)
+        yield from with_own_text(_in_winmail(data), {})
         return
     wrapper = ContentInfo.load(data)
     if wrapper["content_type"].native != "signed_data":
         raise UnsupportedFormat(_ENCRYPTED)
     if not (content := wrapper["content"]["encap_content_info"]["content"].native):
-        yield _file("signature", b"", "it is a signature with no content of its own")
+        yield file_member("signature", b"", "it is a signature with no content of its own")
     elif re.match(rb"[A-Za-z-]+:", content):
         yield from _in_message(content)
     else:
         yield from _attached(re.sub(r"(?i)\.p7m$", "", name.rpartition("/")[2]), content)
 
 
-def _in_winmail(data: bytes) -> Iterator[Member]:
+def _in_winmail(data: bytes) -> Iterator[Part]:
     message = TNEF(data, do_checksum=False)
-    if message.has_body():
-        yield _file("body", b"", _OWN_TEXT)
+    if text := message.htmlbody or message.body:
+        body, charset = (text.encode(), "utf-8") if isinstance(text, str) else (text, _charset(message.codepage))
+        yield Body(body, charset, bool(message.htmlbody))
+    elif message.has_body():
+        yield file_member("message.rtf", b"", _ONLY_RTF)
     for number, attachment in enumerate(message.attachments, 1):
         try:
             name = attachment.long_filename()
@@ -145,39 +200,82 @@ def _in_winmail(data: bytes) -> Iterator[Member]:
         yield failing_member("the rest", CorruptDocument("it is cut off before its end. Ask for the email again."))
 
 
+def _charset(code_page: str | None) -> str:
+    """The web's name for one of Windows' code pages, such as "cp932"."""
+    return _CHARSETS.get(code_page or "cp1252", code_page or "cp1252")
+
+
+class _Properties(NamedTuple):
+    """Of an Outlook message or attachment. Each long one is a stream that is named by its number and its type."""
+
+    file: Any
+    folder: list[str]
+
+    def data(self, tag: str) -> bytes:
+        path = [*self.folder, f"__substg1.0_{tag}"]
+        return bytes(self.file.openstream(path).read()) if self.file.exists(path) else b""
+
+    def text(self, tag: str) -> str:
+        wide = self.data(f"{tag}001F").decode("utf-16-le", "replace")
+        return (wide or webencodings.decode(self.data(f"{tag}001E"), self.charset(_OWN_CODE_PAGE))[0]).strip("\0")
+
+    def number(self, tag: int) -> int:
+        """The short ones share a stream. Each has 16 bytes there, after a head of 8, 24 or 32."""
+        path = [*self.folder, _SHORT_PROPERTIES]
+        data = self.file.openstream(path).read() if self.file.exists(path) else b""
+        return int(
+            next((value for own, _, value in struct.iter_unpack("<IIQ", data[len(data) % 16 :]) if own == tag), 0)
+        )
+
+    def charset(self, tag: int) -> str:
+        return _charset(f"cp{self.number(tag) & 0xFFFFFFFF or 1252}")
+
+
 def _in_outlook_message(file: Any, folder: list[str]) -> Iterator[Member]:
-    """Each property is a stream that is named by its number and its type, and each attachment is a folder of those."""
-
-    def read(attachment: list[str], tag: str) -> bytes:
-        return bytes(file.openstream(path).read()) if file.exists(path := [*attachment, f"__substg1.0_{tag}"]) else b""
-
-    def text(attachment: list[str], tag: str) -> str:
-        wide = read(attachment, f"{tag}001F").decode("utf-16-le", "replace")
-        return (wide or read(attachment, f"{tag}001E").decode("cp1252", "replace")).strip("\0")
-
-    if not file.exists([*folder, "__properties_version1.0"]):
+    if not file.exists([*folder, _SHORT_PROPERTIES]):
         raise UnsupportedFormat("this is no Outlook message. Save it again as .msg or .eml.")
-    yield _file("body", b"", _OWN_TEXT)
-    folders = (each for each in file.listdir(streams=False, storages=True) if each[:-1] == folder)
-    for attachment in (each for each in folders if each[-1].startswith("__attach")):
+    own = _Properties(file, folder)
+    address, sent = own.text("5D01") or own.text("0C1F"), own.number(_SENT_AT)
+    sender = f"{own.text('0C1A')} <{address}>".strip() if "@" in address else own.text("0C1A")
+    date = format_datetime(_WINDOWS_EPOCH + timedelta(seconds=sent // 10**7)) if sent else ""
+    values = (sender, own.text("0E04"), own.text("0E03"), date, own.text("0037"))
+    return with_own_text(_outlook_parts(own), {name: each for name, each in zip(HEADERS, values, strict=True) if each})
+
+
+def _outlook_parts(message: _Properties) -> Iterator[Part]:
+    file = message.file
+    if page := message.data("10130102"):
+        yield Body(page, message.charset(_HTML_CODE_PAGE), is_html=True)
+    elif text := message.text("1013") or message.text("1000"):
+        yield Body(text.encode(), "utf-8", is_html=bool(message.text("1013")))
+    elif message.data("10090102"):
+        yield file_member("message.rtf", b"", _ONLY_RTF)
+    folders = (each for each in file.listdir(streams=False, storages=True) if each[:-1] == message.folder)
+    for attachment in (_Properties(file, each) for each in folders if each[-1].startswith("__attach")):
         # Its long name, its short name, or else the name that is shown.
-        name = next(filter(None, (text(attachment, tag) for tag in ("3707", "3704", "3001"))), "")
-        content_type, data = text(attachment, "370E").partition(";")[0].strip().lower(), read(attachment, "37010102")
+        name = next(filter(None, map(attachment.text, ("3707", "3704", "3001"))), "")
+        content_type, data = attachment.text("370E").partition(";")[0].strip().lower(), attachment.data("37010102")
         name = name or "attachment" + (mimetypes.guess_extension(content_type) or "")
-        if file.exists([*(inner := [*attachment, "__substg1.0_3701000D"]), "__properties_version1.0"]):
+        if file.exists([*(inner := [*attachment.folder, "__substg1.0_3701000D"]), _SHORT_PROPERTIES]):
             yield from _inside(name, _in_outlook_message(file, inner))
         elif not data:
-            yield _file(name, b"", "it is a link or an embedded object, and the email holds no file for it")
+            yield file_member(name, b"", "it is a link or an embedded object, and the email holds no file for it")
         elif (content_type.startswith("multipart/") or name.lower() == "smime.p7m") and not is_wrapped_mail(data):
             # Outlook keeps a message with a separate signature as MIME.
             yield from _inside(name, _in_message(data))
         else:
-            yield from _attached(name, data)
+            yield from _shown(name, data, content_id := attachment.text("3712"), is_attachment=not content_id)
 
 
-def _inside(folder: str, members: Iterable[Member]) -> list[Member]:
-    return [replace(each, name=f"{folder}/{each.name}") for each in members]
+def _inside(folder: str, parts: Iterable[Part]) -> list[Part]:
+    def moved(member: Member) -> Member:
+        return replace(member, name=f"{folder}/{member.name}")
 
-
-def _file(name: str, data: bytes, reason: str | None = None) -> Member:
-    return Member(name, len(data), lambda target: target.write_bytes(data), reason)
+    return [
+        each
+        if isinstance(each, Body)
+        else moved(each)
+        if isinstance(each, Member)
+        else each._replace(member=moved(each.member))
+        for each in parts
+    ]

@@ -20,7 +20,7 @@ from ocr_worker.inputs.kinds import kind_by_name, kind_of, may_be_read, why_not,
 from ocr_worker.inputs.listing import Found, Input, PassedOver
 from ocr_worker.inputs.mail import email_members, part_count
 from ocr_worker.inputs.names import distinct_names, is_url, member_name, shorten_path, stored_address
-from ocr_worker.inputs.office.conversion import Office
+from ocr_worker.inputs.office.conversion import Office, find_libreoffice
 from ocr_worker.runtime.concurrency import cancel, gather_all
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import MEGABYTE
@@ -35,6 +35,8 @@ _TOO_DEEP = f"it has archives or emails more than {MOST_DEPTH} deep. Unpack it f
 
 class Visitor:
     stopped = False
+    # It wants one record for each document, and a cover note has none.
+    extracts = False
 
     async def is_done(self, outermost: Input) -> bool:
         """Whether it need not even be fetched."""
@@ -167,7 +169,7 @@ class Walk:
             return await self._visit_document(item, _source(item), folder, depth)
         file = await (self._unpack(member, folder(), outermost) if member else self._fetch(outermost, folder))
         item = item if member else outermost.item
-        kind = kind_of(item.name, file) if file else None
+        kind = "office" if member and member.mail_text else kind_of(item.name, file) if file else None
         if not file or (kind is None and not item.is_named):
             outermost.passed_over.append(PassedOver(item.address, why_not(item.name)))
             self._visitor.unpacked(item)
@@ -241,6 +243,7 @@ class Walk:
             pdf, warnings = await self._office.to_pdf(file, folder)
             async with self._session.open(OwnFile(pdf), None) as document:
                 document.source = replace(document.source, warnings=(*document.source.warnings, *warnings))
+                document.is_converted = True
                 await work(document)
 
     async def _visit_document(
@@ -295,7 +298,8 @@ class Walk:
                     continue
                 # A whole folder in the container is wanted.
                 self._reached.add(container.only)
-            if reason := member.reason or why_not_by_name(step) or self._found.why_excluded(name):
+            reason = member.reason or why_not_by_name(step) or self._found.why_excluded(name)
+            if reason := reason or (None if address == container.only else self._why_not_its_text(member)):
                 outermost.passed_over.append(PassedOver(address, reason))
                 continue
             only = container.only if (container.only or "").startswith(f"{address}/") else None
@@ -303,6 +307,13 @@ class Walk:
                 self._reached.add(address)
             wanted.append((Input(address, name, kind_by_name(step) or "document", is_named, top, only), member))
         return wanted
+
+    def _why_not_its_text(self, member: Member) -> str | None:
+        if member.mail_text == "cover_note" and self._visitor.extracts:
+            return "it is the text of an email with attachments, and names no amount. To extract from it, name it"
+        if member.mail_text not in (None, "alone") and not find_libreoffice():
+            return "it is the email's own text. Install LibreOffice to read it"
+        return None
 
     def _step_of(self, member: Member, inside: str) -> str:
         former = member_name(member.former_name or member.name)

@@ -1,8 +1,12 @@
 """One line's text as runs: plain text, emphasis, code and formulas. This is the only definition of a formula."""
 
+import itertools
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
+
+from ocr_worker.markup.marks import TAG_CHARACTERS, State, has_marks, stretches_of, without_marks
 
 _DELIMITERS = (("$$", "$$"), ("\\[", "\\]"), ("\\(", "\\)"), ("$", "$"))
 # Patterns, for use inside others. A dollar sign beside a digit belongs to a price, as in "$5 and $10".
@@ -17,10 +21,11 @@ _VERBATIM = (
     r"|(?P<escaped>(?<!\\)(?:\\\$|(?:\\_){2,}))|(?P<line_break>(?<!\\)<br ?/?>)"
 )
 _IN_EMPHASIS = re.compile(_VERBATIM)
+_EDGE = rf"[\w{TAG_CHARACTERS}]"
 # Emphasis must start and end at the edges of words, unlike the stars in 20*30*40.
 _MARKUP = re.compile(
     rf"{_VERBATIM}|(?<![0-9A-Za-z*~\\])(?P<mark>\*\*\*|\*\*|\*|~~)"
-    r"(?P<marked>\w(?:[^*~\n]*\w)?|\w[^*~\n]*[.:!?)](?=[*~]+(?:\s|$)))(?P=mark)(?![0-9A-Za-z*~])"
+    rf"(?P<marked>{_EDGE}(?:[^*~\n]*{_EDGE})?|{_EDGE}[^*~\n]*[.:!?)](?=[*~]+(?:\s|$)))(?P=mark)(?![0-9A-Za-z*~])"
     r"|(?<!\\)<(?P<tag>sup|sub|b|i|u|s|em|strong|del)>(?P<tagged>[^<\n]*)(?<!\\)</(?P=tag)>"
 )
 _MAY_HAVE_MARKUP = re.compile(r"[\\`*~<$]")
@@ -37,13 +42,53 @@ class Run(NamedTuple):
     style: str = ""
     # How Markdown spells it, unless it is text or literal.
     markdown: str = ""
+    # A link's address, which may be followed.
+    link: str = ""
+    # The name of a footnote: for its mark in the text, and for its own label.
+    cites: str = ""
+    note: str = ""
 
 
 def read_runs(line: str, *, literal: bool = False) -> tuple[Run, ...]:
     """`literal` text is a PDF's own, so nothing in it is markup."""
     if literal or not _MAY_HAVE_MARKUP.search(line):
-        return (Run(line, "literal" if literal else "text"),)
-    return tuple(_runs(line, with_formulas_filled(line), 0, len(line), ""))
+        runs: tuple[Run, ...] = (Run(line, "literal" if literal else "text"),)
+    else:
+        runs = tuple(_runs(line, with_formulas_filled(line), 0, len(line), ""))
+    return tuple(_with_states(runs)) if has_marks(line) else runs
+
+
+def _with_states(runs: Sequence[Run]) -> Iterator[Run]:
+    """Cut where a mark starts or ends, with the markup for each."""
+    pieces, state = [], State()
+    for run in runs:
+        if run.markdown:
+            pieces.append((run._replace(text=without_marks(run.text), markdown=without_marks(run.markdown)), state))
+        for text, state in stretches_of(run.text, state):  # noqa: B020
+            pieces += [(run._replace(text=text), state)] * bool(text and not run.markdown)
+    groups = [(state, [run for run, _ in own]) for state, own in itertools.groupby(pieces, lambda each: each[1])]
+    shown = ["", *("".join(each.markdown or each.text for each in own) for _, own in groups), ""]
+    for index, (state, own) in enumerate(groups):
+        yield from _in_state(own, state, shown[index][-1:], shown[index + 2][:1])
+
+
+def _in_state(runs: list[Run], state: State, before: str, after: str) -> list[Run]:
+    """`before` and `after` are the characters beside them."""
+    text = "".join(each.text for each in runs)
+    if state.cites or state.note:
+        spelled = f"[^{state.cites}]" if state.cites else f"[^{state.note}]:"
+        return [Run(unicodedata.normalize("NFKC", text), "markup", "raised", spelled, "", state.cites, state.note)]
+    if state.is_struck and "struck" not in runs[0].style:
+        runs = [each._replace(style=f"{each.style} struck".lstrip()) for each in runs]
+        # A renderer takes no tildes between a letter and a sign.
+        edges = ((before, text[0]), (after, text[-1]))
+        needs_tags = any(outer == "~" or (outer.isalnum() and not inner.isalnum()) for outer, inner in edges)
+        opening, closing = ("<del>", "</del>") if needs_tags or "~" in text else ("~~", "~~")
+        runs = [Run("", "markup", "", opening), *runs, Run("", "markup", "", closing)]
+    if state.is_live:
+        linked = (each._replace(link=state.link) for each in runs)
+        return [Run("", "markup", "", "["), *linked, Run("", "markup", "", f"]({state.link})")]
+    return [*runs, Run(" ("), Run(state.link, "code", "", f"`{state.link}`"), Run(")")] if state.link else runs
 
 
 def with_formulas_filled(text: str) -> str:

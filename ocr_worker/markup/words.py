@@ -19,6 +19,7 @@ _MARKUP = re.compile(
 )
 _PIPE_ROW = re.compile(r"^ *\|.*\| *$", re.MULTILINE)
 _MARKUP_IN_A_WORD = re.compile(r"</?(?:su[bp]|[biu]|em|strong)>|\*\*|`|\\(?=[*_#<>|.~&+-])")
+_TAG, _ENTITY = re.compile(r"</?(?:su[bp]|[biu]|em|strong)>"), re.compile(r"&#?\w+;")
 _LEADER = r"[._·…](?: ?[._·…]){3,}"
 _WORD = re.compile(
     rf"(?P<formula>[(\[]?(?:{FORMULA})[.,;:)\]]*)|(?P<leader>{_LEADER})|[{IDEOGRAPHS}]"
@@ -42,6 +43,23 @@ def words_by_line(text: str) -> list[list[str]]:
     """Its printed words. Each row of a table counts as a line."""
     lines = itertools.groupby(text_words(text.replace("</tr>", "</tr>\n")), lambda word: word.line)
     return [[word.text for word in line] for _, line in lines]
+
+
+def word_offsets(text: str) -> list[list[tuple[int, int]]] | None:
+    """For each printed word, where each of its characters but spaces starts and ends. None if that cannot be told."""
+    masked = _TAG.sub(lambda each: " " * len(each[0]), _MARKUP.sub(lambda each: " " * len(each[0]), text))
+    masked = _ENTITY.sub(lambda each: html.unescape(each[0]).ljust(len(each[0]), "\0"), masked)
+    offsets, position = list[list[tuple[int, int]]](), 0
+    for word in printed_words(text):
+        offsets.append([])
+        for character in "".join(word.split()):
+            if (start := masked.find(character, position)) < 0 or any(map(str.isalnum, masked[position:start])):
+                return None
+            position = start + 1
+            while masked[position : position + 1] == "\0":
+                position += 1
+            offsets[-1].append((start, position))
+    return offsets
 
 
 def with_word_replaced(text: str, index: int, new: str) -> str | None:

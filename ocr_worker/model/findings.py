@@ -58,6 +58,7 @@ KINDS = {
     "check_not_run": Kind("doubt"),
     "duplicate": Kind("doubt", counted_as="duplicate"),
     "word_doubted": Kind("doubt"),
+    "strike_unsure": Kind("doubt"),
     "words_without_ink": Kind("doubt"),
     "ink_without_words": Kind("doubt", lacks_text=True),
     "unread_ink": Kind("doubt", lacks_text=True),

@@ -10,6 +10,7 @@ from ocr_worker.model.findings import Finding, has_loss
 from ocr_worker.model.region import Region
 from ocr_worker.model.verdicts import Coverage
 
+FormFieldType = Literal["text", "checkbox", "radio", "choice"]
 Rotation = Literal[0, 90, 180, 270, "auto"]
 
 
@@ -30,6 +31,15 @@ class Barcode:
 
 
 @dataclass(frozen=True)
+class FormField:
+    name: str
+    type: FormFieldType
+    # A checkbox's is a boolean, and that of a group of radio buttons is the one that is chosen.
+    value: bool | str | None
+    box: Box
+
+
+@dataclass(frozen=True)
 class Page:
     number: int
     # In upright pixels, before any shrinking.
@@ -46,6 +56,7 @@ class Page:
     # What a PDF calls it, such as "iv".
     label: str = ""
     barcodes: tuple[Barcode, ...] = ()
+    form_fields: tuple[FormField, ...] = ()
     # In an extract job: what the model gave for the schema, for each of the page's strips.
     answers: tuple[Any, ...] | None = None
     # Why the page as a whole could not be read.

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from ocr_worker.errors import WorkerError
 from ocr_worker.markup.inline import bare_latex
 from ocr_worker.markup.lines import Line, heading_line, read_lines
+from ocr_worker.markup.marks import Mark, moved_marks, with_marks
 from ocr_worker.markup.stretches import Stretch, verbatim_stretches
 from ocr_worker.markup.words import printed_words
 from ocr_worker.model.answer import Likelihood
@@ -68,6 +69,8 @@ class Region:
     status: Status = "skipped"
     # As the model or the PDF gave it.
     text: str = ""
+    # What the file itself states about stretches of that text.
+    marks: tuple[Mark, ...] = ()
     # True for a region that was rebuilt from a result with no page data: its text is finished Markdown.
     formatted: bool = False
     source: Literal["model", "text_layer", "correction"] | None = None
@@ -96,6 +99,14 @@ class Region:
     def searchable_text(self) -> str:
         return self.printed_text or self.print_in_picture
 
+    @property
+    def marked_text(self) -> str:
+        return with_marks(self.text, self.marks)
+
+    def with_text(self, text: str) -> "Region":
+        """For a change to one stretch of it."""
+        return replace(self, text=text, marks=moved_marks(self.marks, self.text, text))
+
     def with_unplaced_words(self) -> "Region":
         return replace(self, words=tuple(Word(each, None) for each in printed_words(self.searchable_text)))
 
@@ -117,7 +128,10 @@ class Region:
     def content(self) -> tuple[Line | Stretch, ...]:
         """Its text with the markup parsed. Every output is written from this."""
         text, literal = (
-            self.text.strip().replace("\r\n", "\n").replace("\r", "\n"),
+            (self.text if self.kind == "formula" else self.marked_text)
+            .strip()
+            .replace("\r\n", "\n")
+            .replace("\r", "\n"),
             self.source in ("text_layer", "correction"),
         )
         if not text:

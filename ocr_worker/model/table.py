@@ -21,6 +21,8 @@ class Cell(NamedTuple):
     text: str
     colspan: int = 1
     rowspan: int = 1
+    # Its text with its marks inside, if it has any. Its HTML has them too.
+    marked: str = ""
 
 
 EMPTY_CELL = Cell("", "")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ocr_worker.errors import WorkerError
 from ocr_worker.model.answer import Likelihood
 from ocr_worker.model.findings import Finding, has_loss
-from ocr_worker.model.page import Barcode, Page
+from ocr_worker.model.page import Barcode, FormField, Page
 from ocr_worker.model.pointers import printed_values
 from ocr_worker.model.region import Region, Word
 from ocr_worker.model.results import Extraction, Reading, Record, Summary
@@ -34,8 +34,15 @@ def reading_of(result: ParseResult) -> Reading:
     barcodes = defaultdict(list)
     for code in _barcodes(result.barcodes):
         barcodes[code.page].append(code)
+    fields = defaultdict(list)
+    for one in result.form_fields:
+        fields[one.page].append(FormField(one.name, one.type, one.value, one.box))
     pages = (
-        replace(_page(info, layout, result.images, findings), barcodes=tuple(barcodes[info.page]))
+        replace(
+            _page(info, layout, result.images, findings),
+            barcodes=tuple(barcodes[info.page]),
+            form_fields=tuple(fields[info.page]),
+        )
         for info, layout in zip(result.page_info, result.layout_json, strict=True)
     )
     return Reading(tuple(pages), _summary(result, findings[None, None]))
@@ -110,6 +117,7 @@ def _region(entry: RegionEntry, images: Mapping[str, str], findings: list[Findin
         print_style=entry.print,
         status=entry.status,
         text=(entry.content if entry.text is None else entry.text) or "",
+        marks=entry.marks,
         formatted=entry.role is None,
         source=entry.source,
         is_estimate=entry.estimate,

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ocr_worker.markup.marks import Mark
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.findings import Candidate, Finding, Gap, Severity
 from ocr_worker.model.labels import Kind, Role
-from ocr_worker.model.page import Bookmark
+from ocr_worker.model.page import Bookmark, FormFieldType
 from ocr_worker.model.region import InkVerdict, PrintStyle, Status, WordVerdict
 from ocr_worker.model.results import RuleOutcome
 from ocr_worker.model.verdicts import Coverage, Verdict
@@ -93,6 +94,7 @@ class RegionEntry(Model):
     continues: bool = False
     print: PrintStyle | None = None
     text: str | None = None
+    marks: tuple[Mark, ...] = ()
 
 
 class PageInfo(Model):
@@ -119,12 +121,21 @@ class BarcodeEntry(Model):
     box: Box = Field(alias="bbox_2d")
 
 
+class FormFieldEntry(Model):
+    name: str
+    type: FormFieldType
+    value: bool | str | None
+    page: int
+    box: Box = Field(alias="bbox_2d")
+
+
 class StreamedPage(PageInfo):
     markdown: str
     layout: list[RegionEntry]
     images: dict[str, str]
     warnings: list[WarningEntry]
     barcodes: list[BarcodeEntry] = []
+    form_fields: list[FormFieldEntry] = []
 
 
 class Totals(Model):
@@ -160,6 +171,7 @@ class ParseResult(Totals):
     layout_json: list[list[RegionEntry]]
     page_info: list[PageInfo]
     barcodes: list[BarcodeEntry] = []
+    form_fields: list[FormFieldEntry] = []
     outline: list[Json] = []
     blocks: list[Json] = []
     tables: list[Json] = []

@@ -16,6 +16,7 @@ from ocr_worker.output.schema import (
     BarcodeEntry,
     DocumentEntry,
     ExtractResult,
+    FormFieldEntry,
     PageInfo,
     ParseResult,
     Raw,
@@ -25,8 +26,7 @@ from ocr_worker.output.schema import (
     WarningEntry,
     present,
 )
-from ocr_worker.structure.assembly import assemble
-from ocr_worker.structure.repeated_lines import RepeatedLines
+from ocr_worker.structure.assembly import EarlierPages, assemble
 from ocr_worker.wire import Json, data_url
 
 
@@ -56,6 +56,7 @@ class Outputs:
             **self._totals(findings),
             **present(
                 barcodes=_barcodes(code for page in pages for code in page.barcodes) if options.barcodes else None,
+                form_fields=_form_fields(pages),
                 files=self.data_urls() if options.formats and with_files else None,
                 images=self.images() if options.figures and with_files else None,
                 raw=Raw(json_result=layout, markdown_result=markdown.text) if options.include_raw else None,
@@ -120,12 +121,12 @@ class StreamedPages:
     """Writes a document's pages one by one, in their order, as the whole result would have them."""
 
     def __init__(self) -> None:
-        self._ending, self._lines = START, RepeatedLines()
+        self._ending, self._earlier = START, EarlierPages()
 
     def next_page(self, page: Page, options: ParseFields) -> StreamedPage:
         options, reading = options.with_values(structure=False), Reading((page,), Summary(1, ""))
         (page,) = (reading.without_figures() if _hides_figures(options) else reading).pages
-        markdown = write_markdown(document := assemble([page], options, self._lines), options, self._ending)
+        markdown = write_markdown(document := assemble([page], options, self._earlier), options, self._ending)
         self._ending, findings = markdown.ending, reading.findings(document.warnings)
         return StreamedPage(
             **_page_keys(page, reading.verdict(findings), markdown, options),
@@ -133,7 +134,9 @@ class StreamedPages:
             layout=_layout(page, markdown, options),
             images=_images([page], markdown.figure_folder),
             warnings=warning_entries(findings),
-            **present(barcodes=_barcodes(page.barcodes) if options.barcodes else None),
+            **present(
+                barcodes=_barcodes(page.barcodes) if options.barcodes else None, form_fields=_form_fields([page])
+            ),
         )
 
 
@@ -208,6 +211,10 @@ def _barcodes(barcodes: Iterable[Barcode]) -> list[BarcodeEntry]:
     return [BarcodeEntry(**vars(each)) for each in barcodes]
 
 
+def _form_fields(pages: Iterable[Page]) -> list[FormFieldEntry] | None:
+    return [FormFieldEntry(**vars(each), page=page.number) for page in pages for each in page.form_fields] or None
+
+
 def _images(pages: Sequence[Page], folder: str) -> dict[str, str]:
     return {
         figure_path(folder, page.number, index): region.figure
@@ -263,6 +270,7 @@ def _region(page: Page, index: int, region: Region, markdown: Markdown, options:
             continues=region.continues or None,
             print=region.print_style,
             text=None if region.text == content else region.text,
+            marks=region.marks or None,
         )
     return RegionEntry(
         index=index,

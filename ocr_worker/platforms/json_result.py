@@ -33,7 +33,16 @@ _REMEDY = "to fit MAX_RESULT_MB. With a bucket, the whole result comes back."
 _REGION_BYTES = 150
 # With a "result_url", these stay in the result. All that grows with a document is in the bucket.
 _SMALL_PARSE_KEYS = (*Totals.model_fields, "pdf_url")
-_OTHER_LARGE_KEYS = ("choices", "prompt_logprobs", "data", "evidence", "unchecked_values", "documents", "barcodes")
+_OTHER_LARGE_KEYS = (
+    "choices",
+    "prompt_logprobs",
+    "data",
+    "evidence",
+    "unchecked_values",
+    "documents",
+    "barcodes",
+    "form_fields",
+)
 
 
 class JsonResult(Delivery):

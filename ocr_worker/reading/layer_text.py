@@ -47,7 +47,7 @@ def read_layer(
     """None for a region whose text is missing, unmapped, covered or crossed out. Runs in the pool's processes."""
     if not (layer := layer_of(source, frame, options, strip)):
         return [None] * len(boxes)
-    in_doubt = layer.in_doubt.copy()
+    in_doubt = layer.in_doubt | (layer.strikes > 0)
     for picture in layer.pictures:
         # Text on or under a picture is, as a rule, a scanner's guess at that picture.
         in_doubt |= centres_in(layer.cells, picture)

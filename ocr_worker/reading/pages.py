@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ocr_worker.checks.check import Checking, Prepared, wanted_checks
 from ocr_worker.checks.witness.direction import turn_within
-from ocr_worker.checks.witness.values import Witness
+from ocr_worker.checks.witness.values import Piece, Witness
 from ocr_worker.documents.source import SourceFile
 from ocr_worker.errors import EngineDown, WorkerError, as_worker_error
 from ocr_worker.model.answer import Likelihood
+from ocr_worker.model.boxes import box_on_page
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE, HEADING_LEVELS, STRAY_LABEL
 from ocr_worker.model.page import Page, coverage_of
@@ -22,12 +23,13 @@ from ocr_worker.reading.order import with_inserted
 from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
 from ocr_worker.reading.second_reader import SecondReader
+from ocr_worker.reading.stated.laying import with_what_is_stated
 from ocr_worker.reading.witnesses import Witnesses
 from ocr_worker.rendering.barcodes import read_barcodes
 from ocr_worker.rendering.crops import crop_regions, is_blank_outside, strip_as_crop
 from ocr_worker.rendering.values import Crop, CropRequest, Strip
 from ocr_worker.runtime.child import CallFailed
-from ocr_worker.runtime.concurrency import gather_all
+from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 
 # Text that the model would mark up, or that a text layer tends to get wrong.
@@ -79,6 +81,9 @@ class PageReader:
             [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if is_ordered],
             [each.on_page() for each, is_ordered in zip(read, are_ordered, strict=True) if not is_ordered],
         )
+        pieces = [_on_page(piece, strip) for strip, each in witnesses.items() for piece in each.pieces]
+        if witnesses and (pieces or rendered.stated):
+            regions, warnings = await off_loop(with_what_is_stated, regions, warnings, rendered.stated, pieces)
         has_a_layer = (
             any(layers)
             if self._options.text_layer == "use"
@@ -98,6 +103,7 @@ class PageReader:
             warnings=tuple(warnings),
             coverage=coverage_of(regions),
             barcodes=barcodes,
+            form_fields=rendered.stated.fields,
             confidence=sum((region.likelihood for region in regions), Likelihood()).confidence,
         )
 
@@ -155,7 +161,7 @@ class PageReader:
         found: Sequence[Region],
         warnings: list[Finding],
     ) -> list[LayerText | None]:
-        if self._options.text_layer != "use" or source.format != "PDF":
+        if not self._options.takes_the_layer or source.format != "PDF":
             return [None] * len(found)
         boxes = [region.box for region in found]
         try:
@@ -258,3 +264,10 @@ class PageReader:
                     Finding("internal", f"The {check.name} check failed: {as_worker_error(error, check.name)}")
                 )
         return read
+
+
+def _on_page(piece: Piece, strip: Strip) -> Piece:
+    word_box, last_box = (
+        each and box_on_page(each, strip.top, strip.bottom) for each in (piece.word_box, piece.last_box)
+    )
+    return piece._replace(box=box_on_page(piece.box, strip.top, strip.bottom), word_box=word_box, last_box=last_box)

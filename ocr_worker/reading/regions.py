@@ -128,7 +128,7 @@ class RegionReader:
     async def from_layer(self, region: Region, crop: Crop, layer: LayerText) -> Region:
         """A wrong character map cannot be told from a right one, so the model proves each font once."""
         proof = self._proofs.get(layer.fonts)
-        if proof is not None and await asyncio.shield(proof):
+        if self._recognizer.options.text_layer == "trust" or (proof is not None and await asyncio.shield(proof)):
             return replace(region, status="ok", text=layer.text, source="text_layer")
         if proof or not can_prove_a_font(layer.text):
             return await self._read(region, crop)

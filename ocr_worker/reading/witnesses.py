@@ -105,7 +105,9 @@ class Witnesses:
         within = tuple(own.box(each.frame) for each in shapes) if own and not is_scanned else None
         try:
             read = await self._reader.read(self._job, Request(strip, self._reads, may_turn and is_scanned, within))
-            return read if is_scanned or not own else Outcome(with_the_rest(own, read.witness), turn)
+            if own and is_scanned:
+                return read._replace(witness=replace(read.witness, pieces=own.pieces))
+            return Outcome(with_the_rest(own, read.witness), turn) if own else read
         except (SecondReaderUnavailable, CallFailed) as error:
             why = error.as_internal() if isinstance(error, CallFailed) else error
             message = f"Print that is not a PDF's own text was not checked, for want of the second reader: {why}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ocr_worker.documents.pdf import check_pictures_decode
+from ocr_worker.documents.pdf_stated import Stated
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import InvalidInput
 from ocr_worker.model.boxes import turned_box
@@ -31,6 +32,7 @@ class _Upright:
     rotation: int
     regions: tuple[Region, ...]
     warnings: tuple[Finding, ...]
+    stated: Stated
 
 
 def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:
@@ -47,7 +49,7 @@ def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Pa
         pixels.store(image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image))
         for top, bottom in with_ink
     )
-    return RenderedPage(page.width, page.height, page.rotation, strips, warnings, page.regions)
+    return RenderedPage(page.width, page.height, page.rotation, strips, warnings, page.regions, page.stated)
 
 
 def upright_pixels(source: SourceFile, frame: int, options: RenderOptions) -> Pixels:
@@ -78,11 +80,11 @@ def render_exact(source: SourceFile, frame: int, options: RenderOptions, rules: 
 
 def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright:
     regions: tuple[Region, ...] = ()
-    warnings: list[Finding] = []
+    warnings, stated = list[Finding](), Stated()
     if source.format == "PDF":
         drawn = render_pdf(source, frame, options)
         page, shrunk, regions, warnings = drawn.pixels, drawn.shrunk, drawn.regions, list(drawn.warnings)
-        width, height = page.shape[1], len(page)
+        width, height, stated = page.shape[1], len(page), drawn.stated
     else:
         page, (width, height) = decode_image(source, frame, options)
     page = pixels.without_unused_colour(page)
@@ -102,7 +104,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
         )
         warnings.append(Finding("downscaled", message))
     regions = tuple(replace(region, box=turned_box(region.box, rotation)) for region in regions)
-    return _Upright(page, width, height, rotation, regions, tuple(warnings))
+    return _Upright(page, width, height, rotation, regions, tuple(warnings), stated)
 
 
 def _print_is_lost(page: Pixels, before_shrinking: Pixels) -> bool:

@@ -9,6 +9,7 @@ import pypdfium2.raw as raw
 from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_damage import damage_warnings
 from ocr_worker.documents.pdf_notes import read_annotations
+from ocr_worker.documents.pdf_stated import Stated, read_stated
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
@@ -25,6 +26,7 @@ class DrawnPage:
     shrunk: bool
     regions: tuple[Region, ...]
     warnings: tuple[Finding, ...]
+    stated: Stated
 
 
 def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnPage:
@@ -36,7 +38,7 @@ def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnP
                 drawn = ink.erased(drawn, [region.box for region in missing.regions])
         warnings += damage_warnings(source, frame, page)
         shrunk = drawn.shape[1] < 0.99 * page.get_width() * options.dpi / 72
-        return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings))
+        return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings), read_stated(page, options.rotate))
 
 
 def draw(page: Any, options: RenderOptions) -> Pixels:

@@ -1,8 +1,9 @@
 """The values that pass between the worker and the processes that handle pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ocr_worker.documents.pdf_stated import Stated
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import PrintStyle, Region
@@ -30,6 +31,7 @@ class RenderedPage:
     warnings: tuple[Finding, ...] = ()
     # Text that the PDF has and the pixels do not: comments, and characters that could not be drawn.
     regions: tuple[Region, ...] = ()
+    stated: Stated = field(default_factory=Stated)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
+from ocr_worker.markup.marks import Mark
 from ocr_worker.model.document import Block, Document, LeftOut, Part, Reason
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
@@ -29,12 +30,18 @@ _MALFORMED = "The table is cut off or is no plain grid, so it stays as the model
 _ByRegion = Mapping[tuple[int, int], Reason]
 
 
-def assemble(pages: Sequence[Page], options: ParseFields, earlier: RepeatedLines | None = None) -> Document:
-    """With `options.structure`, one document. Without it, each page on its own.
+@dataclass
+class EarlierPages:
+    """What the pages of a stream that came before have shown."""
 
-    `earlier` has seen the pages of a stream that came before these.
-    """
-    lines = earlier or RepeatedLines()
+    lines: RepeatedLines = field(default_factory=RepeatedLines)
+    note_names: set[str] = field(default_factory=set)
+
+
+def assemble(pages: Sequence[Page], options: ParseFields, earlier: EarlierPages | None = None) -> Document:
+    """With `options.structure`, one document. Without it, each page on its own."""
+    earlier = earlier or EarlierPages()
+    pages, lines = [_with_own_note_names(each, earlier.note_names) for each in pages], earlier.lines
     repeated = {(page.number, index): reason for page in pages for index, reason in lines.on(page).items()}
     document = (_one_document if options.structure else _page_by_page)(pages, options, repeated)
     if not (words := unaccounted_words(document)):
@@ -43,6 +50,19 @@ def assemble(pages: Sequence[Page], options: ParseFields, earlier: RepeatedLines
     blocks = [block for page in pages for index in range(len(page.regions)) for block in _as_read(page, index)]
     warnings = (*_malformed_tables(blocks), Finding("pages_unjoined", message))
     return Document(tuple(pages), tuple(blocks), warnings)
+
+
+def _with_own_note_names(page: Page, taken: set[str]) -> Page:
+    """Where each page counts its footnotes from 1, that of page 3 is named "1-p3"."""
+    own = {each.target for region in page.regions for each in region.marks if each.kind == "note"}
+    names = {each: f"{each}-p{page.number}" for each in own & taken}
+    taken |= own
+
+    def renamed(mark: Mark) -> Mark:
+        return mark if mark.kind == "link" else mark._replace(target=names.get(mark.target, mark.target))
+
+    regions = (replace(each, marks=tuple(map(renamed, each.marks))) for each in page.regions)
+    return replace(page, regions=tuple(regions)) if names else page
 
 
 def _as_read(page: Page, index: int) -> list[Block]:
@@ -128,7 +148,12 @@ def _joined(block: Block, part: Part, page_text: str) -> Block | None:
     if len(block.parts) == 1 and (is_number_of(second, first) or is_number_of(first, second)):
         return Block("formula", (*block.parts, part))
     before, after = first.text.strip(), second.text.strip()
-    word_is_broken = before.endswith("-") and before[-2:-1].isalpha() and after[:1].islower()
+    word_is_broken = (
+        not any(each.end >= len(first.text.rstrip()) for each in first.marks)
+        and before.endswith("-")
+        and before[-2:-1].isalpha()
+        and after[:1].islower()
+    )
     if word_is_broken and first.native_label == second.native_label and first.role == second.role in _CAN_BREAK:
         drops_hyphen, separator = hyphen_joint(before[:-1], after, page_text)
         return replace(block, parts=(*block.parts, replace(part, separator=separator, drops_hyphen=drops_hyphen)))

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from ocr_worker.markup.marks import without_marks
 from ocr_worker.model.document import Block, Document
 
 # Tags that part words, the signs that stand for some of them in plain text, and the bars of a pipe table.
@@ -44,7 +45,7 @@ def _texts(block: Block) -> Iterator[str]:
 
 
 def _words(texts: Iterable[str]) -> Counter[str]:
-    plain = "\n".join(texts).replace("\0", "\ufffd")
+    plain = without_marks("\n".join(texts)).replace("\0", "\ufffd")
     # Twice, because the text of a pipe table's cell is escaped once more than the same text in HTML.
     plain = html.unescape(html.unescape(plain))
     return Counter(_BETWEEN_WORDS.sub(" ", _WITHIN_A_WORD.sub("", plain)).split())

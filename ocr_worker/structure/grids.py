@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ocr_worker.markup.marks import as_plain, has_marks
 from ocr_worker.markup.stretches import pipe_rows, verbatim_stretches
 from ocr_worker.model.document import Part
 from ocr_worker.model.table import Cell, Origin, Row, Table, spread
@@ -34,7 +35,7 @@ _Parsed = tuple[list[list[Cell]], int, str]
 
 def read_table(part: Part) -> Table | None:
     """None for a table that is cut off, nested or otherwise not a plain grid."""
-    text = part.region.text.strip()
+    text = part.region.marked_text.strip()
     pipes = not text.startswith("<") and [each[:2] for each in verbatim_stretches(text)] == [("pipes", text)]
     parsed = _from_pipes(text) if pipes else _from_html(text)
     if parsed is None or not any(parsed[0]) or part.region.status != "ok":
@@ -70,7 +71,11 @@ def cell_of(content: str) -> Cell:
     if parsed and [len(row) for row in parsed[0]] == [1]:
         return parsed[0][0][0]
     text = " ".join(html.unescape(content).split())
-    return Cell(html.escape(text, quote=False), text)
+    return _with_plain_text(Cell(html.escape(text, quote=False), text))
+
+
+def _with_plain_text(cell: Cell) -> Cell:
+    return cell._replace(text=as_plain(cell.text), marked=cell.text) if has_marks(cell.text) else cell
 
 
 def _is_data(texts: Sequence[str]) -> bool:
@@ -99,7 +104,7 @@ def _from_html(text: str) -> _Parsed | None:
         if header_rows == len(rows) - 1:
             tags = {each.tag for each, cell in zip(cells, rows[-1], strict=True) if cell.text}
             header_rows += tags == {"th"} or (node.parent is not None and node.parent.tag == "thead")
-    return rows, header_rows, " ".join(" ".join(map(_plain_text, body.css("caption"))).split())
+    return rows, header_rows, as_plain(" ".join(" ".join(map(_plain_text, body.css("caption"))).split()))
 
 
 def _cell(node: LexborNode, rows_left: int) -> Cell:
@@ -109,10 +114,10 @@ def _cell(node: LexborNode, rows_left: int) -> Cell:
     else:
         text = html.unescape(content) if "&" in content else content
     if not (attributes := node.attributes):
-        return Cell(content, text)
+        return _with_plain_text(Cell(content, text))
     colspan, rowspan = (re.match(r"\s*(\d{1,9})", attributes.get(name) or "") for name in ("colspan", "rowspan"))
     across, down = (max(1, int(each[1])) if each else 1 for each in (colspan, rowspan))
-    return Cell(content, text, across, min(down, rows_left))
+    return _with_plain_text(Cell(content, text, across, min(down, rows_left)))
 
 
 def _plain_text(node: LexborNode) -> str:

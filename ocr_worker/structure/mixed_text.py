@@ -1,6 +1,7 @@
 """A region that holds more than one block, as a page that was read whole does, as a region for each."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ocr_worker.markup.lines import HEADING_MARKS
@@ -33,7 +34,19 @@ def split_region(region: Region) -> list[Region]:
             pieces.append(replace(piece, kind="table", role="table"))
     if not pieces and region.kind == "table":
         return [region]
-    return pieces + _prose(region, text[position:])
+    return list(_with_their_marks(region, [*pieces, *_prose(region, text[position:])]))
+
+
+def _with_their_marks(region: Region, pieces: Sequence[Region]) -> Iterator[Region]:
+    end = 0
+    for piece in pieces:
+        if region.marks:
+            end = (start := region.text.index(piece.text, end)) + len(piece.text)
+            inside = (each for each in region.marks if start <= each.start < end)
+            marks = tuple(each._replace(start=each.start - start, end=min(end, each.end) - start) for each in inside)
+            is_a_note = any(each.kind == "note" and not each.start for each in marks)
+            piece = replace(piece, marks=marks, role="footnote" if is_a_note else piece.role)
+        yield piece
 
 
 def _prose(region: Region, text: str) -> list[Region]:

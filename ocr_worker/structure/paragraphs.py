@@ -91,7 +91,8 @@ def _is_next_column(last: Part, first: Part) -> bool:
 
 def _with_joint(last: Part, first: Part) -> Part:
     before, after = last.region.text.strip(), first.region.text.strip()
-    if before.endswith("-") and before[-2:-1].isalpha() and after[0].islower():
+    ends_in_a_mark = any(each.end >= len(last.region.text.rstrip()) for each in last.region.marks)
+    if before.endswith("-") and before[-2:-1].isalpha() and after[0].islower() and not ends_in_a_mark:
         drops_hyphen, separator = hyphen_joint(before[:-1], after, f"{before} {after}")
         return replace(first, separator=separator, drops_hyphen=drops_hyphen)
     return replace(first, separator=line_joint(before, after))

@@ -11,7 +11,24 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from ocr_worker.markup.inline import FORMULA, bare_latex
 
-_TABLE_TAGS = {"table", "thead", "tbody", "tfoot", "tr", "td", "th", "caption", "br", "sup", "sub", "b", "i"}
+_TABLE_TAGS = {
+    "table",
+    "thead",
+    "tbody",
+    "tfoot",
+    "tr",
+    "td",
+    "th",
+    "caption",
+    "br",
+    "sup",
+    "sub",
+    "b",
+    "i",
+    "del",
+    "s",
+    "a",
+}
 _TEXT_TAGS = set("p h1 h2 h3 h4 h5 h6 ul ol li pre code em strong blockquote hr div span".split())  # noqa: SIM905
 _MATH_TAGS = set(
     "math mrow mi mn mo ms mtext mspace mfrac msqrt mroot mstyle mpadded mphantom menclose "  # noqa: SIM905
@@ -31,12 +48,16 @@ _MATH_ATTRIBUTES = {
 }
 _CLEANER = nh3.Cleaner(
     tags=_TABLE_TAGS | _TEXT_TAGS | _MATH_TAGS,
-    attributes={"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "ol": {"start"}}
+    attributes={"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "ol": {"start"}, "a": {"href"}}
     | dict.fromkeys(_MATH_TAGS, _MATH_ATTRIBUTES),
+    url_schemes={"http", "https", "mailto"},
+    url_relative="deny",
+    set_tag_attribute_values={"a": {"target": "_blank"}},
 )
 # Any other "<" is text, and the cleaner would drop it with all that it seems to enclose.
 _TABLE_TAG = re.compile(rf"(</?(?:{'|'.join(_TABLE_TAGS)})(?:\s[^<>]*)?/?>)", re.IGNORECASE)
 _NOT_A_MATH_TAG = re.compile(rf"<(?!/?(?:{'|'.join(_MATH_TAGS)})[\s/>])")
+_FOOTNOTE = re.compile(r"(?<!\\)\[\^(\d+|[a-z]+|[*†‡§]+)(?:-p\d+)?\](?::(?= ))?")
 _FORMULA = re.compile(f"({FORMULA})")
 
 
@@ -81,14 +102,23 @@ def _table(markup: str) -> str:
 
 _MARKDOWN = (
     MarkdownIt("commonmark", {"html": False})
-    .enable("table")
-    .disable(["link", "image", "autolink", "reference"])
+    .enable(["table", "strikethrough"])
+    .disable(["image", "autolink", "reference"])
     .use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, renderer=_formula)
 )
+
+
+def _prose(markdown: str) -> str:
+    """Of all tags in a text, only those of struck words stay tags. A footnote's name is shown raised."""
+    if markdown.startswith("```"):
+        return str(_MARKDOWN.render(markdown))
+    marked = _FOOTNOTE.sub(lambda each: f"\ufdd0sup\ufdd1{each[1]}\ufdd0/sup\ufdd1", markdown)
+    marked = re.sub(r"(?<!\\)<(/?del)>", "\ufdd0\\1\ufdd1", marked)
+    return re.sub("\ufdd0(/?(?:sup|del))\ufdd1", r"<\1>", _MARKDOWN.render(marked))
 
 
 def content_html(content: str) -> str:
     # The odd pieces are HTML tables.
     pieces = [content] if content.startswith("```") else re.split(r"(<table\b.*?</table>)", content, flags=re.DOTALL)
-    marked_up = (_table(piece) if index % 2 else _MARKDOWN.render(piece) for index, piece in enumerate(pieces))
+    marked_up = (_table(piece) if index % 2 else _prose(piece) for index, piece in enumerate(pieces))
     return "".join(map(_CLEANER.clean, marked_up))

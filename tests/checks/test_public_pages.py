@@ -49,6 +49,8 @@ def read_case(granite, shared, program):
         ("upside-down", "KT48217796"),
         ("digits-spaced-in-latex", r"$250 \mathrm{~mg}$"),
         ("extra-zero", "4000.00 for"),
+        ("footnote-mark-glued", "<td>5¹</td>"),
+        ("link-target-lost", "[price list](https://"),
         ("rows-glued", "<td>1<br>3</td><td>2840<br>615</td>"),
         ("cell-lines-glued", "<br>"),
         ("control-table-read-right", "52,30"),
@@ -65,11 +67,8 @@ def test_the_text_comes_out_right_and_with_no_doubt(read_case, name, text):
     assert result["verdict"] == ("unchecked" if name == "control-true-formula" else "verified")
 
 
-@pytest.mark.parametrize(
-    ("name", "code"), [("footnote-mark-glued", "number_doubted"), ("empty-cells-dropped", "cell_misplaced")]
-)
-def test_what_the_second_look_does_not_settle_is_a_doubt(read_case, name, code):
-    assert set(read_case(name)[1]) == {code}
+def test_what_the_second_look_does_not_settle_is_a_doubt(read_case):
+    assert set(read_case("empty-cells-dropped")[1]) == {"cell_misplaced"}
 
 
 def test_decimal_commas_come_back_from_the_pdfs_own_text(read_case):

@@ -2,13 +2,17 @@
 
 import base64
 import quopri
+import struct
+from email.message import EmailMessage
 
+import pypdf
 import pytest
 
-from stand_ins.containers import email, outlook_message, pkcs7, winmail
-from stand_ins.pages import coded_pdf
-from tests.commands import markdown_files, png, report
-from tests.inputs.runs import read
+from ocr_worker.client import Client, JobFailed
+from stand_ins.containers import email, outlook_message, pkcs7, winmail, word_file, zip_file
+from stand_ins.pages import coded_image, coded_pdf, file_bytes
+from tests.commands import markdown_files, png, report, run, write
+from tests.inputs.runs import passed_over, read
 
 
 def failures():
@@ -68,3 +72,88 @@ def test_what_cannot_be_opened_fails_alone_and_says_why(engine, name, content, c
     assert read("m.eml", email({"a.png": png(1), name: content}).as_bytes()).returncode == 1
     assert markdown_files() == {"m.eml/a.png.md": "code 1"}
     assert [cause in each for each in failures().values()] == [True]
+
+
+def receipt(text="Total paid 38.90", page=None, pictures=(), **content):
+    message = EmailMessage()
+    message["From"], message["Date"] = "Müller <shop@example.org>", "Tue, 05 May 2026 10:00:00 +0000"
+    message["Subject"] = "Receipt <b>66130</b>"
+    message.set_content(text, **content)
+    if page:
+        message.add_alternative(page, subtype="html")
+        for name, size in pictures:
+            picture = file_bytes(coded_image(1, size))
+            message.get_payload()[1].add_related(picture, "image", "png", cid=f"<{name}>", filename=f"{name}.png")
+    return message
+
+
+def printed(name):
+    """The text of the PDF that a message was converted to."""
+    return " ".join(
+        " ".join(each.extract_text() for each in pypdf.PdfReader(f"out/{name}.searchable.pdf").pages).split()
+    )
+
+
+@pytest.mark.long
+def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice, files):
+    libreoffice("writer")
+    outside, wide = files.add("a.png", png(1)), "".join(f"<td nowrap width=400>cell {each}</td>" for each in range(6))
+    page = (
+        f'<link rel=stylesheet href="{outside}"><body background="{outside}"><p style="background: url({outside})">'
+        f'Total paid 38.90 €</p><img src="{outside}" alt="Banner"><iframe src="{outside}"></iframe>'
+        f"<table width=3000><tr>{wide}</tr></table>"
+        '<img src="cid:logo"><img src="cid:seal" width=60><img src="cid:photo">'
+    )
+    pictures = [("logo", (400, 120)), ("seal", (800, 800)), ("photo", (800, 600))]
+    write("in/page.eml", receipt("Only the poor version", page, pictures).as_bytes())
+    write("in/1767225600", receipt("Grüße: 38.90 €", charset="cp1252").as_bytes().replace(b"cp1252", b"iso-8859-1"))
+    streams = {"1000001F": "Total paid 38.90", "0037001F": "Receipt 66130", "0C1A001F": "Müller"}
+    streams = {f"__substg1.0_{tag}": text.encode("utf-16-le") for tag, text in streams.items()}
+    sent = {"__properties_version1.0": bytes(32) + struct.pack("<IIQ", 0x00390040, 0, 134224488000000000)}
+    write("in/outlook.msg", outlook_message({}, streams=streams | sent))
+    engine.answer = lambda _: "text"
+    assert run("parse", "in", "-o", "out", "--pdf").returncode == 0
+    names = ["1767225600/message.html", "outlook.msg/message.html", "page.eml/message.html", "page.eml/photo.png"]
+    assert sorted(markdown_files()) == [f"{each}.md" for each in names]
+    head = "From: Müller <shop@example.org> Date: Tue, 05 May 2026 10:00:00 +0000 Subject: Receipt <b>66130</b>"
+    assert f"{head} Grüße: 38.90 €" in printed(names[0])
+    assert "From: Müller Date: Tue, 05 May 2026 10:00:00 +0000 Subject: Receipt 66130 Total" in printed(names[1])
+    assert f"{head} Total paid 38.90 € Banner {' '.join(f'cell {n}' for n in range(6))}" in printed(names[2])
+    assert files.requests == []
+
+
+@pytest.mark.parametrize(
+    ("text", "is_read"), [("The invoice of 03.10.2026 is attached.", False), ("Paid: 38.90", True)]
+)
+def test_an_extraction_passes_over_a_cover_note(engine, libreoffice, text, is_read):
+    libreoffice("writer")
+    write("in/m.eml", email({"a.png": png(1)}, text).as_bytes())
+    printed = run("extract", "in", "-o", "out", "--schema", "invoice", "--dry-run")
+    assert f"To read: {1 + is_read} document" in printed.stdout
+    assert ("names no amount" in printed.stderr) != is_read
+
+
+def test_without_libreoffice_the_attachments_are_read_and_a_text_alone_fails(engine, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    write("in/alone.eml", receipt().as_bytes())
+    assert read("m.eml", email({"a.png": png(1)}, "Here it is.").as_bytes()).returncode == 1
+    assert markdown_files() == {"m.eml/a.png.md": "code 1"}
+    assert "Install LibreOffice" in failures()["alone.eml/message.html"]
+    assert "Install LibreOffice" in passed_over()["m.eml/message.html"]
+
+
+def test_a_text_in_another_character_set_than_it_names_fails_alone(engine):
+    content = email({"a.png": png(1)}, "Gruss").as_bytes().replace(b"Gruss", "Grüße".encode("cp1252"))
+    assert read("m.eml", content).returncode == 1
+    assert markdown_files() == {"m.eml/a.png.md": "code 1"}
+    assert "character set" in failures()["m.eml/message.html"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [receipt().as_bytes(), outlook_message({}), winmail(TWO), zip_file({"a.png": png(1)}), word_file("Dear"), None],
+    ids=["eml", "msg", "winmail", "zip", "docx", "a folder"],
+)
+def test_parse_names_the_call_that_takes_what_it_does_not(engine, tmp_path, content):
+    with Client() as client, pytest.raises(JobFailed, match="parse_folder"):
+        client.parse(content or tmp_path)

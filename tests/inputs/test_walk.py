@@ -23,9 +23,7 @@ def test_zips_emails_and_portfolios_are_folders_and_are_read_once(engine):
         "set.pdf/part.pdf.md": "code 5\n\ncode 6",
     }
     assert list(errors()) == ["box.zip/broken.pdf"]
-    assert passed_over().keys() == {
-        *("box.zip/notes.txt", "box.zip/__MACOSX/._b.png", "mail.eml/body.txt", "mail.eml/forwarded.eml/body.txt")
-    }
+    assert passed_over().keys() == {*("box.zip/notes.txt", "box.zip/__MACOSX/._b.png")}
     engine.questions.clear()
     run("parse", "in", "-o", "out")
     assert (engine.questions, run("view", "out").returncode) == ([], 0)

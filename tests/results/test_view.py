@@ -159,7 +159,7 @@ def test_a_note_is_not_red_and_the_index_leads_past_it(engine, program):
         tab = playwright.chromium.launch(executable_path=program("chromium")).new_page(offline=True)
         tab.goto(Path("out/index.html").absolute().as_uri())
         tab.get_by_role("link", name="1 file passed over").click()
-        expect(tab.locator("#passed-over")).to_contain_text("notes.txt: it is no document.")
+        expect(tab.locator("#passed-over")).to_contain_text("notes.txt: it is plain text, which needs no OCR.")
         tab.get_by_role("link", name="a.pdf").click()
         expect(tab.locator("#step")).to_contain_text("1 of 1: region_empty")
         expect(tab.locator("#page-1 p.note")).to_contain_text("region_retried")

@@ -1,23 +1,25 @@
-"""Where in a region's text some lost print belongs, so that a person's correction goes in there."""
+"""Where in a region's text some print that it lacks belongs, and putting it there."""
 
+import html
 from collections.abc import Sequence
 
 from ocr_worker.markup.cells import WrittenTable, written_tables
+from ocr_worker.markup.words import printed_words, with_word_replaced
 from ocr_worker.model.boxes import Box, box_around
+from ocr_worker.model.editing import edited
 from ocr_worker.model.findings import Gap
-from ocr_worker.model.region import Word
+from ocr_worker.model.region import Region, Word
 
 # Higher print, in heights of the word beside it, has several lines.
 _ONE_LINE = 1.8
 
 
-def gap_for(box: Box, text: str, words: Sequence[Word]) -> Gap | None:
+def gap_for(box: Box, text: str, words: Sequence[Word], *, label_follows: bool = False) -> Gap | None:
     """None if no word of the text stands in its row, or if a table has no cell for it."""
     beside = {index: own for index, each in enumerate(words) if (own := each.box) and _is_in_row(own, box)}
     if not beside:
         return None
-    # Its label stands before it.
-    index = min(beside, key=lambda each: (beside[each][0] > box[0], abs(beside[each][0] - box[0])))
+    index = min(beside, key=lambda each: ((beside[each][0] > box[0]) != label_follows, abs(beside[each][0] - box[0])))
     cells = 0
     for table in (each for each in written_tables(text) if any(index in cell.words for cell in each.cells)):
         if not (found := _in_its_cell(box, table, index, words)):
@@ -29,7 +31,10 @@ def gap_for(box: Box, text: str, words: Sequence[Word]) -> Gap | None:
 
 def _is_in_row(word: Box, lost: Box) -> bool:
     height = word[3] - word[1]
-    return 2 * (min(word[3], lost[3]) - max(word[1], lost[1])) > height and lost[3] - lost[1] < _ONE_LINE * height
+    return (
+        2 * (min(word[3], lost[3]) - max(word[1], lost[1])) > min(height, lost[3] - lost[1])
+        and lost[3] - lost[1] < _ONE_LINE * height
+    )
 
 
 def _in_its_cell(box: Box, table: WrittenTable, index: int, words: Sequence[Word]) -> tuple[int, int] | None:
@@ -48,3 +53,32 @@ def _in_its_cell(box: Box, table: WrittenTable, index: int, words: Sequence[Word
     if not cell.words:
         return index, row.index(cell) - row.index(own)
     return min(cell.words, key=lambda each: abs(each - index)), 0
+
+
+def with_gap_filled(region: Region, gap: Gap, new: str, box: Box) -> Region | None:
+    """None if the text no longer has that place, or if `new` cannot be written there as plain text."""
+    before = printed_words(region.text)
+    if len(equal := [index for index, each in enumerate(before) if each == gap.word]) <= gap.occurrence:
+        return None
+    index = equal[gap.occurrence]
+    if gap.cells:
+        text, index = _in_an_empty_cell(region.text, index, gap.cells, new)
+    else:
+        text = with_word_replaced(region.text, index, f"{gap.word} {new}" if gap.follows else f"{new} {gap.word}")
+        index += gap.follows
+    if text is None or printed_words(text) != [*before[:index], *new.split(), *before[index:]]:
+        return None
+    return edited(region, text, box)
+
+
+def _in_an_empty_cell(text: str, index: int, cells: int, new: str) -> tuple[str | None, int]:
+    """With the index of the first new word."""
+    for table in written_tables(text):
+        for number in (at + cells for at, each in enumerate(table.cells) if index in each.words):
+            if 0 <= number < len(table.cells):
+                cell, spelled = table.cells[number], html.escape(new, quote=False) if table.is_html else f" {new} "
+                end = cell.content[1]
+                return text[:end].rstrip(" ") + " " * bool(cell.words and table.is_html) + spelled + text[
+                    end:
+                ], cell.words.stop
+    return None, index

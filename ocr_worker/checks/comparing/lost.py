@@ -36,6 +36,10 @@ class Lost:
     has_words: bool
     is_table: bool = False
 
+    @property
+    def is_from_a_pdf(self) -> bool:
+        return all(each.font is not None for each in self.lines.values())
+
 
 @dataclass(eq=False)
 class _Piece:
@@ -102,11 +106,12 @@ def _pieces(matching: Matching, line: SeenLine) -> Iterator[_Piece]:
         words = list(run)
         keys = "".join(each.key for each in words if each.is_sure)
         spelled = "".join(each.spelled for each in words if each.is_sure)
-        # Outside a table, a lone letter is as likely a bullet, a tick or a stroke.
-        is_a_cell = line.region is not None and bool(matching.tables[line.region]) and spelled.isupper()
+        # Outside a table or a PDF's own line of words, a lone letter is as likely a bullet, a tick or a stroke.
+        is_in_a_table = line.region is not None and bool(matching.tables[line.region])
+        is_typed = bool(line.line.font) and len(line.words) > 1 and spelled.isascii()
         is_telling = (
             len(keys) > 1
-            or is_a_cell
+            or (spelled.isupper() and (is_in_a_table or is_typed))
             or has_digit(spelled)
             or (len(line.words) > 1 and any(map(is_ideograph, spelled)))
         )

@@ -36,6 +36,8 @@ class Subject:
     has_rough_boxes: bool = False
     # A whole page's text answers the user's own prompt, and need not be its print.
     is_answer: bool = False
+    # A PDF's own text is known to be true, as that of an office file which we converted is.
+    is_trusted: bool = False
 
     def is_exempt(self, region: Region) -> bool:
         """Whether its print need not stand in its text, word for word."""

@@ -1,20 +1,23 @@
-"""Changes to single words: those that only part a word, and those that the model agrees to on a second look."""
+"""Changes to single words: those that only part one, that the model agrees to, or that a trusted PDF shows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rapidfuzz.distance import Hamming
 
 from ocr_worker.checks.comparing.comparison import Compared, Difference, Glued
+from ocr_worker.checks.comparing.matching import Matching, Subject
 from ocr_worker.checks.comparing.written import written_words
-from ocr_worker.checks.spelling import plain
+from ocr_worker.checks.spelling import RAISED_DIGITS, plain
 from ocr_worker.checks.witness.values import Line
-from ocr_worker.markup.words import with_line_breaks, with_word_replaced
+from ocr_worker.markup.words import joined, with_line_breaks, with_word_replaced
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.region import Region
 
 # Readings that differ in more characters may be of different places, so the one never replaces the other.
 _MOST_CHANGED = 2
+_CORE = re.compile(r"\w(?:.*\w)?")
 _PUNCTUATION = ".,;:$€£¥"
 
 
@@ -69,3 +72,23 @@ def _model_now_agrees(difference: Difference, line: Line, look: str) -> bool:
     printed = [plain(each.text).strip(_PUNCTUATION) for each in line.words]
     old, new = (written_words(0, each, ())[0].spelled.strip(_PUNCTUATION) for each in difference[1:3])
     return seen.count(new) >= max(1, printed.count(new)) and seen.count(old) <= printed.count(old)
+
+
+def as_printed(subject: Subject) -> list[Region]:
+    """For a PDF whose own text is trusted: each word gets the spelling that the PDF has."""
+    matching, texts = Matching(subject), [each.text for each in subject.regions]
+    # From the end, so that the indexes of the earlier words still hold.
+    for written, seen in map(matching.words_of, sorted(matching.pairing.pairs, key=lambda each: -each.written.start)):
+        region, printed = subject.regions[index := written[0].region], joined([each.word.text for each in seen])
+        is_plain = all(each.line is seen[0].line and each.line.line.font and each.is_sure for each in seen)
+        is_one_run = written[-1].position - written[0].position < len(written) and written[0].stands_with(written[-1])
+        if not (is_plain and is_one_run) or subject.is_exempt(region) or any("$" in each.text[1:] for each in written):
+            continue
+        # The signs at its ends may be words of their own in the print.
+        ours, theirs = (_CORE.search(each) for each in (joined([each.text for each in written]), printed))
+        if ours and theirs and plain(ours[0]) != plain(theirs[0]) and not any(map(RAISED_DIGITS.count, printed)):
+            new, text = ours.string[: ours.start()] + theirs[0] + ours.string[ours.end() :], texts[index]
+            for word in reversed(written):
+                text = text and (with_word_replaced(text, word.position, new if word is written[0] else "") or "")
+            texts[index] = text or texts[index]
+    return [replace(each, text=text) for each, text in zip(subject.regions, texts, strict=True)]

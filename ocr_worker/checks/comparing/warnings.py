@@ -28,7 +28,7 @@ def with_outcome(
     differences = (each for each in compared.differences if (checks_numbers if each.is_number else options.check_ink))
     warnings = [_differing(each, compared, lines[each.line], options) for each in differences]
     if options.asks_for_the_layer:
-        missing = ", ".join(text for each in lost if _is_from_a_pdf(each) for text, _ in each.numbers)
+        missing = ", ".join(text for each in lost if each.is_from_a_pdf for text, _ in each.numbers)
         warnings += [Finding("number_mismatch", f"The model read nothing where the PDF has {missing}.")] * bool(missing)
     # A word has a verdict only from a check that would have said if it were wrong.
     with_a_warning = {each.word for each in warnings}
@@ -66,16 +66,12 @@ def lost_print(lost: Lost) -> Finding:
 
 def lost_numbers(lost: Lost) -> Iterator[Finding]:
     def missing(text: str, box: Box) -> Finding:
-        finds = "The PDF's own text has" if _is_from_a_pdf(lost) else "The second reader finds"
+        finds = "The PDF's own text has" if lost.is_from_a_pdf else "The second reader finds"
         return Finding(
             "number_missing", f"{finds} {text} in the print, and the text lacks it.", box=box, second_reading=text
         )
 
     return (missing(*each) for each in lost.numbers)
-
-
-def _is_from_a_pdf(lost: Lost) -> bool:
-    return all(each.font is not None for each in lost.lines.values())
 
 
 def _differing(difference: Difference, compared: Compared, line: Line, options: ParseFields) -> Finding:

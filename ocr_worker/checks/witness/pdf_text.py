@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ocr_worker.checks.spelling import RAISED, is_ideograph
+from ocr_worker.checks.witness.pieces import pieces_in
 from ocr_worker.checks.witness.shapes import shapes_in
 from ocr_worker.checks.witness.values import Frame, Line, PrintedWord, Witness
 from ocr_worker.checks.witness.visibility import Layer, layer_of
@@ -31,11 +32,12 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
     if not (layer := layer_of(source, frame, options, strip)):
         return None
     page, lines, shown = pixels.grey(pixels.load(strip)), list[Line](), list[int]()
-    scale = np.array(page.shape[::-1] * 2) / 1000
+    scale, level_lines = np.array(page.shape[::-1] * 2) / 1000, list[list[list[int]]]()
     for angle, run in itertools.groupby(range(len(layer.characters)), lambda at: round(_angle(layer, at))):
         own = list(run)
         cells, outlines = (_levelled(each[own] * scale, angle) for each in (layer.cells, layer.outlines))
         for words in _words_by_line(layer, own, cells):
+            level_lines += [] if angle % 360 else [[[own[at] for at in word] for word in words]]
             # A word with a character in doubt is left to the second reader.
             in_doubt = (bool(layer.in_doubt[own[each[0]] : own[each[-1]] + 1].any()) for each in words)
             for is_in_doubt, some in itertools.groupby(zip(in_doubt, words, strict=True), lambda each: each[0]):
@@ -50,7 +52,8 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
     for left, top, right, bottom in edges.clip(0).tolist():
         rest[top:bottom, left:right] = layer.background[top:bottom, left:right]
     shapes = list(shapes_in(rest))
-    return Witness(page.shape[1], len(page), (*lines, *shapes), is_read=not any(len(each.blots) > 1 for each in shapes))
+    is_read, pieces = not any(len(each.blots) > 1 for each in shapes), pieces_in(layer, level_lines)
+    return Witness(page.shape[1], len(page), (*lines, *shapes), is_read=is_read, pieces=tuple(pieces))
 
 
 def _angle(layer: Layer, index: int) -> float:

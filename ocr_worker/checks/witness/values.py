@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,19 @@ class Line:
         return replace(self, words=(), font=None)
 
 
+class Piece(NamedTuple):
+    """Characters of a PDF that are struck, that a longer line crosses, that tie a footnote, or that are a checkbox."""
+
+    kind: Literal["struck", "crossed", "cites", "note", "ticked", "unticked"]
+    box: Box
+    # For "cites" and "note", the footnote's label.
+    text: str = ""
+    # For those two: the word that the label follows or precedes, and its box. For "note", the box of its last word too.
+    word: str = ""
+    word_box: Box | None = None
+    last_box: Box | None = None
+
+
 @dataclass(frozen=True)
 class Witness:
     """For one strip."""
@@ -94,6 +107,8 @@ class Witness:
     is_read: bool = True
     # It has more print than the second reader reads of one strip.
     is_too_much: bool = False
+    # What a PDF's own text shows beside its words.
+    pieces: tuple[Piece, ...] = ()
 
     @cached_property
     def only_places_words(self) -> bool:

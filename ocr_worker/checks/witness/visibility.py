@@ -11,6 +11,7 @@ import numpy as np
 import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
+from ocr_worker.checks.witness.strikes import STRUCK, strikes_in
 from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_characters import (
     Boxes,
@@ -28,6 +29,8 @@ from ocr_worker.rendering.values import Strip
 
 # Grey levels.
 _VISIBLE_CONTRAST = 32
+# Only a letter's middle counts, because an underline may touch its tail, and neighbours may touch each other.
+_MIDDLE = 0.3
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,10 @@ class Layer:
     cells: Boxes
     outlines: Boxes
     pictures: Boxes
-    # For each character: whether it is unmapped, adds no ink, or has a line, a bar or another character across it.
+    # For each character: how far down its baseline is, and what `strikes_in` says of it.
+    baselines: NDArray[np.float64]
+    strikes: NDArray[np.int8]
+    # For each character: whether it is unmapped, adds no ink, or has a bar or another character across it.
     in_doubt: NDArray[np.bool_]
     # By run: its font, and the direction of its text in degrees clockwise.
     fonts: dict[Any, str]
@@ -55,9 +61,10 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
         if not any(each.run.visible for each in characters):
             return None
         bounds = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
-        cells, outlines, pictures = (
-            _on_strip(page_boxes(page, rotation, rectangles), strip)
-            for rectangles in ([each.cell for each in characters], [each.outline for each in characters], bounds)
+        rectangles = ([each.cell for each in characters], [each.outline for each in characters])
+        cells, outlines, origins, pictures = (
+            _on_strip(page_boxes(page, rotation, each), strip)
+            for each in (*rectangles, [each.origin * 2 for each in characters], bounds)
         )
         fonts, turn = _font_ids(characters), page.get_rotation() + rotation
         angles = {
@@ -67,8 +74,13 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
         text_page.close()
         background = pixels.turn(pixels.grey(_without_text(page, characters, options)), rotation)
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
-    in_doubt = _not_plainly_shown(characters, outlines, shown, background := background[top : top + len(shown)])
-    return Layer(characters, cells, outlines, pictures, in_doubt, fonts, angles, background)
+    is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
+    is_level = np.array([round(angles[each.run]) % 360 == 0 for each in characters])
+    strikes = strikes_in(
+        background, pixel_edges(cells, shown), origins[:, 1] * len(shown) / 1000, is_crossed & is_level
+    )
+    in_doubt = _not_plainly_shown(characters, outlines, shown, background) | (is_crossed & (strikes != STRUCK))
+    return Layer(characters, cells, outlines, pictures, origins[:, 1], strikes, in_doubt, fonts, angles, background)
 
 
 def _on_strip(boxes: Boxes, strip: Strip) -> Boxes:
@@ -99,11 +111,7 @@ def _not_plainly_shown(
 ) -> NDArray[np.bool_]:
     in_doubt = np.array([each.unmapped or not each.run.visible for each in characters])
     in_doubt |= _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
-    # The middle alone, because an underline may touch a letter's tail, and neighbours may touch each other.
-    middles = pixel_edges(outlines, shown, inset=0.3)
-    edges_down = cv2.absdiff(background[1:], background[:-1]) >= _VISIBLE_CONTRAST / 2
-    edges_across = cv2.absdiff(background[:, 1:], background[:, :-1]) >= _VISIBLE_CONTRAST / 2
-    in_doubt |= _count_in(edges_down, middles - (0, 0, 0, 1)) + _count_in(edges_across, middles - (0, 0, 1, 0)) > 0
+    middles = pixel_edges(outlines, shown, inset=_MIDDLE)
     # Each middle is painted with its index. One that is then partly another run's has been printed over.
     last_drawn = np.full(shown.shape, -1, np.int32)
     for index, (left, top, right, bottom) in enumerate(middles.tolist()):
@@ -116,6 +124,14 @@ def _not_plainly_shown(
         if characters[other].run is not characters[index].run:
             in_doubt[[index, other]] = True
     return in_doubt
+
+
+def _are_crossed(outlines: Boxes, background: Pixels) -> NDArray[np.bool_]:
+    """By an edge of anything that is no text."""
+    middles = pixel_edges(outlines, background, inset=_MIDDLE)
+    edges_down = cv2.absdiff(background[1:], background[:-1]) >= _VISIBLE_CONTRAST / 2
+    edges_across = cv2.absdiff(background[:, 1:], background[:, :-1]) >= _VISIBLE_CONTRAST / 2
+    return _count_in(edges_down, middles - (0, 0, 0, 1)) + _count_in(edges_across, middles - (0, 0, 1, 0)) > 0
 
 
 def _count_in(mask: NDArray[np.bool_], boxes: NDArray[np.int_]) -> NDArray[np.int_]:

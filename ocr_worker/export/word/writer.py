@@ -17,9 +17,11 @@ from docx.table import _Cell
 from ocr_worker.export.escaping import for_xml
 from ocr_worker.export.exports import ExportInput
 from ocr_worker.export.word.equations import equation
+from ocr_worker.export.word.footnotes import Footnotes, make_a_link
 from ocr_worker.export.word.lists import Lists
 from ocr_worker.markup.inline import DISPLAY_FORMULA, Run, bare_latex, read_runs
 from ocr_worker.markup.lines import Line
+from ocr_worker.markup.marks import as_plain, without_marks
 from ocr_worker.markup.stretches import Stretch
 from ocr_worker.markup.words import words_by_line
 from ocr_worker.model.document import NEW_PARAGRAPH, Block, Part
@@ -60,7 +62,15 @@ class _Writer:
         self._pictures, self._lists = written.pictures, Lists(self.document)
         # Looking a style up takes longer than all else, and adding to the body's end searches the whole body.
         self._styles = {each.name: each.style_id for each in self.document.styles}
-        self._end = self.document.add_paragraph()
+        self._end, self._footnotes = self.document.add_paragraph(), Footnotes(self.document)
+        parts = (part for block in written.document.blocks for part in (*block.parts, *block.captions))
+        lines = [
+            each.runs for part in parts if part.region.marks for each in part.region.content if isinstance(each, Line)
+        ]
+        cited = {run.cites for runs in lines if runs and not runs[0].note for run in runs}
+        # By name: the text of each footnote that has not been cited yet.
+        self._notes = {runs[0].note: runs[1:] for runs in lines if runs and runs[0].note and runs[0].note in cited}
+        self._real_notes = set(self._notes)
 
     def add(self, block: Block) -> None:
         first = block.parts[0]
@@ -69,13 +79,13 @@ class _Writer:
         if picture := self._pictures.get((first.page, first.index)):
             self._picture(picture, first)
         if block.is_estimate:
-            _add_runs(self._paragraph(), [Run(ESTIMATE_NOTICE, style="italic")])
+            self._add_runs(self._paragraph(), [Run(ESTIMATE_NOTICE, style="italic")])
         if block.table:
             self._table(block.table)
         elif block.role == "formula" and len(block.parts) == 2:
             formula, number = sorted(block.parts, key=lambda part: part.region.kind != "formula")
             paragraph = self._formula(bare_latex(formula.region.text) or "", is_alone=False)
-            _add_runs(paragraph, [Run(f"\t{number.region.text.strip()}")])
+            self._add_runs(paragraph, [Run(f"\t{number.region.text.strip()}")])
         else:
             style = f"Heading {min(9, block.level)}" if block.level else "Caption" if block.role == "caption" else ""
             self._prose(block.parts, style)
@@ -96,13 +106,30 @@ class _Writer:
                     self._verbatim(piece)
                     paragraph = None
                     continue
+                if piece.runs and piece.runs[0].note in self._real_notes:
+                    continue
                 if index or not paragraph or part.separator == NEW_PARAGRAPH:
                     paragraph = self._start(piece, style, part.depth)
                 else:
                     if part.drops_hyphen and paragraph.runs:
                         paragraph.runs[-1].text = paragraph.runs[-1].text.removesuffix("-")
-                    _add_runs(paragraph, [Run(part.separator + piece.marker)])
-                _add_runs(paragraph, piece.runs)
+                    self._add_runs(paragraph, [Run(part.separator + piece.marker)])
+                self._add_runs(paragraph, piece.runs)
+
+    def _add_runs(self, paragraph: Any, runs: Iterable[Run], *, bold: bool = False) -> None:
+        for run in (each for each in runs if each.text):
+            if (note := self._notes.pop(run.cites, None)) is not None:
+                self._add_runs(self._footnotes.add(paragraph, run.text), note)
+            elif run.kind == "formula" and (element := equation(run.text)) is not None:
+                paragraph._p.append(element)
+            else:
+                added = paragraph.add_run(for_xml(run.markdown if run.kind == "formula" else run.text))
+                for style in [*run.style.split(), *["bold"] * bold]:
+                    setattr(added.font, _FONT_PROPERTIES[style], True)
+                if run.kind == "code":
+                    added.font.name = "Consolas"
+                if run.link:
+                    make_a_link(paragraph, added, run.link)
 
     def _start(self, line: Line, style: str, depth: int) -> Any:
         paragraph = self._paragraph(
@@ -117,19 +144,20 @@ class _Writer:
 
     def _verbatim(self, stretch: Stretch) -> None:
         if stretch.kind == "formula":
+            stretch = stretch._replace(text=without_marks(stretch.text))
             for latex in re.findall(DISPLAY_FORMULA, stretch.text) if _are_formulas(stretch.text) else [stretch.text]:
                 self._formula(bare_latex(latex) or latex, is_alone=True)
         elif stretch.kind == "code":
-            _add_runs(self._paragraph(), [Run(re.sub(r"\A`+\w*\n|\n`+\Z", "", stretch.text), "code")])
+            self._add_runs(self._paragraph(), [Run(re.sub(r"\A`+\w*\n|\n`+\Z", "", as_plain(stretch.text)), "code")])
         else:
             # A table that is no plain grid, as one line for each row.
-            for words in words_by_line(stretch.text):
-                _add_runs(self._paragraph(), [Run(" ".join(words))])
+            for words in words_by_line(as_plain(stretch.text)):
+                self._add_runs(self._paragraph(), [Run(" ".join(words))])
 
     def _formula(self, latex: str, *, is_alone: bool) -> Any:
         paragraph = self._paragraph()
         if (element := equation(latex)) is None:
-            _add_runs(paragraph, [Run(latex, "code")])
+            self._add_runs(paragraph, [Run(latex, "code")])
         elif is_alone:
             paragraph._p.append(display := OxmlElement("m:oMathPara"))
             display.append(element)
@@ -148,12 +176,12 @@ class _Writer:
 
     def _table(self, table: Table) -> None:
         if table.title:
-            _add_runs(self._paragraph("Caption"), read_runs(table.title))
+            self._add_runs(self._paragraph("Caption"), read_runs(table.title))
         rows = (*table.header, *table.body)
         if table.width > _MOST_COLUMNS:
             # Word opens no wider table.
             for texts in spread(rows):
-                _add_runs(self._paragraph(), [Run("\t".join(texts))])
+                self._add_runs(self._paragraph(), [Run("\t".join(texts))])
             return
         grid = self.document.add_table(len(rows), table.width)
         grid._tbl.tblStyle_val = self._styles["Table Grid"]
@@ -177,11 +205,11 @@ class _Writer:
                 if rows_left > 1:
                     above[column] = cell, rows_left - 1
                 if not goes_on:
-                    _add_runs(_Cell(place, grid).paragraphs[0], _cell_runs(cell), bold=is_header)
+                    self._add_runs(_Cell(place, grid).paragraphs[0], _cell_runs(cell), bold=is_header)
                 column += cell.colspan
             # Where two cells claim one place, the row's last cell takes what is left.
             for cell in reversed(own):
-                _add_runs(_Cell(element.tc_lst[-1], grid).add_paragraph(), _cell_runs(cell))
+                self._add_runs(_Cell(element.tc_lst[-1], grid).add_paragraph(), _cell_runs(cell))
         self._paragraph()
 
 
@@ -191,16 +219,4 @@ def _are_formulas(text: str) -> bool:
 
 def _cell_runs(cell: Cell) -> Sequence[Run]:
     has_styles = "<" in cell.html and "&lt;" not in cell.html and _ONLY_STYLES.fullmatch(cell.html)
-    return read_runs(html.unescape(cell.html) if has_styles else cell.text)
-
-
-def _add_runs(paragraph: Any, runs: Iterable[Run], *, bold: bool = False) -> None:
-    for run in (each for each in runs if each.text):
-        if run.kind == "formula" and (element := equation(run.text)) is not None:
-            paragraph._p.append(element)
-            continue
-        font = paragraph.add_run(for_xml(run.markdown if run.kind == "formula" else run.text)).font
-        for style in [*run.style.split(), *["bold"] * bold]:
-            setattr(font, _FONT_PROPERTIES[style], True)
-        if run.kind == "code":
-            font.name = "Consolas"
+    return read_runs(html.unescape(cell.html) if has_styles else cell.marked or cell.text)

@@ -74,7 +74,9 @@ class Office:
 
     async def to_pdf(self, file: Path, folder: Path) -> tuple[Path, list[Finding]]:
         if (program := find_libreoffice()) is None:
-            raise UnsupportedFormat("this is an office document. Install LibreOffice to read it, or convert it to PDF.")
+            raise UnsupportedFormat(
+                "this is an office document or an email's text. Install LibreOffice to read it, or convert it to PDF."
+            )
         # A copy with no ending: LibreOffice then goes by the bytes, and leaves no lock file beside the original.
         contents = await asyncio.to_thread(prepare_copy, file, copy := folder / "office", self._most_bytes)
         profile = await self._profiles.get()

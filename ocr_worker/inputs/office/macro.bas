@@ -18,6 +18,12 @@ Sub WritePdf(path)
         exporter = "writer_pdf_Export"
         AcceptChanges(document, path)
         LookForTodayInFields(document, path)
+        ShowLinksAndTicks(document.Text)
+        For Each texts In Array(document.TextFrames, document.Footnotes, document.Endnotes)
+            For Each text In texts
+                ShowLinksAndTicks(text)
+            Next
+        Next
     ElseIf document.supportsService("com.sun.star.sheet.SpreadsheetDocument") Then
         exporter = "calc_pdf_Export"
         ' Only the formulas that had no stored value are left in this copy.
@@ -31,7 +37,8 @@ Sub WritePdf(path)
         exporter = "impress_pdf_Export"
     End If
     If Not HasMath() Then Warn(path, "lacks_math")
-    document.storeToURL(ConvertToURL(path & ".pdf"), Array(Setting("FilterName", exporter)))
+    comments = Setting("FilterData", Array(Setting("ExportNotes", True)))
+    document.storeToURL(ConvertToURL(path & ".pdf"), Array(Setting("FilterName", exporter), comments))
 Failed:
     Discard(document)
 End Sub
@@ -49,6 +56,43 @@ Sub AcceptChanges(document, path)
     dispatcher = CreateUnoService("com.sun.star.frame.DispatchHelper")
     dispatcher.executeDispatch(document.CurrentController.Frame, ".uno:AcceptAllTrackedChanges", "", 0, Array())
     Warn(path, "changes_accepted")
+End Sub
+
+' A link with no style would not reach the PDF, and a form's checkbox would be only a drawing there.
+Sub ShowLinksAndTicks(text)
+    Dim part, name, portion, boxes(), box
+    On Error GoTo Unchanged
+    For Each part In text
+        If part.supportsService("com.sun.star.text.TextTable") Then
+            For Each name In part.CellNames
+                ShowLinksAndTicks(part.getCellByName(name))
+            Next
+        Else
+            boxes = Array()
+            For Each portion In part
+                If portion.HyperLinkURL <> "" Then portion.UnvisitedCharStyleName = "Internet link"
+                If portion.TextPortionType = "TextFieldStartEnd" Then
+                    If InStr(portion.Bookmark.FieldType, "FORMCHECKBOX") > 0 Then
+                        ReDim Preserve boxes(UBound(boxes) + 1)
+                        boxes(UBound(boxes)) = portion
+                    End If
+                End If
+            Next
+            For Each box In boxes
+                WriteTick(box)
+            Next
+        End If
+    Next
+Unchanged:
+End Sub
+
+Sub WriteTick(portion)
+    Dim state, isTicked, place
+    state = portion.Bookmark.Parameters
+    isTicked = False
+    If state.hasByName("Checkbox_Checked") Then isTicked = state.getByName("Checkbox_Checked")
+    place = portion.Text.createTextCursorByRange(portion.Bookmark.Anchor)
+    place.String = Chr(IIf(isTicked, 9745, 9744))
 End Sub
 
 Function HasMath()

@@ -58,8 +58,9 @@ def prepare_copy(file: Path, copy: Path, most_bytes: float) -> Contents:
         if isinstance(error, OSError) and error.errno:
             raise
         raise CorruptDocument("this office file is damaged. Save it again, or save it as PDF.") from None
-    copy.write_bytes(rtf_with_stored_fields(content := file.read_bytes()))
-    return Contents(has_equations=b"\\mmath" in content)
+    content, is_rtf = file.read_bytes(), head.startswith(b"{")
+    copy.write_bytes(rtf_with_stored_fields(content) if is_rtf else content)
+    return Contents(has_equations=is_rtf and b"\\mmath" in content)
 
 
 def _prepare_zipped(file: Path, copy: Path, most_bytes: float) -> Contents:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ocr_worker.markup.words import joined, printed_words, with_word_replaced
+from ocr_worker.model.editing import words_in
 from ocr_worker.model.page import Page
 from ocr_worker.model.region import Region, Word, worst_number
 from ocr_worker.model.results import Reading
 from ocr_worker.model.verdicts import Coverage
 from ocr_worker.output.corrections import Correction, accepted_keys
-from ocr_worker.results.corrections.additions import with_addition, words_in
+from ocr_worker.results.corrections.additions import with_addition
 from ocr_worker.results.corrections.places import box_of, find_places, place_of
 
 
@@ -87,7 +88,9 @@ def _with_words(region: Region, indexes: range, new: str) -> Region | None:
         for each in region.warnings
         if each.word not in indexes
     ]
-    changed = replace(region, text=text or "", warnings=tuple(warnings), words=_new_words(region, indexes, new_words))
+    changed = replace(
+        region.with_text(text or ""), warnings=tuple(warnings), words=_new_words(region, indexes, new_words)
+    )
     if region.numbers == "doubted" and not any(each.word is not None and each.severity == "doubt" for each in warnings):
         return replace(changed, numbers=worst_number(changed.words) if changed.words else "unchecked")
     return changed

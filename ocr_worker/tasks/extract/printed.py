@@ -65,7 +65,7 @@ class Printed:
     def __init__(self, pages: Sequence[Page]) -> None:
         self.pages, self.rows, self._texts = {page.number: page for page in pages}, list[Row](), list[_Text]()
         for number, region in ((page.number, each) for page in pages for each in page.regions if each.searchable_text):
-            text, rows = _in_rows(region.searchable_text, len(self._texts))
+            text, rows = _in_rows(_without_struck_text(region), len(self._texts))
             self._texts.append(_Text(number, region, text))
             self.rows += rows
         self.index = TextIndex([each.text for each in self._texts])
@@ -138,6 +138,15 @@ class Printed:
 def within(hits: Sequence[Hit], stretch: Hit) -> Sequence[Hit]:
     """Those of the sorted hits that start in it."""
     return hits[bisect.bisect_left(hits, stretch[:2]) : bisect.bisect_left(hits, (stretch.text, stretch.end))]
+
+
+def _without_struck_text(region: Region) -> str:
+    """Each struck letter and digit becomes a letter that no value has, so that the others keep their places."""
+    text = region.searchable_text
+    for each in (mark for mark in region.marks if mark.kind == "struck" and region.printed_text):
+        blanked = re.sub(r"&#?\w+;|[^\W_]", lambda one: one[0] if len(one[0]) > 1 else "ǂ", text[each.start : each.end])
+        text = text[: each.start] + blanked + text[each.end :]
+    return text
 
 
 def _letters(text: str) -> str:

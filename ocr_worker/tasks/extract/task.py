@@ -54,7 +54,7 @@ async def extract(services: Services, job: Job, fields: ExtractFields) -> Extrac
         raise InvalidInput(f"{services.model.name} was not trained to extract. Parse with it, or serve another model.")
     if fields.evidence and fields.with_settings(services.settings).check_numbers:
         await services.second_reader.ready()
-    parse_fields = _as_parse_fields(fields, "rotate", "check_numbers").with_values(words=True)
+    parse_fields = _as_parse_fields(fields, "rotate", "check_numbers", "text_layer").with_values(words=True)
     parsed: list[Page] = []
     asked = [] if needs_the_model else [Page(each, answers=()) for each in selection.numbers]
     parsing = [_parse(services, job, parse_fields, selection, parsed, warnings)] if fields.evidence else []

@@ -10,6 +10,7 @@ import pypdf
 import pypdfium2 as pdfium
 import pytest
 
+from stand_ins import contract
 from stand_ins.containers import open_document, word_file, zip_file
 from stand_ins.scripted_vllm import is_running
 from stand_ins.servers import eventually
@@ -98,3 +99,21 @@ def test_office_files_show_their_final_text_and_their_whole_cells(engine, libreo
     assert "cells_cut_off" in codes(json.loads(Path("out/locked.xlsx.json").read_text()))
     (page,) = converted("sums.xlsx")
     assert sorted(page.split()) == sorted(f"Lower Valley Timber and Fencing 1,234,567.89 {remark} last".split())
+
+
+@pytest.mark.long
+def test_a_word_files_text_comes_out_exact_with_all_that_it_states(engine, libreoffice, checking):
+    libreoffice("writer")
+    write("in/contract.docx", contract.as_word())
+    misread = "\n\n".join(each for each in contract.AS_READ if not each.startswith("Remarks"))
+    engine.answer = lambda _: misread.replace("750", "760").replace("carrier", "carner").replace(" fee is", "")
+    assert run("parse", "in", "-o", "out", "--strict").returncode == 0
+    assert Path("out/contract.docx.md").read_text().strip().split("\n\n") == [
+        "Agreement on carriage",
+        "The carrier shall ~~not~~ be liable for late delivery. The fee is ~~900~~ 750 for each month.",
+        f"Goods arrive within ten days[^1] of the order, as our [price list]({contract.ADDRESS}) says.",
+        "☐ I agree to receive offers by email",
+        "☑ I have read the terms",
+        f"[^1]: {contract.NOTE}",
+        "Agreed by phone on 4 May.",
+    ]

@@ -1,0 +1,1 @@
+"""Laying what a PDF states outright on the model's words, by their places."""
