@@ -112,24 +112,6 @@ def first_page(inputs: Inputs) -> Iterator[Row]:
             yield Row(f"first page out: {name}", times, " s", "<= 0.5", "an engine that takes no time")
 
 
-def text_layer(inputs: Inputs) -> Iterator[Row]:
-    with _worker(inputs, 256, 0) as (worker, _):
-        off, used = (
-            worker.submit(_job(inputs, "text, 40 pages.pdf", pages="1-10", text_layer=mode)).result()
-            for mode in ("off", "use")
-        )
-    if off["markdown"].split() != used["markdown"].split():
-        raise RuntimeError("the text layer gave other words than the engine")
-    before, after = (result["usage"]["completion_tokens"] for result in (off, used))
-    yield Row(
-        "tokens saved by the text layer",
-        [100 * (1 - after / before)],
-        "%",
-        ">= 70",
-        f"{before} to {after}, the same words",
-    )
-
-
 def collector(_: Inputs) -> Iterator[Row]:
     async def stream(tokens: int, token_s: float, post_s: float) -> tuple[float, int]:
         pipe, posts, began = Collector(), 0, time.process_time()

@@ -22,9 +22,11 @@ REPLAYS = os.environ.get("LAYOUT_MODEL", "").endswith(".json")
 def ours() -> Reader:
     import handler
     from ocr_worker.reading import layout
+    from stand_ins import replayed_reader
 
     if REPLAYS:
         layout.DETECTOR_CLASS = boxes.CLASS
+        replayed_reader.replay_beside(os.environ["LAYOUT_MODEL"])
 
     async def read_all(jobs: list[dict[str, Any]], at_once: int) -> list[str]:
         slots = asyncio.Semaphore(at_once)

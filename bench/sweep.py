@@ -22,6 +22,7 @@ from stand_ins.pages import paragraph, pdf, sentence
 # A change is advised if it is this much quicker, and adds no more than this to the share of wrong characters.
 _LEAST_GAIN, _MOST_ADDED_ERRORS = 1.05, 0.001
 _GPU_PAGES = 300
+_JOB_FIELDS = ("repetition_penalty",)
 # As in vLLM's own recipe for GLM-OCR.
 _ONE_TOKEN = '{"method": "mtp", "num_speculative_tokens": 1}'
 
@@ -37,7 +38,11 @@ class Trial:
 
     @property
     def name(self) -> str:
-        return " ".join(f"{name.upper()}={value}" for name, value in self.changes.items()) or "the defaults"
+        spelled = (
+            f'"{name}": {value}' if name in _JOB_FIELDS else f"{name.upper()}={value}"
+            for name, value in self.changes.items()
+        )
+        return " ".join(spelled) or "the defaults"
 
 
 def print_sweep(settings: Settings, dollars_per_hour: float, document: Path | None) -> bool:
@@ -90,6 +95,8 @@ def best(defaults: Trial, trials: Sequence[Trial]) -> Trial:
 def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
     """For each setting, the values to try."""
     choices: list[list[dict[str, Any]]] = [[{"crop_line_height": height} for height in LINE_HEIGHTS]]
+    if launch.model.profile.sampling.get("repetition_penalty", 1) != 1:
+        choices.append([{"repetition_penalty": 1.0}])
     if launch.speculates_by_default:
         choices.append([{"speculative_config": each} for each in ("off", _ONE_TOKEN)])
     if not launch.settings.engine_url:
@@ -101,10 +108,12 @@ def _choices(launch: Launch) -> list[list[dict[str, Any]]]:
 def _try(settings: Settings, changes: dict[str, Any], document: Path) -> Trial:
     with pdfium.PdfDocument(document) as opened:
         truths = [letters_as_printed(page.get_textpage().get_text_range()) for page in opened]
-    with JsonWorker(settings.model_copy(update=changes)) as worker:
+    fields = {name: value for name, value in changes.items() if name in _JOB_FIELDS}
+    own = {name: value for name, value in changes.items() if name not in fields}
+    with JsonWorker(settings.model_copy(update=own)) as worker:
         worker.wait_until_started()
         began = time.monotonic()
-        result = worker.submit({"input": {"url": str(document), "include_raw": False}}).result()
+        result = worker.submit({"input": {"url": str(document), "include_raw": False, **fields}}).result()
         seconds = time.monotonic() - began
         if "error" in result or worker.services.engine.speculation_dropped:
             return Trial(changes, fault=result.get("error", "vLLM failed with MTP on"))

@@ -248,6 +248,7 @@ class ParseFields(DocumentFields):
     text_layer: Annotated[TextLayer, Word, Option(Changes.READING, "take or check text against the PDF's own")] = (
         "check"
     )
+    fast: Annotated[Flag, Option(Changes.READING, "the model reads only what the witness is unsure of")] = False
     confidence: Annotated[Flag, Option(Changes.EXTRAS, "a 0-1 figure for each region")] = False
     include_raw: Annotated[Flag, Option(Changes.NOTHING, None)] = True
     include_page_data: Annotated[Flag, Option(Changes.NOTHING, None)] = False
@@ -261,7 +262,7 @@ class ParseFields(DocumentFields):
 
     @property
     def takes_the_layer(self) -> bool:
-        return self.text_layer in ("use", "trust")
+        return self.text_layer in ("use", "trust") or (self.fast and self.text_layer != "off")
 
     @property
     def asks_for_the_layer(self) -> bool:

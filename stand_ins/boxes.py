@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,9 @@ class RecordedDetector:
         self._refresh()
         self._note(f"batch of {len(pages)}")
         time.sleep(self._script.get("delay", 0))
+        by_content = self._script.get("by_content")
+        if by_content:
+            return [by_content[str(zlib.crc32(page))] for page in pages]
         return [self._regions(page.shape[1], page.shape[0]) for page in pages]
 
     # The SDK's side of a detector.

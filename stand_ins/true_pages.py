@@ -62,6 +62,16 @@ def reports(shared):
         yield from (_pdf_page(shared / f"structure/{name}.pdf", index, []) for index in range(count))
 
 
+def prose_files(shared, half):
+    """Reports, papers and a book, as each file with its pages. A table whose cells are not labelled counts as prose."""
+    papers = ("documents/multicolumn", "documents/olmo2-pg4", "olmocr-sample/pdfs/multi_column_miss")
+    others = [*(shared / f"{each}.pdf" for each in papers), *sorted(shared.glob("olmocr-sample/pdfs/headers*/*.pdf"))]
+    for path in [*sorted((shared / "tables").glob("*.pdf")), *others][half::2]:
+        labels = path.with_name(f"{path.stem}-str.xml")
+        tables = _labelled_tables(labels) if labels.exists() else {}
+        yield path, [_pdf_page(path, index, tables.get(index, [])) for index in range(len(pdfium.PdfDocument(path)))]
+
+
 def as_scan(page, dpi=200):
     """Skewed, blurred, with grain, and saved as a JPEG."""
     pixels = np.array(pdfium.PdfDocument(page.content)[0].render(dpi / 72).to_pil().convert("L"))

@@ -10,11 +10,12 @@ from ocr_worker.runtime.terminal import print_output
 from ocr_worker.wire import Json
 
 _JOBS = 32
+_MODES = {"": "speed", " with fast": "fast_speed"}
 
 
 async def check(endpoint: str | None, dollars_per_hour: float, speed_pages: int | None, *, as_json: bool) -> bool:
     speed_pages = SPEED_PAGES if speed_pages is None else max(0, speed_pages)
-    more = f", and then up to {speed_pages} more to measure the speed" * bool(speed_pages)
+    more = f", and then up to {speed_pages} more in each mode to measure the speed" * bool(speed_pages)
     say(f"Sending {KNOWN_PAGES} pages whose text is known{more}.")
     async with contextlib.aclosing(Session(endpoint, None, _JOBS, Notices())) as session:
         report = await Trial(session, speed_pages, dollars_per_hour).run()
@@ -36,10 +37,13 @@ def _lines(report: Json) -> list[str]:
     for each in report["checks"]:
         lines.append(f"{'ok    ' if each['passed'] else 'failed'} {each['name']}: {each['detail']}")
         lines += [f"       Remedy: {each['remedy']}"] * (not each["passed"])
-    if speed := report.get("speed"):
+    for mode, speed in ((mode, report[key]) for mode, key in _MODES.items() if key in report):
         basis = "known pages, which are too few to fill an engine" if speed["from_known_pages"] else "full pages"
+        dollars, rate = speed["dollars_per_1000_pages"], speed["dollars_per_hour"]
         lines += [
-            f"Speed: {speed['pages_per_second']:g} pages a second, on {speed['pages']} {basis}",
-            f"Price: ${speed['dollars_per_1000_pages']:g} for 1,000 pages, at ${speed['dollars_per_hour']:g} an hour",
+            f"Speed{mode}: {speed['pages_per_second']:g} pages a second, on {speed['pages']} {basis}",
+            f"Price{mode}: ${dollars:g} for 1,000 pages, at ${rate:g} an hour",
         ]
+        if (share := speed.get("witness_share")) is not None:
+            lines.append(f"Witness{mode}: it had the GPU for at most {share:.0%} of that time")
     return [*lines, "PASS" if report["passed"] else "FAIL"]

@@ -51,6 +51,7 @@ class ParseOptions(DocumentOptions, total=False):
     figures: bool
     read_figures: bool
     text_layer: Literal["off", "use", "check", "trust"]
+    fast: bool
     confidence: bool
     include_raw: bool
     include_page_data: bool

@@ -138,6 +138,9 @@ class Launch:
         if self.gpus:
             # A later start then skips measuring the GPU's memory. The plan is kept with the compile cache.
             defaults = defaults | {"VLLM_ENABLE_STARTUP_PLAN": "1"}
+            # FlashInfer compiles its sampler at the start, which fails with some machines' CUDA toolkits. Only a
+            # retry samples at all.
+            defaults = defaults | {"VLLM_USE_FLASHINFER_SAMPLER": "0"}
         if self.compile_cache():
             defaults = defaults | {"VLLM_CACHE_ROOT": str(cache_folder() / "compiled")}
         environment = defaults | {name: value for name, value in os.environ.items() if value}

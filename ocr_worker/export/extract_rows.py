@@ -165,10 +165,14 @@ class _Spreader:
                 items.rows.append(item := TableRow(own, {}, row.digest))
                 self._spread(inner, child_pointer(pointer, index), (), item, inner_table)
         # A null may stand in place of a list or an object, which has columns of its own.
-        elif value is not None or column in fields or not (self._file.fields or not pointer):
+        elif value is not None or column in fields or (pointer and not self._has_parts(table, column)):
             row.cells[column] = value
             fields.setdefault(column, isinstance(value, float))
             row.marks |= {column: "\n".join(self._notes[pointer])} if pointer in self._notes else {}
+
+    def _has_parts(self, table: Keys, column: Keys) -> bool:
+        is_an_object = any(each[: len(column)] == column for each in self._drafts[table].fields)
+        return is_an_object or not column or _list_in(table, column) in self._drafts
 
 
 def _why(findings: Sequence[Finding], record: Record) -> str:

@@ -73,7 +73,7 @@ class Region:
     marks: tuple[Mark, ...] = ()
     # True for a region that was rebuilt from a result with no page data: its text is finished Markdown.
     formatted: bool = False
-    source: Literal["model", "text_layer", "correction"] | None = None
+    source: Literal["model", "text_layer", "second_reader", "correction"] | None = None
     # Its text is no print: it is a chart's values as the model estimates them, or its description of a picture.
     is_estimate: bool = False
     # The model says that it goes on from the region before.
@@ -98,6 +98,11 @@ class Region:
     @property
     def searchable_text(self) -> str:
         return self.printed_text or self.print_in_picture
+
+    @property
+    def is_plain_text(self) -> bool:
+        """It is from a witness, which writes no markup."""
+        return self.source in ("text_layer", "second_reader")
 
     @property
     def marked_text(self) -> str:
@@ -132,7 +137,7 @@ class Region:
             .strip()
             .replace("\r\n", "\n")
             .replace("\r", "\n"),
-            self.source in ("text_layer", "correction"),
+            self.is_plain_text or self.source == "correction",
         )
         if not text:
             return ()

@@ -191,5 +191,6 @@ class Status:
     layout_device: str | None
     # "ready", "not downloaded yet", or why it does not work.
     second_reader: str
+    second_reader_gpu_seconds: float | None
     settings: dict[str, Any]
     engine: EngineStatus

@@ -81,7 +81,7 @@ class RegionEntry(Model):
     polygon: Polygon
     score: float | None
     status: Status
-    source: Literal["model", "text_layer", "correction"] | None
+    source: Literal["model", "text_layer", "second_reader", "correction"] | None
     estimate: bool = False
     ink: InkVerdict | None = None
     numbers: WordVerdict | None = None

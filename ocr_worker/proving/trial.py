@@ -1,9 +1,11 @@
 """Sending the known pages, and judging what comes back."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Iterable
 from dataclasses import asdict, dataclass, field
+from typing import cast
 
 from ocr_worker.dispatch.endpoints import Endpoints
 from ocr_worker.dispatch.session import Session
@@ -204,27 +206,41 @@ class Trial:
         self._record("second reader", right >= _LEAST_SHARE * total, detail)
 
     async def _measure_speed(self, seconds: float) -> None:
-        """`seconds` is what the known pages took. It sets the length of this run, and stands in for it if need be."""
-        count, is_rough = min(self.speed_pages, int(self.speed_pages * _SLOW_S / 8 / seconds)), True
-        pages = KNOWN_PAGES
-        if count >= min(_FEWEST_FOR_SPEED, self.speed_pages) > 0 and seconds < _SLOW_S and self._reads_right():
-            pdf, began = known.as_pdf([known.ledger(week, _FULL_PAGE_LINES) for week in range(count)]), time.monotonic()
+        """`seconds` is what the known pages took. It sets the length of these runs, and stands in if need be."""
+        count = min(self.speed_pages, int(self.speed_pages * _SLOW_S / 8 / seconds))
+        if not (count >= min(_FEWEST_FOR_SPEED, self.speed_pages) > 0 and seconds < _SLOW_S and self._reads_right()):
+            self._figures["speed"] = self._speed(KNOWN_PAGES, seconds) | {"from_known_pages": True}
+            return
+        pdf = await asyncio.to_thread(known.as_pdf, [known.ledger(week, _FULL_PAGE_LINES) for week in range(count)])
+        # The second reader is the witness, as for a scan.
+        options = ParseFields(include_raw=False, text_layer="off")
+        for key, is_fast in (("speed", False), ("fast_speed", True)):
+            before, began = await self._seconds_on_the_gpu(), time.monotonic()
             self._figures["pages_sent"] += count
-            await self._result("the run for speed", self._parse(pdf))
+            await self._result("the run for speed", self._parse(pdf, options.with_values(fast=is_fast)))
             if self._failures:
                 self._record("pages", False, self._failures[0])
                 return
-            pages, seconds, is_rough = count, time.monotonic() - began, False
-        self._figures["speed"] = {
+            seconds, after = time.monotonic() - began, await self._seconds_on_the_gpu()
+            share = None if before is None or after is None else round((after - before) / seconds, 3)
+            self._figures[key] = self._speed(count, seconds) | {"from_known_pages": False, "witness_share": share}
+
+    async def _seconds_on_the_gpu(self) -> float | None:
+        """The second reader's, so far."""
+        with contextlib.suppress(JobFailed):
+            return cast(float | None, (await self.session.run({"task": "status"})).get("second_reader_gpu_seconds"))
+        return None
+
+    def _speed(self, pages: int, seconds: float) -> Json:
+        return {
             "pages": pages,
-            "from_known_pages": is_rough,
             "pages_per_second": float(f"{pages / seconds:.3g}"),
             "dollars_per_hour": self.dollars_per_hour,
             "dollars_per_1000_pages": float(f"{1000 * self.dollars_per_hour / 3600 * seconds / pages:.3g}"),
         }
 
-    async def _parse(self, pdf: bytes) -> Json:
-        return (await self.session.parse(pdf, ParseFields(include_raw=False))).as_json()
+    async def _parse(self, pdf: bytes, options: ParseFields) -> Json:
+        return (await self.session.parse(pdf, options)).as_json()
 
     def _reads_right(self) -> bool:
         """The speed of nonsense is not worth paying for."""

@@ -1,4 +1,4 @@
-"""For `"text_layer": "use"`: a PDF's own text for each region, where it is what the page shows."""
+"""For `fast` and `"text_layer": "use"`: a PDF's own text for each region, where it is what the page shows."""
 
 import difflib
 import itertools
@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,12 +34,13 @@ _NARROWEST_SPACE, _WIDEST_LETTER_GAP = 0.08, 0.13
 
 @dataclass(frozen=True)
 class LayerText:
-    """What a PDF's text layer holds for a region."""
+    """What a PDF's text layer holds for a region, or what the second reader is sure of there."""
 
     text: str
     fonts: frozenset[str]
     # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
     plain: bool
+    source: Literal["text_layer", "second_reader"] = "text_layer"
 
 
 def read_layer(
@@ -74,16 +76,20 @@ def agree(layer: str, read: str) -> bool:
     return difflib.SequenceMatcher(None, _letters(layer), _letters(read), autojunk=False).ratio() >= 0.95
 
 
-def _tidied(layer: LayerText, source: SourceFile) -> LayerText | None:
-    """With the words joined that a line's end broke. None for a layer that does not look like text."""
-    # A text layer marks each hyphen at the end of a line as a soft one.
-    joined, *rest = layer.text.split("\xad")
+def joined_at_hyphens(text: str) -> str:
+    """Each hyphen at the end of a line is marked as a soft one, as a text layer marks it."""
+    joined, *rest = text.split("\xad")
     for piece in rest:
-        drops_hyphen, separator = hyphen_joint(joined, piece, layer.text)
+        drops_hyphen, separator = hyphen_joint(joined, piece, text)
         joined += ("" if drops_hyphen else "-") + separator + piece
+    return joined
+
+
+def _tidied(layer: LayerText, source: SourceFile) -> LayerText | None:
+    """None for a layer that does not look like text."""
     # A font that is proved in one file says nothing about a font of the same name in another.
     fonts = frozenset(f"{source.path} {font}" for font in layer.fonts)
-    return replace(layer, text=joined, fonts=fonts) if _looks_like_text(layer.text) else None
+    return replace(layer, text=joined_at_hyphens(layer.text), fonts=fonts) if _looks_like_text(layer.text) else None
 
 
 def _looks_like_text(layer: str) -> bool:

@@ -24,6 +24,7 @@ from ocr_worker.reading.recognition import Recognizer
 from ocr_worker.reading.regions import WHOLE_PAGE, RegionReader
 from ocr_worker.reading.second_reader import SecondReader
 from ocr_worker.reading.stated.laying import with_what_is_stated
+from ocr_worker.reading.sure_text import read_sure_text
 from ocr_worker.reading.witnesses import Witnesses
 from ocr_worker.rendering.barcodes import read_barcodes
 from ocr_worker.rendering.crops import crop_regions, is_blank_outside, strip_as_crop
@@ -35,6 +36,7 @@ from ocr_worker.runtime.gates import Slot
 # Text that the model would mark up, or that a text layer tends to get wrong.
 _NEVER_FROM_LAYER = frozenset({"page", "algorithm", "contents", "seal", "vertical_text"})
 
+_NOT_FAST = Finding("text_layer_unused", "fast needs the layout model's regions, so the model read all of the page.")
 # Of 1000. A taller "header" is a page's text under the wrong label.
 _TALLEST_FURNITURE = 150
 # For the regions that come from the PDF itself, and have no pixels.
@@ -66,7 +68,8 @@ class PageReader:
                 await self._decoders.decode(self._job, read_barcodes, number, strips) if self._options.barcodes else ()
             )
             for strip, found in zip(strips, await self._find_regions(strips, page_slot, warnings), strict=True):
-                layers += await self._layers(source, frame, rendered.rotation, strip, found, warnings)
+                own = await self._layers(source, frame, rendered.rotation, strip, found, warnings)
+                layers += await self._with_sure_text(own, strip, found, witnesses.get(strip))
                 prepared += await self._prepare(strip, found, witnesses.get(strip))
         except EngineDown:
             raise
@@ -91,6 +94,8 @@ class PageReader:
         )
         if (self._options.text_layer == "use" or self._options.asks_for_the_layer) and prepared and not has_a_layer:
             warnings.append(Finding("text_layer_unused", "The page has no text layer that can be trusted."))
+        if self._options.fast and strips and not (self._layout and self._options.layout):
+            warnings.append(_NOT_FAST)
         if strips and not any(region.printed_text or region.warnings for region in regions):
             warnings.append(Finding("no_text", "The page has ink, but no text was read from it."))
         return Page(
@@ -161,7 +166,7 @@ class PageReader:
         found: Sequence[Region],
         warnings: list[Finding],
     ) -> list[LayerText | None]:
-        if not self._options.takes_the_layer or source.format != "PDF":
+        if not self._options.takes_the_layer or source.format != "PDF" or not any(map(_may_be_plain, found)):
             return [None] * len(found)
         boxes = [region.box for region in found]
         try:
@@ -172,6 +177,16 @@ class PageReader:
         except WorkerError as error:
             warnings += [Finding("internal", f"The text layer is not used: {error}")] * (error.code == "internal")
             return [None] * len(found)
+
+    async def _with_sure_text(
+        self, layers: list[LayerText | None], strip: Strip, found: Sequence[Region], witness: Witness | None
+    ) -> list[LayerText | None]:
+        is_scanned = witness and any(each.words and not each.font for each in witness.lines)
+        if not (self._options.fast and witness and is_scanned and any(map(_may_be_plain, found))):
+            return layers
+        with self._job.stage("text_layer"):
+            sure = await self._decoders.decode(self._job, read_sure_text, witness, strip, [each.box for each in found])
+        return [own or other for own, other in zip(layers, sure, strict=True)]
 
     async def _prepare(self, strip: Strip, found: Sequence[Region], witness: Witness | None) -> list[Prepared]:
         read_whole, prepared = WHOLE_PAGE in found, []
@@ -219,7 +234,7 @@ class PageReader:
         for index, (each, layer) in enumerate(zip(prepared, layers, strict=True)):
             if not each.crop or not each.needs_reading:
                 continue
-            if layer and layer.plain and each.region.kind == "text" and each.region.role not in _NEVER_FROM_LAYER:
+            if layer and layer.plain and _may_be_plain(each.region):
                 from_layers[index] = each.crop, layer
             elif known := self._regions.from_memory(each.region, each.crop):
                 regions[index] = known
@@ -264,6 +279,11 @@ class PageReader:
                     Finding("internal", f"The {check.name} check failed: {as_worker_error(error, check.name)}")
                 )
         return read
+
+
+def _may_be_plain(region: Region) -> bool:
+    """A model that finds regions has read them already."""
+    return region.kind == "text" and region.role not in _NEVER_FROM_LAYER and not region.text
 
 
 def _on_page(piece: Piece, strip: Strip) -> Piece:

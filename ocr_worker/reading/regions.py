@@ -1,4 +1,4 @@
-"""One region to its text and status, from the model or from the PDF's text layer."""
+"""One region to its text and status, from the model or from a witness."""
 
 import asyncio
 from collections.abc import Sequence
@@ -128,8 +128,9 @@ class RegionReader:
     async def from_layer(self, region: Region, crop: Crop, layer: LayerText) -> Region:
         """A wrong character map cannot be told from a right one, so the model proves each font once."""
         proof = self._proofs.get(layer.fonts)
-        if self._recognizer.options.text_layer == "trust" or (proof is not None and await asyncio.shield(proof)):
-            return replace(region, status="ok", text=layer.text, source="text_layer")
+        needs_no_proof = not layer.fonts or self._recognizer.options.text_layer == "trust"
+        if needs_no_proof or (proof is not None and await asyncio.shield(proof)):
+            return replace(region, status="ok", text=layer.text, source=layer.source)
         if proof or not can_prove_a_font(layer.text):
             return await self._read(region, crop)
         proof = self._proofs[layer.fonts] = asyncio.get_running_loop().create_future()

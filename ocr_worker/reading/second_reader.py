@@ -34,7 +34,7 @@ def can_use(device: str) -> bool:
 class _InTorch(NetworkProcess[Request, Outcome]):
     def __init__(self, files: Files, device: str, engine: Engine, limit_s: float) -> None:
         super().__init__("second reader", device, _PAGES_IN_A_BATCH, engine)
-        self._files, self._limit_s = files, limit_s
+        self._files, self._limit_s, self.busy_seconds = files, limit_s, 0.0
 
     async def _set_up(self, child: Child) -> None:
         await child.call(self._limit_s, preload, ["ocr_worker.checks.witness.in_torch"])
@@ -45,7 +45,10 @@ class _InTorch(NetworkProcess[Request, Outcome]):
             raise CallFailed(str(error)) from None
 
     async def _answer(self, child: Child, questions: list[Request]) -> list[Outcome]:
-        return await child.call(BATCH_TIMEOUT_S, read_strips, self._files, self.device, questions)
+        began = time.monotonic()
+        outcomes = await child.call(BATCH_TIMEOUT_S, read_strips, self._files, self.device, questions)
+        self.busy_seconds += time.monotonic() - began
+        return outcomes
 
     def _remedy(self, cause: str, kind: str = "") -> str:
         if "out of memory" in cause:
@@ -66,6 +69,11 @@ class SecondReader:
     @property
     def state(self) -> str:
         return "ready" if self._files else self._failure or "not downloaded yet"
+
+    @property
+    def gpu_seconds(self) -> float | None:
+        """How long its batches have taken, with their work on the host. None if it has no GPU."""
+        return round(self._in_torch.busy_seconds, 3) if self._in_torch and self._device != "cpu" else None
 
     async def start(self) -> None:
         """Downloads nothing, unless every job will need it."""

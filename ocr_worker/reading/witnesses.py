@@ -40,7 +40,7 @@ class Witnesses:
         erase_undrawn_lines: bool = False,
     ) -> None:
         self._job, self._options, self._decoders, self._reader = job, options, decoders, reader
-        self._erase_undrawn_lines, self._reads = erase_undrawn_lines, options.compares or options.words
+        self._erase_undrawn_lines, self._reads = erase_undrawn_lines, options.compares or options.words or options.fast
 
     def render_options(self, rotation: int) -> RenderOptions:
         return replace(self._decoders.options(rotation), erase_undrawn_lines=self._erase_undrawn_lines)

@@ -13,7 +13,7 @@ _PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*+\n(?=\S)|\n(?=#{1,6} )")
 
 
 def split_region(region: Region) -> list[Region]:
-    if region.source == "text_layer" or region.figure or region.kind == "formula" or region.role == "code":
+    if region.is_plain_text or region.figure or region.kind == "formula" or region.role == "code":
         return [region]
     if region.is_estimate:
         return [region]

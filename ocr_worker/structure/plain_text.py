@@ -12,7 +12,7 @@ _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 def plain_text(region: Region) -> str:
     """On one line, without a heading's marks or emphasis around the whole."""
     text = " ".join(region.text.split())
-    if region.source != "text_layer" or region.formatted:
+    if not region.is_plain_text or region.formatted:
         text = text[marks.end() :] if (marks := HEADING_MARKS.match(text)) else text
         text = re.sub(r"^\*\*([^*]+)\*\*$", r"\1", text)
     return _ESCAPE.sub(r"\1", text) if region.formatted and "$" not in text else text

@@ -23,6 +23,7 @@ async def status(services: Services) -> Status:
         device=", ".join(gpu.name for gpu in services.gpus) or "cpu",
         layout_device=layout.device if layout else None,
         second_reader=services.second_reader.state,
+        second_reader_gpu_seconds=services.second_reader.gpu_seconds,
         settings=services.settings.public(),
         engine=EngineStatus(
             health=await engine.health(),

@@ -47,7 +47,7 @@ def _region(region: Region) -> Json:
             region.native_label,
             "" if region.status == "ok" else region.status,
             "the model's estimate" if region.is_estimate else "",
-            "text layer" if region.source == "text_layer" else "",
+            str(region.source).replace("_", " ") if region.is_plain_text else "",
             "ink unchecked" if region.ink == "unchecked" and region.kind != "formula" else "",
             f"numbers {region.numbers}" if region.numbers else "",
             f"print: {region.print_in_picture}" if region.print_in_picture else "",

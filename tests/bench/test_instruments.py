@@ -51,5 +51,5 @@ def test_the_sweep_counts_wrong_characters_against_the_pdfs_own_text(rig, tmp_pa
     rig.answers("Total: 12346")
     assert print_sweep(rig.worker.services.settings, 1, tmp_path / "a.pdf")
     printed = capsys.readouterr().out
-    assert printed.count("| 10.00% | 10 |") == 5
+    assert printed.count("| 10.00% | 10 |") == 6
     assert "Use the defaults." in printed

@@ -10,13 +10,12 @@ import sys
 import threading
 from pathlib import Path
 
-import openpyxl
 import psutil
 import pytest
 
 from ocr_worker.client import AsyncClient, Client, JobFailed
 from stand_ins.pages import coded_pdf
-from tests.commands import markdown_files, png, report, run, write
+from tests.commands import markdown_files, png, report, run, sheet_rows, write
 from tests.rig import coded_text
 
 # What Python lacks on Windows. Libraries that the client uses are imported first, because they ask the system's name.
@@ -133,7 +132,7 @@ def test_extract_folder_writes_its_workbook_from_asynchronous_code(engine):
 
     assert asyncio.run(extract())["run"]["dollars"] > 0
     assert json.loads(Path("out/a.png.extract.json").read_bytes())["data"] == {"name": "code 4"}
-    assert list(openpyxl.load_workbook("all.xlsx").active.values)[1][-1] == "code 4"
+    assert sheet_rows(name="all.xlsx")[0]["name"] == "code 4"
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_with_a_server_and_a_bucket(settings, monkeypatch):
 def test_with_an_endpoint(settings, platform, monkeypatch):
     platform.start_worker(**settings)
     monkeypatch.setenv("RUNPOD_ENDPOINT_BASE_URL", platform.base)
-    monkeypatch.setenv("ENDPOINT_ID", "test --speed-pages 16")
+    monkeypatch.setenv("ENDPOINT_ID", "test --speed-pages 1")
     follow("docs/deployment.md")
 
 

@@ -56,6 +56,7 @@ def test_vllm_never_reports_usage_or_listens_outside():
     environment = launch(HF_HUB_TOKEN="secret").environment()
     assert environment["VLLM_NO_USAGE_STATS"] == "1"
     assert environment["VLLM_ENABLE_STARTUP_PLAN"] == "1"
+    assert environment["VLLM_USE_FLASHINFER_SAMPLER"] == "0"
     assert environment["VLLM_HOST_IP"] == "127.0.0.1"
     assert environment["HF_TOKEN"] == "secret"
 

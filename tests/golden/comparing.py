@@ -5,7 +5,8 @@ import io
 import json
 
 NEW_DEFAULTS = {"Rotate": "auto", "Text Layer": "check"}
-NEW_COLUMNS = ("_verdict", "_why")
+NEW_COLUMNS = ("_verdict", "_why", "_pages", "_duplicate_of", "_doubted", "_failed_checks", "_edited")
+NEW_CHOICES, NEW_FILE = ("trust",), "data/a.rows.csv"
 
 
 def as_json(value):
@@ -34,11 +35,14 @@ def without_new_keys(now, released):
         return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in lines)
     if isinstance(now, str) and now.startswith("\ufeff_document"):
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-            without_new_columns(list(csv.reader(io.StringIO(now))))
+            without_new_columns(*(list(csv.reader(io.StringIO(each))) for each in (now, released)))
         )
         return text.getvalue()
     if isinstance(now, list) and now and isinstance(now[0], list) and now[0][:1] == ["_document"]:
-        return without_new_columns(now)
+        return without_new_columns(now, released)
+    if isinstance(now, list) and isinstance(released, list):
+        now = [each for each in now if each not in NEW_CHOICES or each in released]
+        now = [each for each in now if not (isinstance(each, list) and each[:1] == [NEW_FILE])]
     if isinstance(now, list) and '"type": "left_out"' not in as_json(released):
         # The first two releases did not send this chunk of a stream.
         now = [each for each in now if not (isinstance(each, dict) and each.get("type") == "left_out")]
@@ -47,5 +51,7 @@ def without_new_keys(now, released):
     return now
 
 
-def without_new_columns(rows):
-    return [[cell for name, cell in zip(rows[0], row, strict=True) if name not in NEW_COLUMNS] for row in rows]
+def without_new_columns(rows, released):
+    """A column is known by its name."""
+    kept = [name for name in rows[0] if name not in NEW_COLUMNS and name not in released[0]]
+    return [[row[rows[0].index(name)] for name in (*released[0], *kept)] for row in rows]

@@ -119,7 +119,7 @@ def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice,
     assert f"{head} Grüße: 38.90 €" in printed(names[0])
     assert "From: Müller Date: Tue, 05 May 2026 10:00:00 +0000 Subject: Receipt 66130 Total" in printed(names[1])
     assert f"{head} Total paid 38.90 € Banner {' '.join(f'cell {n}' for n in range(6))}" in printed(names[2])
-    assert files.requests == []
+    assert files.hits == []
 
 
 @pytest.mark.parametrize(

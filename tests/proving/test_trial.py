@@ -79,3 +79,10 @@ def test_an_endpoint_that_refuses_fails_at_once_and_its_echo_of_the_key_is_hidde
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "FAIL")
     assert "Check RUNPOD_API_KEY" in done.stdout
     assert "secret" not in done.stdout
+
+
+def test_the_speed_and_the_price_are_given_for_both_modes(reading, monkeypatch):
+    monkeypatch.setattr("ocr_worker.proving.trial._SLOW_S", 10_000)
+    done = run("check", "--speed-pages", "1")
+    names = [line.partition(":")[0] for line in done.stdout.splitlines()[-5:]]
+    assert names == ["Speed", "Price", "Speed with fast", "Price with fast", "PASS"]

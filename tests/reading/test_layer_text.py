@@ -81,6 +81,13 @@ def superscript(canvas):
     return box
 
 
+def struck_out(canvas):
+    box = plain(canvas)
+    canvas.setLineWidth(0.4)
+    canvas.line(125, 584, 165, 584)
+    return box
+
+
 def drawn_mark(canvas):
     box = paragraph(canvas, ["Accepted:", LINES[1]], 200)
     canvas.lines(
@@ -89,7 +96,7 @@ def drawn_mark(canvas):
     return box
 
 
-@pytest.mark.parametrize("paint", [hidden_over_a_scan, invisible, blacked_out, superscript, drawn_mark])
+@pytest.mark.parametrize("paint", [hidden_over_a_scan, invisible, blacked_out, superscript, drawn_mark, struck_out])
 def test_anything_doubtful_goes_to_the_model(rig, paint):
     second = read(rig, paint)
     assert (second["content"], second["source"]) == ("from the model", "model")
@@ -103,13 +110,6 @@ def test_tables_formulas_and_code_go_to_the_model(rig, label):
 def thin_bar(canvas):
     box = plain(canvas)
     canvas.rect(125, 581, 42, 6, stroke=0, fill=1)
-    return box
-
-
-def struck_out(canvas):
-    box = plain(canvas)
-    canvas.setLineWidth(0.4)
-    canvas.line(125, 584, 165, 584)
     return box
 
 
@@ -127,8 +127,8 @@ def overprinted(canvas):
     return box
 
 
-@pytest.mark.parametrize("paint", [thin_bar, struck_out, one_digit_whited_out, overprinted, blacked_out])
-def test_covered_or_struck_text_is_neither_used_nor_quoted(rig, paint):
+@pytest.mark.parametrize("paint", [thin_bar, one_digit_whited_out, overprinted, blacked_out])
+def test_covered_text_is_neither_used_nor_quoted(rig, paint):
     assert read(rig, paint)["source"] == "model"
     rig.boxes([region((0, 0, 1000, 1000))])
     rig.answers(" ".join(LINES).replace("1,250.00", "1,290.00"))

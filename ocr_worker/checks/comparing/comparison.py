@@ -96,7 +96,7 @@ class _Comparing:
                 compared.words = [Word(" ".join(region.text.split()), region.box, verdict="unchecked")]
             elif subject.is_exempt(region) or region.source != "model":
                 compared.differences, compared.glued = [], []
-                verdict: WordVerdict = "unchecked" if region.source == "model" else "confirmed"
+                verdict: WordVerdict = "unchecked" if region.source in ("model", "second_reader") else "confirmed"
                 compared.words = [each._replace(verdict=verdict) for each in compared.words]
             else:
                 compared.is_judged, compared.findings = True, [*self._invented(index), *self._misplaced(index)]

@@ -45,7 +45,7 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
                     kept = [word for _, word in some]
                     lines.append(_line(layer, own, kept, cells, outlines, angle))
                     shown += own[kept[0][0] : kept[-1][-1] + 1]
-    if not lines:
+    if not lines and not layer.strikes.any():
         return None
     # Behind the characters that were read stands the page as it is drawn without its text.
     rest, edges = page.copy(), pixel_edges(layer.outlines[shown], page) + np.array((-2, -2, 2, 2))
