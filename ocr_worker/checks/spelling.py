@@ -29,6 +29,7 @@ def plain(text: str) -> str:
     return text if text.isascii() else "".join(map(_plain_character, unicodedata.normalize("NFC", text)))
 
 
+@functools.lru_cache(4096)
 def key_of(text: str) -> str:
     """What two readings of one word nearly always share: its letters and digits, without case, accents and twins."""
     bare = text if text.isascii() else unicodedata.normalize("NFKD", plain(text))
@@ -39,6 +40,7 @@ def has_digit(text: str) -> bool:
     return any(map(str.isdecimal, text))
 
 
+@functools.lru_cache(4096)
 def is_ideograph(character: str) -> bool:
     return character.isalpha() and bool(_IDEOGRAPH.match(character))
 

@@ -21,10 +21,13 @@ def y_on_page(y: int, top: float, bottom: float) -> int:
 def box_around(boxes: Sequence[Sequence[float]]) -> Box:
     """Kept within the page."""
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    left, top, right, bottom = (
-        min(1000, max(0, round(edge))) for edge in (min(lefts), min(tops), max(rights), max(bottoms))
-    )
-    return left, top, right, bottom
+    return box_within_page(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+def box_within_page(left: float, top: float, right: float, bottom: float) -> Box:
+    if not (0 <= left <= right <= 1000 and 0 <= top <= bottom <= 1000):
+        left, top, right, bottom = (min(1000, max(0, each)) for each in (left, top, right, bottom))
+    return round(left), round(top), round(right), round(bottom)
 
 
 def turned_box(box: Box, degrees_clockwise: int) -> Box:
@@ -46,10 +49,12 @@ def are_on_one_line(first: Box, second: Box) -> bool:
 
 
 def holds_middle(outer: Box, inner: Box) -> bool:
-    return all(2 * outer[axis] <= inner[axis] + inner[axis + 2] <= 2 * outer[axis + 2] for axis in (0, 1))
+    return 2 * outer[1] <= inner[1] + inner[3] <= 2 * outer[3] and 2 * outer[0] <= inner[0] + inner[2] <= 2 * outer[2]
 
 
 def overlap(first: Box, second: Box) -> int:
     """The area that they share."""
+    if first[3] <= second[1] or second[3] <= first[1]:
+        return 0
     across = min(first[2], second[2]) - max(first[0], second[0])
     return max(0, across) * max(0, min(first[3], second[3]) - max(first[1], second[1]))

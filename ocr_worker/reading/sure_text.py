@@ -44,8 +44,7 @@ def texts_with_certainty(witness: Witness, strip: Strip, boxes: Sequence[Box]) -
     page = pixels.grey(pixels.load(strip))
     by_region, unplaced = [list[Line]() for _ in boxes], _unread_marks(witness, page)
     for line in witness.lines:
-        frames = [line.frame.part(each.start, each.end, 0, line.frame.height) for each in line.words] or [line.frame]
-        words = list(map(witness.box, frames))
+        words = witness.boxes_along(line.frame, [each[1:3] for each in line.words] or [(0, line.frame.length)])
         # A line may run on into the next column. On a skewed page, it may lie in the boxes of two regions.
         homes = [index for index, box in enumerate(boxes) if all(holds_middle(box, each) for each in words)]
         if len(homes) == 1:

@@ -3,6 +3,7 @@
 import base64
 import math
 import mmap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -44,6 +45,12 @@ def turn(pixels: Pixels, degrees_clockwise: int) -> Pixels:
 
 def grey(pixels: Pixels) -> Pixels:
     return pixels if pixels.ndim == 2 else cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+
+
+def grey_levels_at(pixels: Pixels, shares: Sequence[float]) -> list[int]:
+    """The level that each share of the pixels reaches. Counting is far quicker than sorting."""
+    counts = cv2.calcHist([pixels], [0], None, [256], [0, 256]).cumsum()
+    return cast(list[int], counts.searchsorted([each * pixels.size for each in shares]).tolist())
 
 
 def without_unused_colour(pixels: Pixels) -> Pixels:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ocr_worker.checks.comparing import by_width
 from ocr_worker.checks.comparing.pairing import Pair, Pairing
@@ -67,8 +68,9 @@ class Matching:
         self.written = [written_words(*each) for each in zip(itertools.count(), texts, self.tables)]
         written = [each for own in self.written for each in own if each.key]
         seen = [each for each in self.sheet.words if each.key]
+        boxes = np.array([each.box for each in seen]).reshape(-1, 4)
         self.pairing = Pairing(
-            written, seen, {index: self._scopes(index, seen) for index, text in enumerate(texts) if text}
+            written, seen, {index: self._scopes(index, boxes) for index, text in enumerate(texts) if text}
         )
         self.pair_of: dict[Written | Seen, Pair] = {
             word: pair for pair in self.pairing.pairs for side in self.words_of(pair) for word in side
@@ -83,7 +85,8 @@ class Matching:
             self._place_unread(index)
 
     def words_of(self, pair: Pair) -> tuple[list[Written], list[Seen]]:
-        return [self.pairing.written[each] for each in pair.written], [self.pairing.seen[each] for each in pair.seen]
+        written, seen = self.pairing.written, self.pairing.seen
+        return list(written[pair.written.start : pair.written.stop]), list(map(seen.__getitem__, pair.seen))
 
     def is_free(self, word: Written | Seen) -> bool:
         return word not in self.pair_of and word not in self.excused
@@ -93,8 +96,7 @@ class Matching:
         pairs = ((each.position, self.pair_of.get(each)) for each in self.written[region])
         return {position: self.words_of(pair)[1] for position, pair in pairs if pair}
 
-    def _scopes(self, index: int, seen: Sequence[Seen]) -> list[list[int]]:
-        boxes = np.array([each.box for each in seen]).reshape(-1, 4)
+    def _scopes(self, index: int, boxes: NDArray[np.int_]) -> list[list[int]]:
         middles, own = (boxes[:, :2] + boxes[:, 2:]) / 2, np.array(self.subject.regions[index].box)
         inside = ((middles >= own[:2]) & (middles <= own[2:])).all(axis=1)
         wider = own + np.array(_OFF_BY) * self.subject.has_rough_boxes

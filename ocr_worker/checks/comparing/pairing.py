@@ -88,6 +88,8 @@ class Pairing:
         for level, length in ((0, 3), (0, 2), (1, 3), (1, 2), (2, 3), (2, 2), (0, 1), (1, 1)):
             for region in (each for each in self._by_region if level < len(self._scopes[each])):
                 written, seen = self._free(region, level)
+                if not written:
+                    continue
                 theirs = _unique_runs(seen, self.seen, length)
                 new = [
                     self._add(range(first, first + 1), [theirs[run]])
@@ -100,11 +102,11 @@ class Pairing:
     def _grow(
         self, pairs: Sequence[Pair], match: Callable[[int, int, int], Pair | None], *, within_lines: bool
     ) -> None:
-        for step in (1, -1):
+        for step, edge in ((1, -1), (-1, 0)):
             for pair in list(pairs):
                 end: Pair | None = pair
                 while end:
-                    ours, theirs = (each[-1 if step > 0 else 0] for each in (end.written, end.seen))
+                    ours, theirs = end.written[edge], end.seen[edge]
                     goes_on = self._goes_on(ours, step) and self._can_take(ours, theirs + step)
                     goes_on = goes_on and not (
                         within_lines and self.seen[theirs].line is not self.seen[theirs + step].line

@@ -120,16 +120,16 @@ class Sheet:
         level = math.radians(frame.turn + self._skews[frame.turn])
         x, y = frame.point(0, frame.height / 2)
         left, middle = x * math.cos(level) + y * math.sin(level), y * math.cos(level) - x * math.sin(level)
-        slope = math.sin(math.radians(frame.angle) - level)
+        slope, turn, height = math.sin(math.radians(frame.angle) - level), frame.turn, frame.height
 
         def place(start: float, end: float) -> Place:
-            top = middle + slope * (start + end) / 2 - frame.height / 2
-            return Place(frame.turn, left + start, top, left + end, top + frame.height)
+            top = middle + slope * (start + end) / 2 - height / 2
+            return Place(turn, left + start, top, left + end, top + height)
 
         region = next((number for number, each in self._regions if holds_middle(each, box)), None)
         seen = SeenLine(index, line, place(0, frame.length), box, region, [])
-        for word in line.words:
-            own = self.witness.box(frame.part(word.start, word.end, 0, frame.height))
+        boxes = self.witness.boxes_along(frame, (each[1:3] for each in line.words))
+        for word, own in zip(line.words, boxes, strict=True):
             # One unsure character is most often a mark or a speck.
             key = key_of(word.text) if len(word.text) > 1 or word.certainty >= _UNSURE else ""
             seen.words.append(Seen(word, seen, plain(word.text), key, place(word.start, word.end), own))

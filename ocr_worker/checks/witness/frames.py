@@ -1,7 +1,6 @@
 """From a map of where print stands to the frame of each line, and from a frame to the line's own pixels."""
 
 import math
-from collections.abc import Sequence
 from typing import cast
 
 import cv2
@@ -93,11 +92,15 @@ def cut_out(page: Pixels, frame: Frame) -> Pixels:
     line = cast(Pixels, cv2.warpAffine(page, to_page, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
     line = _with_most_contrast(pixels.resize(line, max(8, round(LINE_HEIGHT * size[0] / size[1])), LINE_HEIGHT))
     # There is more paper than ink, so the median lies on the paper's side of the mean.
-    return cast(Pixels, cv2.bitwise_not(line)) if np.median(line[::2, ::2]) < line[::2, ::2].mean() - 1 else line
+    (median,), mean = pixels.grey_levels_at(sample := line[::2, ::2].copy(), (0.5,)), cv2.mean(sample)[0]
+    return cast(Pixels, cv2.bitwise_not(line)) if median < mean - 1 else line
 
 
 def _with_most_contrast(line: Pixels) -> Pixels:
     """Red on blue has the same grey as its paper."""
     grey = pixels.grey(line)
-    planes = cast(Sequence[Pixels], cv2.split(line) if line.ndim == 3 else ())
-    return next((each for each in planes if each.std() > 2 * grey.std()), grey)
+    if line.ndim == 2:
+        return grey
+    deviations = cv2.meanStdDev(line)[1].ravel()
+    stronger = np.flatnonzero(deviations > 2 * cv2.meanStdDev(grey)[1].item())
+    return np.ascontiguousarray(line[..., stronger[0]]) if len(stronger) else grey

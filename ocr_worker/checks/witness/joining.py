@@ -13,8 +13,9 @@ def with_the_rest(own: Witness, read: Witness) -> Witness:
     text = [each for each in own.lines if each.font]
     taken, lines = np.array([own.box(each.frame) for each in text]), []
     for line in read.lines:
-        frames = (line.frame.part(each.start, each.end, 0, line.frame.height) for each in line.words)
-        middles = np.array([own.box(each) for each in frames]).reshape(-1, 1, 2, 2).mean(axis=2)
+        middles = (
+            np.array(own.boxes_along(line.frame, (each[1:3] for each in line.words))).reshape(-1, 1, 2, 2).mean(axis=2)
+        )
         are_taken = ((middles >= taken[:, :2]) & (middles <= taken[:, 2:])).all(axis=2).any(axis=1)
         if not are_taken.any() and not any(holds_middle(tuple(box), own.box(line.frame)) for box in taken.tolist()):
             lines.append(line)

@@ -1,5 +1,6 @@
 """One line's pixels, with the recogniser's steps along them, to its words and its runs of ink."""
 
+import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ocr_worker.checks.spelling import RAISED, is_ideograph
 from ocr_worker.checks.witness.frames import LINE_HEIGHT
 from ocr_worker.checks.witness.values import Frame, Line, PrintedWord, Steps
-from ocr_worker.rendering.pixels import Pixels
+from ocr_worker.rendering.pixels import Pixels, grey_levels_at
 
 # In heights of the ink: a gap that parts two words even if the recogniser sees no space there, and how far a word's
 # ink may reach beyond the steps of its first and last character.
@@ -31,7 +32,7 @@ class _Character(NamedTuple):
 
 
 def contrast_of(image: Pixels) -> float:
-    ink, paper = np.percentile(image[::2, ::2], (3, 70))
+    ink, paper = grey_levels_at(image[::2, ::2], (0.03, 0.7))
     return float(paper - ink)
 
 
@@ -40,7 +41,7 @@ def line_of(frame: Frame, image: Pixels, steps: Steps | None) -> Line | None:
     if not len(marks := _marks(image)):
         return None
     tall = marks[marks[:, 3] - marks[:, 1] >= 0.4 * (marks[:, 3] - marks[:, 1]).max()]
-    top, bottom = np.percentile(tall[:, 1], 5), np.percentile(tall[:, 3], 95)
+    top, bottom = _at_share(tall[:, 1], 0.05), _at_share(tall[:, 3], 0.95)
     reached = np.maximum.accumulate(marks[:, 2])
     starts = np.flatnonzero(np.concatenate(([True], marks[1:, 0] > reached[:-1])))
     blots = np.column_stack((marks[starts, 0], reached[np.append(starts[1:], len(marks)) - 1]))
@@ -56,6 +57,11 @@ def line_of(frame: Frame, image: Pixels, steps: Steps | None) -> Line | None:
     )
 
 
+def _at_share(values: Marks, share: float) -> float:
+    """As numpy's percentile, which takes ten times as long for so few."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
 def _marks(image: Pixels) -> Marks:
     """Left, top, right and bottom of each, from left to right. Rules and the tails of other lines are left out."""
     # Against the paper around it, because a shadow may fall on part of a line.
@@ -63,7 +69,9 @@ def _marks(image: Pixels) -> Marks:
     mask = cv2.threshold(evenly_lit, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
     if image.shape[1] > 2 * LINE_HEIGHT:
         mask = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones((1, 2 * LINE_HEIGHT + 1), np.uint8))
-    left, top, across, down, area = cv2.connectedComponentsWithStats(mask)[2][1:].T
+    left, top, across, down, area = cv2.connectedComponentsWithStatsWithAlgorithm(mask, 8, cv2.CV_32S, cv2.CCL_BBDT)[2][
+        1:
+    ].T
     bottom = top + down
     is_foreign = ((top == 0) & (bottom < 0.4 * LINE_HEIGHT)) | ((bottom == LINE_HEIGHT) & (top > 0.6 * LINE_HEIGHT))
     is_rule = (down == LINE_HEIGHT) & (across < LINE_HEIGHT / 5)
@@ -93,9 +101,8 @@ def _words(
     words: list[list[_Character]] = [[]]
     for each in characters:
         last = words[-1][-1] if words[-1] else None
-        if last and (
-            is_ideograph(last.text) or is_ideograph(each.text) or any(last.middle < x < each.middle for x in wide)
-        ):
+        has_ideograph = last and (is_ideograph(last.text) or is_ideograph(each.text))
+        if has_ideograph or (last and wide and any(last.middle < x < each.middle for x in wide)):
             words.append([])
         if each.text.isspace():
             words.append([])
@@ -103,32 +110,34 @@ def _words(
             words[-1].append(each)
     words = [each for each in words if each]
 
+    gap_middles = [each[0] for each in gaps]
+
     def cut(left: float, right: float) -> float:
-        between = (each for each in gaps if left < each[0] < right)
+        between = gaps[bisect.bisect_right(gap_middles, left) : bisect.bisect_left(gap_middles, right)]
         return float(max(between, key=lambda each: each[1], default=[(left + right) / 2])[0])
 
     neighbours = list(itertools.pairwise(words))
     cuts = [-np.inf, *(cut(one[-1].middle, two[0].middle) for one, two in neighbours), np.inf]
     step_cuts = [0, *((one[-1].steps.stop + two[0].steps.start) // 2 for one, two in neighbours), len(steps.characters)]
-    middles = (marks[:, 0] + marks[:, 2]) / 2
+    ordered = sorted(marks.tolist(), key=lambda each: each[0] + each[2])
+    middles = [(each[0] + each[2]) / 2 for each in ordered]
     for index, word in enumerate(words):
         start = max(cuts[index], word[0].middle - _REACH * height)
         end = min(cuts[index + 1], word[-1].middle + _REACH * height)
-        own = marks[(middles >= start) & (middles < end)]
-        if len(own):
-            start, end = max(cuts[index], int(own[:, 0].min())), min(cuts[index + 1], int(own[:, 2].max()))
+        if own := sorted(ordered[bisect.bisect_left(middles, start) : bisect.bisect_left(middles, end)]):
+            start, end = max(cuts[index], own[0][0]), min(cuts[index + 1], max(each[2] for each in own))
         part = slice(step_cuts[index], step_cuts[index + 1])
         certainty = sum(each.certainty for each in word) / len(word)
         text = _with_raised_digits("".join(each.text for each in word), image, own, height)
         yield PrintedWord(text, start, end, certainty, Steps(steps.characters[part], steps.probabilities[part]))
 
 
-def _with_raised_digits(text: str, image: Pixels, marks: Marks, height: float) -> str:
+def _with_raised_digits(text: str, image: Pixels, marks: Sequence[Sequence[int]], height: float) -> str:
     """The recogniser often reads 10² as 102."""
     number = text.rstrip(".,;:")
     if len(number) < 2 or not number[-2:].isdecimal():
         return text
-    digits = marks[marks[:, 3] - marks[:, 1] > 0.3 * height].tolist()
+    digits = [each for each in marks if each[3] - each[1] > 0.3 * height]
     for count in (1, 2):
         if len(digits) > count and len(digits) == sum(map(str.isalnum, number)) and number[-count - 1].isdecimal():
             base = digits[-count - 1]

@@ -60,7 +60,9 @@ def _footnotes(layer: Layer, lines: Sequence[Sequence[_Word]]) -> Iterator[Piece
 def _marks(layer: Layer, line: Sequence[_Word]) -> Iterator[tuple[Piece, float]]:
     """Each with the height of the print that it follows."""
     base: list[int] = []
-    for word in line:
+    own = slice(line[0][0], line[-1][-1] + 1)
+    is_level = np.ptp(layer.baselines[own]) < 0.1 and "".join(each.text for each in layer.characters[own]).isascii()
+    for word in () if is_level else line:
         if base and not _is_raised(layer, word[0], base[-1]):
             base = []
         raised: list[int] = []

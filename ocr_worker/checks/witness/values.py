@@ -1,14 +1,15 @@
 """What a witness has seen: lines of words, each with its place and its certainty. Lengths are in pixels."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ocr_worker.model.boxes import Box, box_around
+from ocr_worker.model.boxes import Box, box_within_page
 
 # A word with this certainty may contradict the model.
 SURE = 0.9
@@ -20,6 +21,14 @@ class Steps(NamedTuple):
     # Code points, the likeliest first. 0 stands for no character.
     characters: NDArray[np.int32]
     probabilities: NDArray[np.float32]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Every word's steps pass between processes several times, and small arrays are slow to pickle."""
+        return _steps_from, (self.characters.tobytes(), self.probabilities.tobytes(), self.characters.shape)
+
+
+def _steps_from(characters: bytes, probabilities: bytes, shape: tuple[int, int]) -> Steps:
+    return Steps(np.ndarray(shape, np.int32, characters), np.ndarray(shape, np.float32, probabilities))
 
 
 class PrintedWord(NamedTuple):
@@ -115,5 +124,18 @@ class Witness:
         return self.is_too_much or not (self.is_read or any(each.font for each in self.lines))
 
     def box(self, frame: Frame) -> Box:
-        corners = (frame.point(along, down) for along in (0, frame.length) for down in (0, frame.height))
-        return box_around([(1000 * x / self.width, 1000 * y / self.height) * 2 for x, y in corners])
+        return self.boxes_along(frame, [(0, frame.length)])[0]
+
+    def boxes_along(self, frame: Frame, spans: Iterable[tuple[float, float]]) -> list[Box]:
+        """One for each start and end along the frame."""
+        cos, sin = math.cos(math.radians(frame.angle)), math.sin(math.radians(frame.angle))
+        across, down = 1000 / self.width, 1000 / self.height
+        left, right = sorted((frame.x, frame.x - frame.height * sin))
+        top, bottom = sorted((frame.y, frame.y + frame.height * cos))
+        boxes = []
+        for start, end in spans:
+            (x1, x2), (y1, y2) = sorted((start * cos, end * cos)), sorted((start * sin, end * sin))
+            boxes.append(
+                box_within_page((left + x1) * across, (top + y1) * down, (right + x2) * across, (bottom + y2) * down)
+            )
+        return boxes
