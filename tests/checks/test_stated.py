@@ -6,10 +6,12 @@ import zipfile
 
 import cmarkgfm
 import pypdf
+import pypdfium2 as pdfium
 import pytest
 from cmarkgfm.cmark import Options
 from pypdf.annotations import Highlight
 from pypdf.generic import ArrayObject, FloatObject, NameObject
+from reportlab.lib.utils import ImageReader
 
 from stand_ins import contract
 from stand_ins.contract import ADDRESS, NOTE, REMARK, Line
@@ -113,6 +115,16 @@ def test_of_annotations_only_a_strike_strikes(rig, kind, expected):
 def test_a_rule_across_the_page_strikes_nothing_and_is_a_doubt(rig):
     result = parse(rig, page(CLAUSE, more=lambda canvas: canvas.line(20, 675, 590, 675)), CLAUSE)
     assert (result["markdown"], codes(result)) == (CLAUSE, ["strike_unsure"])
+
+
+def test_hidden_text_over_a_scan_is_never_struck(rig):
+    picture = pdfium.PdfDocument(clause(line_at=0.3))[0].render(2.5).to_pil()
+
+    def paint(canvas):
+        Line(canvas, 672).add(CLAUSE)
+        canvas.drawImage(ImageReader(picture), 0, 0, 612, 792)
+
+    assert "~" not in parse(rig, pdf(paint), CLAUSE)["markdown"]
 
 
 def test_a_word_that_was_changed_in_a_draft_is_struck_in_part(rig):

@@ -76,10 +76,12 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
     is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
     is_level = np.array([round(angles[each.run]) % 360 == 0 for each in characters])
-    strikes = strikes_in(
-        background, pixel_edges(cells, shown), origins[:, 1] * len(shown) / 1000, is_crossed & is_level
-    )
-    in_doubt = _not_plainly_shown(characters, outlines, shown, background) | (is_crossed & (strikes != STRUCK))
+    adds_no_ink = _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
+    baselines = origins[:, 1] * len(shown) / 1000
+    strikes = strikes_in(background, pixel_edges(cells, shown), baselines, is_crossed & is_level & ~adds_no_ink)
+    # Behind a scan's hidden text, any stroke of the print may pass for a strike.
+    strikes[adds_no_ink] = 0
+    in_doubt = _not_plainly_shown(characters, outlines, shown) | adds_no_ink | (is_crossed & (strikes != STRUCK))
     return Layer(characters, cells, outlines, pictures, origins[:, 1], strikes, in_doubt, fonts, angles, background)
 
 
@@ -106,11 +108,8 @@ def _without_text(page: Any, characters: Sequence[Character], options: RenderOpt
     return draw(page, options)
 
 
-def _not_plainly_shown(
-    characters: Sequence[Character], outlines: Boxes, shown: Pixels, background: Pixels
-) -> NDArray[np.bool_]:
+def _not_plainly_shown(characters: Sequence[Character], outlines: Boxes, shown: Pixels) -> NDArray[np.bool_]:
     in_doubt = np.array([each.unmapped or not each.run.visible for each in characters])
-    in_doubt |= _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
     middles = pixel_edges(outlines, shown, inset=_MIDDLE)
     # Each middle is painted with its index. One that is then partly another run's has been printed over.
     last_drawn = np.full(shown.shape, -1, np.int32)
