@@ -1,6 +1,7 @@
 """What `fast` saves, and how many wrong characters it lets through, on PDFs whose own text is the truth."""
 
 import re
+import tempfile
 import unicodedata
 import zlib
 from collections import Counter
@@ -21,7 +22,6 @@ from ocr_worker.reading.sure_text import LEAST_CERTAINTY, texts_with_certainty
 from ocr_worker.rendering import pixels
 from ocr_worker.rendering.pages import render_page
 from ocr_worker.rendering.values import Strip
-from ocr_worker.runtime.scratch import scratch_folder
 from stand_ins import boxes, true_pages
 from stand_ins.known_pages import texts_by_crop
 from stand_ins.replay import SHARED
@@ -53,8 +53,8 @@ def read_as_a_scan(page: Any) -> Iterator[tuple[str, tuple[str, float] | None, i
         true_pages.as_scan(page),
         Files(Path(folders["line_model"]), Path(folders["number_model"]), ONNX_WEIGHTS),
     )
-    with scratch_folder("ocr-bench-") as folder:
-        strip = _strip_of(scan, folder)
+    with tempfile.TemporaryDirectory() as folder:
+        strip = _strip_of(scan, Path(folder))
         ((witness, _),) = read_strips(files, "cpu", [Request(strip)])
         regions = [each for each in scan.regions if each.kind == "text"]
         for region, found in zip(

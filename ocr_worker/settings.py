@@ -68,7 +68,9 @@ class Settings(BaseModel):
     model_name: str | None = _setting(None, "The model, and the name that it is served under.", f"`{DEFAULT_MODEL}`")
     model_path: str | None = _setting(None, "A folder or repository to load it from.", "`MODEL_NAME`")
     model_profile: str | None = _setting(
-        None, "`glm-ocr`, `granite-docling`, `gta1` or `plain`.", "from the model's name or `config.json`"
+        None,
+        "`glm-ocr`, `granite-docling`, `gta1`, `lightonocr`, `minicpm-ocr`, `paddleocr-vl` or `plain`.",
+        "from the model's name or `config.json`",
     )
     model_dirs: tuple[str, ...] = _setting(
         ("/runpod-volume/huggingface-cache/hub", "/models"),

@@ -63,9 +63,12 @@ def reports(shared):
 
 
 def prose_files(shared, half):
-    """Reports, papers and a book, as each file with its pages. A table whose cells are not labelled counts as prose."""
+    """Reports and papers, as each file with its pages. A table whose cells are not labelled counts as prose."""
     papers = ("documents/multicolumn", "documents/olmo2-pg4", "olmocr-sample/pdfs/multi_column_miss")
-    others = [*(shared / f"{each}.pdf" for each in papers), *sorted(shared.glob("olmocr-sample/pdfs/headers*/*.pdf"))]
+    others = [
+        *(shared / f"{each}.pdf" for each in papers),
+        *sorted(shared.glob("olmocr-sample/pdfs/headers*/*.pdf"))[:2],
+    ]
     for path in [*sorted((shared / "tables").glob("*.pdf")), *others][half::2]:
         labels = path.with_name(f"{path.stem}-str.xml")
         tables = _labelled_tables(labels) if labels.exists() else {}

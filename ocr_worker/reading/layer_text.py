@@ -11,7 +11,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ocr_worker.checks.witness.visibility import layer_of
+from ocr_worker.checks.spelling import RAISED
+from ocr_worker.checks.witness.pieces import is_raised
+from ocr_worker.checks.witness.visibility import Layer, layer_of
 from ocr_worker.documents.pdf_characters import (
     Boxes,
     Character,
@@ -38,7 +40,7 @@ class LayerText:
 
     text: str
     fonts: frozenset[str]
-    # Nothing in it needs the model: no formula, superscript, table, right-to-left script or other ink.
+    # Nothing in it needs the model: no formula, raised letter, table, right-to-left script or other ink.
     plain: bool
     source: Literal["text_layer", "second_reader"] = "text_layer"
 
@@ -61,11 +63,25 @@ def read_layer(
         if not inside.size or in_doubt[inside].any():
             texts.append(None)
             continue
-        chosen, places = [layer.characters[index] for index in inside], layer.cells[inside] * scale
-        plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, places)
+        chosen, places = _with_raised_digits(layer, inside.tolist())
+        places *= scale
+        plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, layer.cells[inside] * scale)
         fonts = frozenset(layer.fonts[each.run] for each in chosen)
         texts.append(_tidied(LayerText(_text(chosen, places), fonts, plain), source))
     return texts
+
+
+def _with_raised_digits(layer: Layer, indexes: list[int]) -> tuple[list[Character], Boxes]:
+    """Each is spelled as in m², and then counts as a level character of the print that it follows."""
+    chosen, places, base = [layer.characters[each] for each in indexes], layer.cells[indexes], 0
+    for at, (index, each) in enumerate(zip(indexes, chosen, strict=True)):
+        is_in_its_line = places[at, 3] > places[base, 1] and places[at, 0] > places[base, 0]
+        if each.text.isdecimal() and is_in_its_line and is_raised(layer, index, indexes[base]):
+            chosen[at] = replace(each, text=each.text.translate(RAISED), run=chosen[base].run)
+            places[at, 1::2] = places[base, 1::2]
+        else:
+            base = at
+    return chosen, places
 
 
 def can_prove_a_font(text: str) -> bool:

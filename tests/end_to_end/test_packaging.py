@@ -13,6 +13,7 @@ from ocr_worker import errors
 from ocr_worker.engine.weights import find_weights
 from ocr_worker.model.findings import KINDS
 from ocr_worker.options import ExtractFields, ParseFields
+from ocr_worker.profiles.choice import all_profiles
 from ocr_worker.settings import Settings, variables
 from stand_ins.pages import coded_pdf
 from stand_ins.platform import ROOT
@@ -50,6 +51,7 @@ def test_the_docs_name_every_code_and_field_and_have_no_dead_link():
         field.alias or name for model in (ParseFields, ExtractFields) for name, field in model.model_fields.items()
     ]
     assert [field for field in fields if f"`{field}`" not in (ROOT / "docs/api.md").read_text()] == []
+    assert [each for each in all_profiles() if f"`{each}`" not in (ROOT / "docs/settings.md").read_text()] == []
     for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
         links = re.findall(r"(?<!\[)\]\((?!https?:)([^)#]+)", page.read_text())
         assert [link for link in links if not (page.parent / link).exists()] == [], page

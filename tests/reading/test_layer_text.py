@@ -102,6 +102,18 @@ def test_anything_doubtful_goes_to_the_model(rig, paint):
     assert (second["content"], second["source"]) == ("from the model", "model")
 
 
+def test_a_raised_digit_stays_raised(rig):
+    def paint(canvas):
+        paragraph(canvas, ["The area is 10"], 200)
+        left = 72 + canvas.stringWidth("The area is 10")
+        canvas.setFont("Times-Roman", 7)
+        canvas.drawString(left, 585, "2")
+        return (100, 240, 900, 310)
+
+    second = read(rig, paint)
+    assert (second["content"], second["source"]) == ("The area is 10²", "text_layer")
+
+
 @pytest.mark.parametrize("label", ["table", "display_formula", "algorithm"])
 def test_tables_formulas_and_code_go_to_the_model(rig, label):
     assert read(rig, plain, label=label)["source"] == "model"

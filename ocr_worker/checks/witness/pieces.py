@@ -48,10 +48,10 @@ def _footnotes(layer: Layer, lines: Sequence[Sequence[_Word]]) -> Iterator[Piece
             (index, raised, first)
             for index, (raised, first) in starts.items()
             if _text(layer, raised).rstrip(".)") == label and _box(layer, raised)[1] > bottom
-            if _is_raised(layer, raised[0], first[0]) or _height(layer, first[0]) < _NOTE_SIZE * size
+            if is_raised(layer, raised[0], first[0]) or _height(layer, first[0]) < _NOTE_SIZE * size
         ]
         if notes:
-            index, raised, first = max(notes, key=lambda each: (_is_raised(layer, each[1][0], each[2][0]), each[0]))
+            index, raised, first = max(notes, key=lambda each: (is_raised(layer, each[1][0], each[2][0]), each[0]))
             last = _last_word(layer, lines[index:], first, [each - index for each in starts if each > index])
             yield from (each for each, _ in own)
             yield Piece("note", _box(layer, raised), label, _text(layer, first), _box(layer, first), _box(layer, last))
@@ -63,11 +63,11 @@ def _marks(layer: Layer, line: Sequence[_Word]) -> Iterator[tuple[Piece, float]]
     own = slice(line[0][0], line[-1][-1] + 1)
     is_level = np.ptp(layer.baselines[own]) < 0.1 and "".join(each.text for each in layer.characters[own]).isascii()
     for word in () if is_level else line:
-        if base and not _is_raised(layer, word[0], base[-1]):
+        if base and not is_raised(layer, word[0], base[-1]):
             base = []
         raised: list[int] = []
         for at in word:
-            if base and _is_raised(layer, at, base[-1]):
+            if base and is_raised(layer, at, base[-1]):
                 raised.append(at)
             elif raised:
                 break
@@ -83,7 +83,7 @@ def _marks(layer: Layer, line: Sequence[_Word]) -> Iterator[tuple[Piece, float]]
 def _label(layer: Layer, lines: Sequence[Sequence[_Word]]) -> tuple[_Word, _Word] | None:
     """What could be a note's label at the start of the first line, and the word after it. A tab parts two lines."""
     first, *others = [word for line in lines for word in line][:2]
-    count = next((index for index, at in enumerate(first) if not _is_raised(layer, at, first[-1])), 0)
+    count = next((index for index, at in enumerate(first) if not is_raised(layer, at, first[-1])), 0)
     label, word = (first[:count], first[count:]) if count else (first, others[0] if others else ())
     is_beside = word and abs(layer.baselines[word[0]] - layer.baselines[label[0]]) < 0.7 * _height(layer, word[0])
     return (label, word) if is_beside and _LABEL.fullmatch(_text(layer, label).rstrip(".)")) else None
@@ -96,7 +96,7 @@ def _last_word(layer: Layer, lines: Sequence[Sequence[_Word]], first: _Word, sta
     for index, line in enumerate(lines[1:], 1):
         label = _label(layer, lines[index : index + 2]) if index in starts else None
         is_another = label and (
-            _is_raised(layer, label[0][0], label[1][0]) or _text(layer, label[0]).rstrip(".)") in (following, *"*†‡§")
+            is_raised(layer, label[0][0], label[1][0]) or _text(layer, label[0]).rstrip(".)") in (following, *"*†‡§")
         )
         step, size = layer.baselines[line[-1][0]] - layer.baselines[last[0]], _height(layer, line[-1][0])
         if is_another or not -height < step < _LINE_STEP * height or not _SMALLER < size / height < 1 / _SMALLER:
@@ -105,7 +105,7 @@ def _last_word(layer: Layer, lines: Sequence[Sequence[_Word]], first: _Word, sta
     return last
 
 
-def _is_raised(layer: Layer, index: int, beside: int) -> bool:
+def is_raised(layer: Layer, index: int, beside: int) -> bool:
     if unicodedata.decomposition(layer.characters[index].text).startswith("<super>"):
         return layer.characters[index].text.isdigit() and layer.characters[beside].text not in "⁰¹²³⁴⁵⁶⁷⁸⁹"
     height = _height(layer, beside)
