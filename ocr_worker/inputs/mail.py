@@ -97,6 +97,8 @@ def email_members(path: Path, name: str) -> list[Member]:
 
 def _in_message(data: bytes) -> Iterator[Part]:
     """What a signature wraps has no sender, so its text is left to the email around it."""
+    # With CR alone at the end of its lines, quoted-printable text would lose all after its first soft break.
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), _Part, policy=email.policy.default)
     if not message.keys():
         raise UnsupportedFormat("this is no email: it has no headers. Save it again as .eml.")

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import json
 import zipfile
+from pathlib import Path
 
 import cmarkgfm
 import pypdf
@@ -17,6 +19,7 @@ from stand_ins import contract
 from stand_ins.contract import ADDRESS, NOTE, REMARK, Line
 from stand_ins.engine import Reply
 from stand_ins.pages import data_url, pdf
+from tests.commands import markdown_files, run, write
 from tests.printed_page import read
 from tests.rig import codes
 
@@ -216,3 +219,22 @@ def test_a_power_with_no_note_is_no_footnote(rig):
 
 def test_a_lone_capital_that_the_text_lacks_is_not_silent(rig):
     assert parse(rig, page("The terms of Annex B apply"), "The terms of Annex apply")["verdict"] == "review"
+
+
+def test_a_stored_result_keeps_all_of_it_through_a_correction_and_new_outputs(engine, checking):
+    write("in/c.pdf", contract.as_pdf())
+    engine.answer = lambda _: "\n\n".join(contract.AS_READ)
+    run("parse", "in", "-o", "out")
+    before = markdown_files()["c.pdf.md"]
+    assert run("fix", "out/c.pdf.json", "The carrier", "Our own carrier").returncode == 0
+    run("parse", "in", "-o", "out", "--formats", "text")
+    assert markdown_files()["c.pdf.md"] == before.replace("The carrier", "Our own carrier")
+    assert ("~~not~~" in before, len(engine.questions)) == (True, 1)
+    assert len(json.loads(Path("out/c.pdf.json").read_text())["form_fields"]) == 3
+
+
+def test_a_stream_has_the_same(rig, agreement):
+    whole = agreement()
+    rig.answers("\n\n".join(contract.AS_READ))
+    (streamed,) = rig.stream({"url": data_url(contract.as_pdf()), "stream": True})[0]["pages"]
+    assert (streamed["markdown"], streamed["form_fields"]) == (whole["markdown"], whole["form_fields"])

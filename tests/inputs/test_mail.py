@@ -9,6 +9,7 @@ import pypdf
 import pytest
 
 from ocr_worker.client import Client, JobFailed
+from ocr_worker.inputs.mail import email_members
 from stand_ins.containers import email, outlook_message, pkcs7, winmail, word_file, zip_file
 from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from tests.commands import markdown_files, png, report, run, write
@@ -140,6 +141,15 @@ def test_without_libreoffice_the_attachments_are_read_and_a_text_alone_fails(eng
     assert markdown_files() == {"m.eml/a.png.md": "code 1"}
     assert "Install LibreOffice" in failures()["alone.eml/message.html"]
     assert "Install LibreOffice" in passed_over()["m.eml/message.html"]
+
+
+def test_the_kind_of_line_ends_changes_nothing(tmp_path):
+    content, pages = receipt("Garden hose " * 20 + "38.90", cte="quoted-printable").as_bytes(), set()
+    for end in (b"\n", b"\r\n", b"\r"):
+        (path := tmp_path / "m.eml").write_bytes(content.replace(b"\n", end))
+        email_members(path, path.name)[0].write_to(path)
+        pages.add(path.read_text())
+    assert ["38.90" in each for each in pages] == [True]
 
 
 def test_a_text_in_another_character_set_than_it_names_fails_alone(engine):
