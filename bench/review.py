@@ -1,7 +1,7 @@
 """A review of 10,000 doubts: 1,000 stored extractions with ten each."""
 
+import contextlib
 import json
-import signal
 import subprocess
 import sys
 import tempfile
@@ -50,16 +50,17 @@ def many_doubts(_: Inputs) -> Iterator[Row]:
             time.monotonic(),
             [str(Path(sys.executable).with_name("ocr-worker")), "review", f"{folder}/out"],
         )
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process, requests.Session() as session:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process, contextlib.ExitStack() as stack:
+            stack.callback(process.terminate)
             assert process.stdout
-            url = process.stdout.readline().strip()
+            url, session = process.stdout.readline().strip(), stack.enter_context(requests.Session())
             answer = session.post(f"{url}start", json={}).json()
             yield Row(f"review of {answer['total']:,} doubts: until it is served", [time.monotonic() - began], " s")
             waits = []
             for _count in range(_DECISIONS):
                 began = time.monotonic()
-                answer = session.post(f"{url}decide", json=answer["doubt"] | {"typed": "7.00"}).json()
-                assert "picture" in session.post(f"{url}picture", json=answer["doubt"]).json()
+                answer = session.post(f"{url}decide", json={"id": answer["doubt"]["id"], "typed": "7.00"}).json()
+                picture = session.post(f"{url}picture", json={"id": answer["doubt"]["id"]}).json()
+                assert "error" not in answer | picture, answer | picture
                 waits.append(1000 * (time.monotonic() - began))
-            process.send_signal(signal.SIGTERM)
         yield Row("review: from a key to the next doubt and its picture", waits, " ms")

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 from ocr_worker.errors import InvalidInput
 from ocr_worker.options import DocumentFields
@@ -64,13 +63,14 @@ class StoredResult:
     def task(self) -> str:
         return "parse" if isinstance(self.result, ParseResult) else "extract"
 
-    def page_rotations(self) -> dict[int, Any]:
+    def page_rotations(self) -> dict[int, int]:
         """By page number. An extraction without evidence does not list its pages."""
         listed = {info.page: info.rotation for info in self.result.page_info if info.width}
         if listed or isinstance(self.result, ParseResult):
             return listed
         rotate = DocumentFields.read({"rotate": self.provenance.options.get("rotate")}).rotate
-        return dict.fromkeys([place.page for place in self.result.evidence.values() if place] or [1], rotate)
+        pages = [place.page for place in self.result.evidence.values() if place] or [1]
+        return dict.fromkeys(pages, rotate if isinstance(rotate, int) else 0)
 
 
 def read_versioned(data: bytes | None, name: object) -> Json:

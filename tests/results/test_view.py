@@ -164,3 +164,12 @@ def test_a_note_is_not_red_and_the_index_leads_past_it(engine, program):
         expect(tab.locator("#step")).to_contain_text("1 of 1: region_empty")
         expect(tab.locator("#page-1 p.note")).to_contain_text("region_retried")
         assert tab.locator("#page-1 .warning, #page-1 .warned").count() == 0
+
+
+def test_an_extraction_without_evidence_shows_its_first_page(engine):
+    engine.answer = lambda _: '{"name": "code 4"}'
+    write("in/a.png", 4)
+    write("schema.json", b'{"name": ""}')
+    run("extract", "in", "-o", "out", "--schema", "schema.json", "--no-evidence")
+    assert run("view", "out").returncode == 0
+    assert "data:image/" in Path("out/a.png.extract.html").read_text()
