@@ -7,6 +7,7 @@ import pytest
 
 from stand_ins.pages import data_url, text_image
 from stand_ins.platform import ROOT, Platform
+from stand_ins.second_reader import second_reader_variables
 
 # On a slow CPU, and beside other tests, a start or a page takes minutes.
 pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.timeout(1500)]
@@ -14,7 +15,7 @@ INVOICE = json.loads((ROOT / "test_input.json").read_text())["input"]
 
 
 @pytest.fixture(scope="module")
-def endpoint(cpu_vllm):
+def endpoint(cpu_vllm, reader):
     with Platform() as platform:
         platform.start_worker(
             VLLM_BIN=cpu_vllm,
@@ -22,6 +23,7 @@ def endpoint(cpu_vllm):
             ALLOW_PRIVATE_URLS="true",
             JOB_DEADLINE_S=0,
             CHECK_INK="true",
+            **second_reader_variables(),
             # Threads that spin while they wait would starve the tests that run beside these.
             OMP_WAIT_POLICY="passive",
         )

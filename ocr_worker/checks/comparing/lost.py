@@ -72,7 +72,7 @@ def find_lost(matching: Matching) -> tuple[list[Lost], dict[int, list[Seen]]]:
     for index, pieces in by_region.items():
         if index is None or regions[index].kind != "image":
             kept = [each for each in pieces if not _is_a_page_number(each, matching)]
-            lost += [_lost(index, each) for each in _blocks(kept, matching)]
+            lost += [_with_what_adjoins(_lost(index, each), each, matching) for each in _blocks(kept, matching)]
             continue
         picture, legible = regions[index], [each for each in pieces if each.words]
         in_pictures[index] = [word for each in legible for word in each.words]
@@ -188,6 +188,17 @@ def _lost(region: int | None, pieces: Sequence[_Piece]) -> Lost:
         tuple((each.word.text, each.box) for each in sure if has_digit(each.spelled)),
         has_words=not sure or not all(has_digit(each.spelled) for each in sure),
     )
+
+
+def _with_what_adjoins(lost: Lost, pieces: Sequence[_Piece], matching: Matching) -> Lost:
+    """A mark that the reader is unsure of may be dirt. Right beside lost words, the model is shown it with them."""
+    beside = {
+        line.index: line.line
+        for line in matching.sheet.lines
+        if line.words and all(matching.is_free(each) and not each.is_sure for each in line.words)
+        if any(each.words and each.place.is_beside(line.place) for each in pieces)
+    }
+    return replace(lost, lines=beside | lost.lines)
 
 
 def _part_of(line: Line, words: Sequence[Seen]) -> Line:
