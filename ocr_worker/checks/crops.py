@@ -25,12 +25,8 @@ def crops_of_print(strip: Strip, blocks: Sequence[Sequence[Frame]], rules: CropR
 
 
 def _alone(page: Pixels, frames: Sequence[Frame]) -> Pixels:
-    def corners(frame: Frame) -> list[tuple[float, float]]:
-        spare = _AROUND * frame.height
-        start, end, top, bottom = -spare, frame.length + spare, -spare, frame.height + spare
-        return [frame.point(*each) for each in ((start, top), (end, top), (end, bottom), (start, bottom))]
-
-    outlines = np.array(list(map(corners, frames))).round().astype(np.int32).clip(0, np.array(page.shape[1::-1]) - 1)
+    corners = np.array([each.corners(_AROUND * each.height) for each in frames])
+    outlines = corners.round().astype(np.int32).clip(0, np.array(page.shape[1::-1]) - 1)
     (left, top), (right, bottom) = outlines.min(axis=(0, 1)), outlines.max(axis=(0, 1)) + 1
     block, inside = page[top:bottom, left:right].copy(), np.zeros((bottom - top, right - left), np.uint8)
     for outline in outlines - (left, top):

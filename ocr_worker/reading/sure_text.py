@@ -62,10 +62,7 @@ def texts_with_certainty(witness: Witness, strip: Strip, boxes: Sequence[Box]) -
 def _unread_marks(witness: Witness, page: Pixels) -> list[Box]:
     """Those of a letter's shape that lie in no line."""
     mask = ink.ink_mask(page).view(np.uint8)
-    for frame in (with_room(each.frame) for each in witness.lines):
-        corners = [
-            frame.point(along * frame.length, down * frame.height) for along, down in ((0, 0), (1, 0), (1, 1), (0, 1))
-        ]
+    for corners in (with_room(each.frame).corners() for each in witness.lines):
         cv2.fillConvexPoly(mask, np.rint(np.array(corners) * len(mask) / witness.height).astype(np.int32), 0)
     marks = ink.glyph_boxes(mask.view(np.bool_), _LOWEST_MARK)
     edges = np.hstack([marks[:, :2], marks[:, :2] + marks[:, 2:4]]) * 1000 / (mask.shape[::-1] * 2)

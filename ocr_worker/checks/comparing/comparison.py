@@ -127,7 +127,7 @@ class _Comparing:
         signs, apart, is_sure = [("", ""), ("", "")], list[list[Seen]]([[], []]), self._is_in_its_place(written, seen)
         for end, (word, index, step) in enumerate(((written[0], first, -1), (written[-1], last, 1))):
             if has_digit(word.spelled):
-                own = around(all_written, word.position, step, lambda sign, word: self._is_a_sign(sign, word))
+                own = around(all_written, word.position, step, self._is_a_sign)
                 printed = around(all_seen, index, step, self._is_a_printed_sign)
                 signs[end] = to_compare(own, printed)
                 apart[end] = [printed.beside] if printed.beside and printed.near in signs[end][1] else []
@@ -150,6 +150,8 @@ class _Comparing:
 
     def _is_in_its_place(self, written: Sequence[Written], seen: Sequence[Seen]) -> bool:
         """A short number may be printed in many places. Most of the words near it must be printed near it too."""
+        if sum(len(each.key) for each in seen) >= _TELLING_LENGTH:
+            return True
         words, near = self._matching.written[written[0].region], list[bool | None]()
         for step, word, printed in ((-1, written[0], seen[0]), (1, written[-1], seen[-1])):
             others = (
@@ -161,8 +163,7 @@ class _Comparing:
                     near.append(self._follows(first, second, between))
                 else:
                     near.append(None)
-        is_telling = sum(len(each.key) for each in seen) >= _TELLING_LENGTH
-        return is_telling or not near or near.count(True) > near.count(False)
+        return not near or near.count(True) > near.count(False)
 
     def _follows(self, first: Seen, second: Seen, between: int) -> bool:
         """Whether the second is printed after the first with so many words between: in its row, or in the next line."""

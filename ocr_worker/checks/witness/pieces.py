@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ocr_worker.checks.spelling import RAISED_DIGITS
 from ocr_worker.checks.witness.strikes import STRUCK
 from ocr_worker.checks.witness.values import Piece
 from ocr_worker.checks.witness.visibility import Layer
@@ -107,7 +108,7 @@ def _last_word(layer: Layer, lines: Sequence[Sequence[_Word]], first: _Word, sta
 
 def is_raised(layer: Layer, index: int, beside: int) -> bool:
     if unicodedata.decomposition(layer.characters[index].text).startswith("<super>"):
-        return layer.characters[index].text.isdigit() and layer.characters[beside].text not in "⁰¹²³⁴⁵⁶⁷⁸⁹"
+        return layer.characters[index].text.isdigit() and layer.characters[beside].text not in RAISED_DIGITS
     height = _height(layer, beside)
     return bool(
         layer.baselines[beside] - layer.baselines[index] > _RAISED_BY * height

@@ -69,6 +69,11 @@ class Frame(NamedTuple):
     def part(self, start: float, end: float, top: float, bottom: float) -> "Frame":
         return Frame(*self.point(start, top), self.angle, end - start, bottom - top)
 
+    def corners(self, spare: float = 0) -> list[tuple[float, float]]:
+        """Clockwise, with so much room on every side."""
+        start, end, top, bottom = -spare, self.length + spare, -spare, self.height + spare
+        return [self.point(*each) for each in ((start, top), (end, top), (end, bottom), (start, bottom))]
+
     def reversed(self) -> "Frame":
         return Frame(*self.point(self.length, self.height), (self.angle + 180) % 360, self.length, self.height)
 
