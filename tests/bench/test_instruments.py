@@ -52,4 +52,6 @@ def test_the_sweep_counts_wrong_characters_against_the_pdfs_own_text(rig, tmp_pa
     assert print_sweep(rig.worker.services.settings, 1, tmp_path / "a.pdf")
     printed = capsys.readouterr().out
     assert printed.count("| 10.00% | 10 |") == 6
-    assert "Use the defaults." in printed
+    assert '| "repetition_penalty": 1.0 |' in printed
+    # Which trial is the quickest on one page is chance.
+    assert "At $1 an hour. Use " in printed
