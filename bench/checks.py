@@ -75,9 +75,7 @@ class Case:
             for each in regions
         ]
         comparison, disputed = compare_with_disputes(subject := Subject(read, self.witness))
-        subject, comparison = (
-            settled(subject, disputed, dict(enumerate(self.again))) if disputed else (subject, comparison)
-        )
+        subject, comparison = settled(subject, disputed, dict(enumerate(self.again))) or (subject, comparison)
         if self.shapes and any(one.code == "words_without_ink" for each in comparison.regions for one in each.findings):
             witness = replace(subject.witness, lines=(*subject.witness.lines, *self.shapes))
             return read, compare(replace(subject, witness=witness))

@@ -23,12 +23,11 @@ async def with_the_best_witness(subject: Subject, strip: Strip, checking: Checki
         second = await checking.in_the_pool(compare_with_disputes, other)
         if _count_confirmed(second[0]) > _count_confirmed(comparison):
             subject, (comparison, disputed) = other, second
-    if subject.is_trusted:
-        disputed = {index: each for index, each in disputed.items() if not subject.witness.lines[index].font}
-    if disputed:
-        read = await checking.ask_second_reader(Request(strip, frames=tuple(each.frame for each in disputed.values())))
-        again = dict(zip(disputed, read.lines, strict=True)) if read else {}
-        subject, comparison = await checking.in_the_pool(settled, subject, disputed, again)
+    if lines := disputed.lines:
+        read = await checking.ask_second_reader(Request(strip, frames=tuple(each.frame for each in lines.values())))
+        again = dict(zip(lines, read.lines, strict=True)) if read else {}
+        if changed := await checking.in_the_pool(settled, subject, disputed, again):
+            subject, comparison = changed
     # Text is not called invented only because the detector has overlooked its print.
     codes = {one.code for each in comparison.regions for one in each.findings}
     if "words_without_ink" in codes and _is_a_scan(subject):

@@ -23,7 +23,7 @@ def page_with_words(source: SourceFile, frame: int, options: RenderOptions, page
         path.unlink()
     regions = [replace(each, text=each.searchable_text, is_estimate=False, figure=None) for each in page.regions]
     comparison, disputed = compare_with_disputes(subject := Subject(regions, witness))
-    comparison = settled(subject, disputed, {})[1] if disputed else comparison
+    _, comparison = settled(subject, disputed, {}) or (subject, comparison)
     placed = (tuple(word._replace(verdict=None) for word in each.words) for each in comparison.regions)
     return replace(
         page, regions=tuple(replace(region, words=words) for region, words in zip(page.regions, placed, strict=True))

@@ -14,6 +14,7 @@ _SAME_MARKS = dict.fromkeys("−–—‐‑‒―\xad", "-") | dict.fromkeys("�
 _SAME_MARKS |= {"。": ".", "、": ",", "⁄": "/", "×": "x", "º": "°", "△": "▲"}
 # From Cyrillic to Khmer, and Korean. The second reader knows Latin and Greek letters, Chinese and Japanese.
 _UNKNOWN_LETTER = re.compile("[\u0400-\u17ff\uac00-\ud7af\ufb1d-\ufdff\ufe70-\ufeff]")
+_DIGIT = re.compile(r"\d")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 
 
@@ -37,7 +38,7 @@ def key_of(text: str) -> str:
 
 
 def has_digit(text: str) -> bool:
-    return any(map(str.isdecimal, text))
+    return _DIGIT.search(text) is not None
 
 
 @functools.lru_cache(4096)

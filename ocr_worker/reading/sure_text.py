@@ -54,7 +54,7 @@ def texts_with_certainty(witness: Witness, strip: Strip, boxes: Sequence[Box]) -
     for box, own in zip(boxes, by_region, strict=True):
         lines = _in_order(own) if own and not any(holds_middle(box, each) for each in unplaced) else []
         if lines and all(_is_prose(each) and not _has_a_blot(page, each) for each in lines):
-            yield _text(lines), min(certainty_of(word.steps) for line in lines for word in line.words if word.steps)
+            yield _text(lines), min(certainty_of(Steps.unpacked(word.steps)) for line in lines for word in line.words)
         else:
             yield None
 

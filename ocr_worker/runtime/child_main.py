@@ -1,6 +1,7 @@
 """The far end of a `Child`: runs each call that arrives on standard input, and sends its outcome back."""
 
 import contextlib
+import gc
 import os
 import pickle
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 from ocr_worker.errors import WorkerError, raising_package
 from ocr_worker.processes import exit_with_parent
 from ocr_worker.runtime import kept_open
+
+_NEW_OBJECTS_A_COLLECTION = 20_000
 
 
 def main(parent: int) -> None:
@@ -26,6 +29,9 @@ def main(parent: int) -> None:
         fcntl.fcntl(replies, fcntl.F_SETPIPE_SZ, 1 << 20)
     # Whatever a library prints must not land among the replies.
     os.dup2(2, 1)
+    # A page's comparison makes many thousands of small objects, and by default Python would search them for cycles
+    # after every 700.
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
     threading.Thread(target=kept_open.close_when_idle, daemon=True).start()
     while calls.peek(1):
         try:

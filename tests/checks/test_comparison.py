@@ -58,7 +58,8 @@ def regions(draw):
 @given(st.lists(regions(), min_size=1, max_size=3), st.booleans())
 def test_any_text_on_any_part_of_a_page_keeps_its_words_and_gets_proper_boxes(own, has_rough_boxes):
     subject = Subject(own, witness(), has_rough_boxes)
-    subject, comparison = settled(subject, compare_with_disputes(subject)[1], {})
+    comparison, disputes = compare_with_disputes(subject)
+    subject, comparison = settled(subject, disputes, {}) or (subject, comparison)
     for region, compared in zip(own, comparison.regions, strict=True):
         assert [word.text for word in compared.words] == printed_words(region.text)
         for box in filter(None, (each.box for each in (*compared.words, *compared.findings, *comparison.lost))):

@@ -43,7 +43,7 @@ def _agrees(alone: Matching) -> bool:
         each in alone.pair_of or (each in alone.on_ink and has_unknown_letters(each.text)) for each in words
     ):
         return False
-    pairs = [[("".join(each.key for each in side)) for side in alone.words_of(pair)] for pair in alone.pairing.pairs]
+    pairs = [[("".join(each.key for each in side)) for side in (pair.written, pair.seen)] for pair in alone.pairs]
     alike = sum(len(ours) for ours, theirs in pairs if ours == theirs)
     printed = sum(len(each.key) for each in alone.sheet.words if each not in alone.excused)
     return not alone.skipped and alike >= max(_LEAST_ALIKE * sum(len(ours) for ours, _ in pairs), _LEAST_READ * printed)
@@ -114,7 +114,7 @@ def _by_line(alone: Matching) -> dict[int, str]:
         following = next((each for each in words[word.position :] if each in alone.pair_of), None)
         if word.key and word is not following:
             return {}
-        ahead = alone.words_of(alone.pair_of[following])[1][0].line if following else None
+        ahead = alone.pair_of[following].seen[0].line if following else None
         if ahead and (word.key or line is None or ahead.words[0].spelled.startswith(word.spelled)):
             line = ahead.index
         lines[line or 0].append(word.text)

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from ocr_worker.checks.comparing.comparison import Comparison, compare_matched
 from ocr_worker.checks.comparing.matching import Matching, Subject
@@ -19,11 +20,20 @@ _ENOUGH = 40
 _MOST_LINES = 40
 
 
-def compare_with_disputes(subject: Subject) -> tuple[Comparison, dict[int, Line]]:
-    """Also gives those lines, by their indexes. A PDF's line that seems false is given as a shape."""
+class Disputes(NamedTuple):
+    """Each member is by the index of a line."""
+
+    # A PDF's line that seems false is given as a shape.
+    lines: dict[int, Line]
+    # How many of the words that are paired with it are confirmed, and how many are not.
+    confirmed: Counter[int]
+    unconfirmed: Counter[int]
+
+
+def compare_with_disputes(subject: Subject) -> tuple[Comparison, Disputes]:
     comparison = compare_matched(matching := Matching(subject))
     if subject.witness.only_places_words:
-        return comparison, {}
+        return comparison, Disputes({}, Counter(), Counter())
     unpaired = {
         each.region
         for own in matching.written
@@ -33,7 +43,7 @@ def compare_with_disputes(subject: Subject) -> tuple[Comparison, dict[int, Line]
         and not each.is_formula
         and comparison.regions[each.region].is_judged
     }
-    in_doubt = _unconfirmed(matching, comparison)
+    confirmed, in_doubt = _verdicts(matching, comparison)
     disputed = [
         each
         for each in matching.sheet.lines
@@ -50,34 +60,43 @@ def compare_with_disputes(subject: Subject) -> tuple[Comparison, dict[int, Line]
     }
     is_latin = not any(has_unknown_letters(each.text) for each in subject.regions)
     of_a_scan = [each for each in disputed if not each.line.font and (is_latin or in_doubt[each.index])]
-    return comparison, dict(list(lost.items())[:_MOST_LINES]) | of_a_pdf | {
-        each.index: each.line for each in of_a_scan[:_MOST_LINES]
-    }
+    lines = {} if subject.is_trusted else dict(list(lost.items())[:_MOST_LINES]) | of_a_pdf
+    return comparison, Disputes(
+        lines | {each.index: each.line for each in of_a_scan[:_MOST_LINES]}, confirmed, in_doubt
+    )
 
 
-def settled(subject: Subject, disputed: Mapping[int, Line], again: Mapping[int, Line]) -> tuple[Subject, Comparison]:
-    """`again` has the second reader's new reading of the `disputed` lines, where there is one."""
-    lines, of_a_scan = dict(enumerate(subject.witness.lines)), dict[int, Line]()
-    for index, line in disputed.items():
+def settled(subject: Subject, disputes: Disputes, again: Mapping[int, Line]) -> tuple[Subject, Comparison] | None:
+    """`again` has the second reader's new reading of each line, where there is one. None if no line changes."""
+    lines, of_a_pdf, of_a_scan = subject.witness.lines, dict[int, Line](), dict[int, Line]()
+    for index, line in disputes.lines.items():
         if lines[index].font:
-            lines[index] = _as_the_page_shows(lines[index], again.get(index)) or line
-        # A reading that has lost a digit or a mark must not bear out a text that lacks it too.
-        elif index in again and _digits(again[index]) >= _digits(line) and _marks(again[index]) >= _marks(line):
+            shown = _as_the_page_shows(lines[index], again.get(index)) or line
+            of_a_pdf |= {} if shown.font else {index: shown}
+        elif index in again and _may_be_better(again[index], line, disputes.unconfirmed[index]):
             of_a_scan[index] = replace(again[index], is_plain_print=line.is_plain_print)
 
     def compared(changes: Mapping[int, Line]) -> tuple[Subject, Comparison, Counter[int]]:
-        own = replace(subject, witness=replace(subject.witness, lines=tuple((lines | dict(changes)).values())))
+        changed = tuple((dict(enumerate(lines)) | of_a_pdf | dict(changes)).values())
+        own = replace(subject, witness=replace(subject.witness, lines=changed))
         comparison = compare_matched(matching := Matching(own))
-        return own, comparison, _confirmed(matching, comparison)
+        return own, comparison, _verdicts(matching, comparison)[0]
 
-    first = compared({})
-    second = compared(of_a_scan) if of_a_scan else first
+    first, second = compared({}) if of_a_pdf else None, compared(of_a_scan) if of_a_scan else None
+    before = first[2] if first else disputes.confirmed
     better = {
         index: line
         for index, line in of_a_scan.items()
-        if (second[2][index], _marks(line)) > (first[2][index], _marks(lines[index]))
+        if second and (second[2][index], _marks(line)) > (before[index], _marks(lines[index]))
     }
-    return (first if not better else second if len(better) == len(of_a_scan) else compared(better))[:2]
+    best = first if not better else second if len(better) == len(of_a_scan) else compared(better)
+    return best and best[:2]
+
+
+def _may_be_better(new: Line, old: Line, unconfirmed: int) -> bool:
+    """A reading that has lost a digit or a mark must not bear out a text that lacks it too."""
+    is_new = [each.text for each in new.words] != [each.text for each in old.words]
+    return (is_new or unconfirmed > 0) and _digits(new) >= _digits(old) and _marks(new) >= _marks(old)
 
 
 def _digits(line: Line) -> int:
@@ -88,23 +107,16 @@ def _marks(line: Line) -> int:
     return sum(len(re.findall(r"(?<=\d)[.,](?=\d)", each.text)) for each in line.words)
 
 
-def _verdicts(matching: Matching, comparison: Comparison, *, are_confirmed: bool) -> Counter[int]:
-    """By line: how many of the words that are paired with it have that verdict."""
-    counts = Counter[int]()
-    for written, seen in map(matching.words_of, matching.pairing.pairs):
-        own = comparison.regions[written[0].region]
-        if own.is_judged and not any(each.is_formula for each in written):
-            count = sum((own.words[each.position].verdict == "confirmed") is are_confirmed for each in written)
-            counts.update(dict.fromkeys({each.line.index for each in seen}, count))
-    return counts
-
-
-def _confirmed(matching: Matching, comparison: Comparison) -> Counter[int]:
-    return _verdicts(matching, comparison, are_confirmed=True)
-
-
-def _unconfirmed(matching: Matching, comparison: Comparison) -> Counter[int]:
-    return _verdicts(matching, comparison, are_confirmed=False)
+def _verdicts(matching: Matching, comparison: Comparison) -> tuple[Counter[int], Counter[int]]:
+    """By line: how many of the words that are paired with it are confirmed, and how many are not."""
+    confirmed, others = list[int](), list[int]()
+    for pair in matching.pairs:
+        own = comparison.regions[pair.written[0].region]
+        if own.is_judged and not any(each.is_formula for each in pair.written):
+            lines = {each.line.index for each in pair.seen}
+            for word in pair.written:
+                (confirmed if own.words[word.position].verdict == "confirmed" else others).extend(lines)
+    return Counter(confirmed), Counter(others)
 
 
 def _as_the_page_shows(own: Line, read: Line | None) -> Line | None:
@@ -121,9 +133,9 @@ def _false_lines(matching: Matching) -> set[int]:
     agreed, letters = Counter[str | None](), Counter[str | None]()
     # By font and character: how much more often it was read as another than as itself.
     changed = defaultdict[str | None, Counter[str]](Counter)
-    for written, seen in map(matching.words_of, matching.pairing.pairs):
-        ours, theirs = ("".join(each.spelled for each in side) for side in (written, seen))
-        agreed[font := seen[0].line.line.font] += len(theirs) * (ours == theirs)
+    for pair in matching.pairs:
+        ours, theirs = ("".join(each.spelled for each in side) for side in (pair.written, pair.seen))
+        agreed[font := pair.seen[0].line.line.font] += len(theirs) * (ours == theirs)
         changed[font].subtract(theirs)
         if len(ours) == len(theirs):
             changed[font].update(2 * [two for one, two in zip(ours, theirs, strict=True) if one != two])

@@ -11,6 +11,7 @@ from ocr_worker.checks.comparing.likelihood import as_compared, lead
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
 from ocr_worker.checks.spelling import RAISED_DIGITS, TWINS, has_digit, has_unknown_letters
+from ocr_worker.checks.witness.values import Steps
 from ocr_worker.model.region import WordVerdict
 
 SIGNS = "-+$€£¥₹₩₽¢%‰°<>≤≥±▲"
@@ -150,7 +151,7 @@ def _verdict(
     word: Written, reading: str, changes: Sequence[tuple[str, str]], margin: float, seen: Sequence[Seen]
 ) -> WordVerdict:
     certainty = min(each.word.certainty for each in seen)
-    if certainty < _LEGIBLE and seen[0].word.steps is None:
+    if certainty < _LEGIBLE and not seen[0].word.steps:
         return "unchecked"
     if seen[0].word.steps and all(ours.translate(TWINS) == theirs.translate(TWINS) for ours, theirs in changes):
         return _by_its_form(word.spelled, reading)
@@ -202,7 +203,7 @@ def _is_a_code(word: str) -> bool:
 
 def _may_have_a_twin(seen: Sequence[Seen]) -> bool:
     """Whether a character could as well be its twin, for all that the recogniser sees."""
-    for characters, probabilities in (each.word.steps for each in seen if each.word.steps):
+    for characters, probabilities in (Steps.unpacked(each.word.steps) for each in seen if each.word.steps):
         for best, rival in characters[probabilities[:, 1] >= _TWIN_IS_LIKELY, :2].tolist():
             one, two = chr(best), chr(rival)
             if one.isdecimal() != two.isdecimal() and one.translate(TWINS) == two.translate(TWINS):
@@ -212,7 +213,7 @@ def _may_have_a_twin(seen: Sequence[Seen]) -> bool:
 
 def _may_have_a_faint_mark(seen: Sequence[Seen]) -> bool:
     """Whether the recogniser has half seen a dot or a comma between two digits that it reads with none."""
-    for characters, probabilities in (each.word.steps for each in seen if each.word.steps):
+    for characters, probabilities in (Steps.unpacked(each.word.steps) for each in seen if each.word.steps):
         are_marks = ((characters == ord(".")) | (characters == ord(","))) & (probabilities >= _MARK_IS_POSSIBLE)
         if are_marks[:, 1:].any():
             best = "".join(map(chr, characters[:, 0].tolist()))

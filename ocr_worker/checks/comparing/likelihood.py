@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ocr_worker.checks.spelling import plain
-from ocr_worker.checks.witness.values import PrintedWord
+from ocr_worker.checks.witness.values import PrintedWord, Steps
 
 # A character that is not among a step's likeliest is taken to have this share of the last one's probability.
 _UNLISTED = 0.1
@@ -26,10 +26,9 @@ def as_compared(text: str, *, with_case: bool) -> str:
 
 def lead(own: str, other: str, words: Sequence[PrintedWord], *, with_case: bool) -> float:
     """As a natural logarithm. Both texts are `as_compared`, and `words` are what was read as `own`."""
-    steps = [each.steps for each in words if each.steps]
-    if not steps:
+    if not (steps := b"".join(each.steps for each in words)):
         return math.inf
-    characters, probabilities = (np.concatenate(each) for each in zip(*steps, strict=True))
+    characters, probabilities = Steps.unpacked(steps)
     symbols = {each: index for index, each in enumerate(dict.fromkeys(own + other), 1)}
     codes, places = np.unique(characters, return_inverse=True)
     columns = np.array([symbols.get(_spelled(code, with_case), 0) for code in codes.tolist()])[places]

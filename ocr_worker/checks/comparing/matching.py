@@ -68,12 +68,11 @@ class Matching:
         self.written = [written_words(*each) for each in zip(itertools.count(), texts, self.tables)]
         written = [each for own in self.written for each in own if each.key]
         seen = [each for each in self.sheet.words if each.key]
-        boxes = np.array([each.box for each in seen]).reshape(-1, 4)
-        self.pairing = Pairing(
-            written, seen, {index: self._scopes(index, boxes) for index, text in enumerate(texts) if text}
-        )
+        edges = np.fromiter(itertools.chain.from_iterable(each.box for each in seen), int).reshape(-1, 4).T
+        scopes = {index: self._scopes(index, edges) for index, text in enumerate(texts) if text}
+        self.pairs = Pairing(written, seen, scopes).pairs
         self.pair_of: dict[Written | Seen, Pair] = {
-            word: pair for pair in self.pairing.pairs for side in self.words_of(pair) for word in side
+            word: pair for pair in self.pairs for side in (pair.written, pair.seen) for word in side
         }
         # The print that needs no word of its own, and the words that need no print of their own.
         self.excused: set[Written | Seen | SeenLine] = set()
@@ -84,35 +83,34 @@ class Matching:
             self._excuse_formulas(own)
             self._place_unread(index)
 
-    def words_of(self, pair: Pair) -> tuple[list[Written], list[Seen]]:
-        written, seen = self.pairing.written, self.pairing.seen
-        return list(written[pair.written.start : pair.written.stop]), list(map(seen.__getitem__, pair.seen))
-
     def is_free(self, word: Written | Seen) -> bool:
         return word not in self.pair_of and word not in self.excused
 
     def print_of(self, region: int) -> dict[int, list[Seen]]:
         """By the index of each word that has some."""
         pairs = ((each.position, self.pair_of.get(each)) for each in self.written[region])
-        return {position: self.words_of(pair)[1] for position, pair in pairs if pair}
+        return {position: pair.seen for position, pair in pairs if pair}
 
-    def _scopes(self, index: int, boxes: NDArray[np.int_]) -> list[list[int]]:
-        middles, own = (boxes[:, :2] + boxes[:, 2:]) / 2, np.array(self.subject.regions[index].box)
-        inside = ((middles >= own[:2]) & (middles <= own[2:])).all(axis=1)
-        wider = own + np.array(_OFF_BY) * self.subject.has_rough_boxes
-        near = ((boxes[:, 2:] >= wider[:2]) & (boxes[:, :2] <= wider[2:])).all(axis=1)
+    def _scopes(self, index: int, edges: NDArray[np.int_]) -> list[list[int]]:
+        (lefts, tops, rights, bottoms), own = edges, self.subject.regions[index].box
+        x, y = (lefts + rights) / 2, (tops + bottoms) / 2
+        inside = (x >= own[0]) & (y >= own[1]) & (x <= own[2]) & (y <= own[3])
+        wider = [edge + off * self.subject.has_rough_boxes for edge, off in zip(own, _OFF_BY, strict=True)]
+        near = (rights >= wider[0]) & (bottoms >= wider[1]) & (lefts <= wider[2]) & (tops <= wider[3])
         masks = [inside, near, *[np.ones_like(near)] * self.subject.has_rough_boxes]
         return [np.flatnonzero(each).tolist() for each in masks]
 
     def _excuse_formulas(self, written: Sequence[Written]) -> None:
         """A formula's print may lie in pieces above and below its line. It takes those nearby that have its letters."""
-        for word in (each for each in written if each.is_formula):
+        formulas = [each for each in written if each.is_formula]
+        lines = self._lines_in(formulas[0].region) if formulas else []
+        for word in formulas:
             self.excused.add(word)
             before, after = written[: word.position + 1][::-1], written[word.position :]
             pairs = (next(filter(None, map(self.pair_of.get, side)), None) for side in (before, after))
-            places = [self.words_of(each)[1][0].place for each in pairs if each]
+            places = [each.seen[0].place for each in pairs if each]
             letters = Counter(word.key)
-            for line in self._lines_in(word.region):
+            for line in lines:
                 if places and min(each.distance_to(line.place) for each in places) > _FORMULA_REACH:
                     continue
                 self.excused.add(line)
@@ -135,17 +133,17 @@ class Matching:
 
     def _place_unread(self, region: int) -> None:
         """In a script that the witness reads, each run of words is tried only on the print near its neighbours."""
-        own, lines = [each for each in self.written[region] if each.key], self._lines_in(region)
-        words = [each for each in own if self.is_free(each)]
-        if words and (
-            2 * sum(has_unknown_letters(each.text) for each in words) >= len(words) or 2 * len(words) > len(own)
-        ):
+        own = [each for each in self.written[region] if each.key]
+        if not (words := list(filter(self.is_free, own))):
+            return
+        lines = self._lines_in(region)
+        if 2 * sum(has_unknown_letters(each.text) for each in words) >= len(words) or 2 * len(words) > len(own):
             self._place_by_width(words, lines)
             return
         for is_free, group in itertools.groupby(enumerate(own), lambda each: self.is_free(each[1])):
             indexes, run = zip(*group, strict=True)
             pairs = map(self.pair_of.get, (own[max(0, indexes[0] - 1)], own[min(len(own) - 1, indexes[-1] + 1)]))
-            if is_free and (places := [self.words_of(each)[1][0].place for each in pairs if each]):
+            if is_free and (places := [each.seen[0].place for each in pairs if each]):
                 top, bottom = min(each.top for each in places), max(each.bottom for each in places)
                 spare = _UNREAD_REACH * places[0].height * (0.1 if len(places) == 2 else 1)
                 self._place_by_width(run, [each for each in lines if top - spare < each.place.middle < bottom + spare])

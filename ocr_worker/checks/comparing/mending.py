@@ -78,7 +78,8 @@ def as_printed(subject: Subject) -> list[Region]:
     """For a PDF whose own text is trusted: each word gets the spelling that the PDF has."""
     matching, texts = Matching(subject), [each.text for each in subject.regions]
     # From the end, so that the indexes of the earlier words still hold.
-    for written, seen in map(matching.words_of, sorted(matching.pairing.pairs, key=lambda each: -each.written.start)):
+    for pair in sorted(matching.pairs, key=lambda each: -each.ours.start):
+        written, seen = pair.written, pair.seen
         region, printed = subject.regions[index := written[0].region], joined([each.word.text for each in seen])
         is_plain = all(each.line is seen[0].line and each.line.line.font and each.is_sure for each in seen)
         is_one_run = written[-1].position - written[0].position < len(written) and written[0].stands_with(written[-1])

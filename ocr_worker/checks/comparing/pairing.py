@@ -25,18 +25,21 @@ _ALIKE, _ALIKE_ANYWHERE = 0.55, 0.7
 _MOST_SOUGHT = 400
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Pair:
     """Words that are read from the same print. One reader may have parted it where the other did not."""
 
-    written: range
-    seen: Sequence[int]
+    written: list[Written]
+    seen: list[Seen]
+    # Their indexes in the `Pairing`.
+    ours: range
+    theirs: Sequence[int]
 
 
 class Pairing:
     """It knows words by their indexes, and is given none that are signs alone."""
 
-    def __init__(self, written: Sequence[Written], seen: Sequence[Seen], scopes: dict[int, list[list[int]]]) -> None:
+    def __init__(self, written: list[Written], seen: list[Seen], scopes: dict[int, list[list[int]]]) -> None:
         """`scopes` has for each region the print that it may have read, in ever wider circles."""
         self.written, self.seen, self._scopes = written, seen, scopes
         self.pairs: list[Pair] = []
@@ -46,6 +49,8 @@ class Pairing:
         self._by_region = {
             key: list(own) for key, own in itertools.groupby(range(len(written)), lambda at: written[at].region)
         }
+        # By region: the written words that had no pair when `_free` last looked.
+        self._unpaired = dict(self._by_region)
 
         self._pair_unique_runs(is_last=False)
         self._grow(self.pairs, self._same, within_lines=False)
@@ -65,15 +70,17 @@ class Pairing:
         stop = min(own[-1] + 1, index + _MOST_SOUGHT) if step > 0 else max(own[0] - 1, index - _MOST_SOUGHT)
         return next(filter(None, (self.of_written[each] for each in range(index + step, stop, step))), None)
 
-    def _add(self, written: range, seen: Sequence[int]) -> Pair:
-        self.pairs.append(pair := Pair(written, seen))
-        self.of_written[written.start : written.stop] = [pair] * len(written)
-        for each in seen:
+    def _add(self, ours: range, theirs: Sequence[int]) -> Pair:
+        pair = Pair(self.written[ours.start : ours.stop], list(map(self.seen.__getitem__, theirs)), ours, theirs)
+        self.pairs.append(pair)
+        for each in ours:
+            self.of_written[each] = pair
+        for each in theirs:
             self.of_seen[each] = pair
         return pair
 
     def _free(self, region: int, level: int) -> tuple[list[int], list[int]]:
-        written = [each for each in self._by_region[region] if not self.of_written[each]]
+        written = self._unpaired[region] = [each for each in self._unpaired[region] if not self.of_written[each]]
         scope = self._scopes[region][min(level, len(self._scopes[region]) - 1)] if written else ()
         return written, [each for each in scope if not self.of_seen[each]]
 
@@ -88,7 +95,7 @@ class Pairing:
         for level, length in ((0, 3), (0, 2), (1, 3), (1, 2), (2, 3), (2, 2), (0, 1), (1, 1)):
             for region in (each for each in self._by_region if level < len(self._scopes[each])):
                 written, seen = self._free(region, level)
-                if not written:
+                if min(len(written), len(seen)) < length:
                     continue
                 theirs = _unique_runs(seen, self.seen, length)
                 new = [
@@ -103,10 +110,11 @@ class Pairing:
         self, pairs: Sequence[Pair], match: Callable[[int, int, int], Pair | None], *, within_lines: bool
     ) -> None:
         for step, edge in ((1, -1), (-1, 0)):
-            for pair in list(pairs):
+            # Most pairs have their neighbour already.
+            for pair in [each for each in pairs if not self.of_written[(each.ours[edge] + step) % len(self.written)]]:
                 end: Pair | None = pair
                 while end:
-                    ours, theirs = end.written[edge], end.seen[edge]
+                    ours, theirs = end.ours[edge], end.theirs[edge]
                     goes_on = self._goes_on(ours, step) and self._can_take(ours, theirs + step)
                     goes_on = goes_on and not (
                         within_lines and self.seen[theirs].line is not self.seen[theirs + step].line
@@ -160,12 +168,12 @@ class Pairing:
 
     def _pair_numbers_between_pairs(self) -> None:
         """In "Net 19 Tax 100", the 19 is a reading of what is printed after Net, even if a 19 is printed elsewhere."""
-        for ours, theirs in [(each.written[-1], each.seen[-1]) for each in self.pairs]:
+        for ours, theirs in [(each.ours[-1], each.theirs[-1]) for each in self.pairs]:
             if not (self._goes_on(ours, 1) and self._can_take(ours, theirs + 1)):
                 continue
             word, printed, after = self.written[ours + 1], self.seen[theirs + 1], self.neighbour(ours + 1, 1)
             ends_its_line = not any(map(word.stands_with, self.written[ours + 2 : ours + 3]))
-            is_between = ends_its_line or (after and (after.written[0], after.seen[0]) == (ours + 2, theirs + 2))
+            is_between = ends_its_line or (after and (after.ours[0], after.theirs[0]) == (ours + 2, theirs + 2))
             is_labelled = word.stands_with(self.written[ours]) and printed.place.is_in_row_with(self.seen[theirs].place)
             are_numbers = has_digit(word.text) and has_digit(printed.spelled) and not word.is_formula
             if is_between and is_labelled and are_numbers and not word.cell:
@@ -212,9 +220,9 @@ class Pairing:
         word, places = self.written[ours], []
         for step in (-1, 1):
             if pair := self.neighbour(ours, step):
-                other = self.written[pair.written[0]]
+                other = pair.written[0]
                 is_in_row = other.cell.rows == word.cell.rows if other.cell and word.cell else other.line == word.line
-                places.append((self.seen[pair.seen[-1 if step < 0 else 0]].place, 1 if is_in_row else 0.1))
+                places.append((pair.seen[-1 if step < 0 else 0].place, 1 if is_in_row else 0.1))
         return lambda theirs: sum(place.distance_to(self.seen[theirs].place) * weight for place, weight in places)
 
     def _pair_nearest_equals(self, written: list[int], seen: list[int]) -> None:
@@ -252,7 +260,7 @@ class Pairing:
                 continue
             is_number = has_digit(word.text)
             for pair, step in ((before, 1), (after, -1)):
-                theirs = pair.seen[-1 if step > 0 else 0] + step if pair else -1
+                theirs = pair.theirs[-1 if step > 0 else 0] + step if pair else -1
                 if not pair or self.of_written[ours - step] is not pair or not self._can_take(ours, theirs):
                     continue
                 printed, other = self.seen[theirs], after if step > 0 else before
@@ -278,7 +286,7 @@ class Pairing:
         for region in self._by_region:
             written = self._free(region, 0)[0]
             pairs = ((each, self.of_seen[each]) for each in (self._scopes[region][0] if written else ()))
-            taken = [each for each, pair in pairs if pair and self.written[pair.written[0]].region != region]
+            taken = [each for each, pair in pairs if pair and pair.written[0].region != region]
             keys = [self.written[each].key for each in written], [self.seen[each].key for each in taken]
             for block in (each for each in Indel.opcodes(*keys) if each.tag == "equal"):
                 for ours, theirs in zip(

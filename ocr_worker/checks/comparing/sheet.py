@@ -67,6 +67,13 @@ class SeenLine:
     # The smallest region that holds its middle.
     region: int | None
     words: list["Seen"]
+    # How far it sinks for each pixel of its length.
+    slope: float
+
+    def place_of(self, start: float, end: float) -> Place:
+        turn, left, top, _, bottom = self.place
+        lower = self.slope * (start + end - self.line.frame.length) / 2
+        return Place(turn, left + start, top + lower, left + end, bottom + lower)
 
     @property
     def has_only_signs(self) -> bool:
@@ -76,15 +83,20 @@ class SeenLine:
         return are_many and not any(each.key for each in self.words)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Seen:
     word: PrintedWord
     line: SeenLine
     spelled: str
     # Empty for a word of signs alone.
     key: str
-    place: Place
     box: Box
+    # Among the sheet's words.
+    index: int = 0
+
+    @functools.cached_property
+    def place(self) -> Place:
+        return self.line.place_of(self.word.start, self.word.end)
 
     @property
     def is_sure(self) -> bool:
@@ -104,6 +116,8 @@ class Sheet:
             by_region[len(regions) if seen.region is None else seen.region].append(seen)
         self.lines = [line for _, own in sorted(by_region.items()) for row in in_rows(own) for line in row]
         self.words = [word for line in self.lines for word in line.words]
+        for index, word in enumerate(self.words):
+            word.index = index
 
     @functools.cached_property
     def _skews(self) -> dict[int, float]:
@@ -120,19 +134,16 @@ class Sheet:
         level = math.radians(frame.turn + self._skews[frame.turn])
         x, y = frame.point(0, frame.height / 2)
         left, middle = x * math.cos(level) + y * math.sin(level), y * math.cos(level) - x * math.sin(level)
-        slope, turn, height = math.sin(math.radians(frame.angle) - level), frame.turn, frame.height
-
-        def place(start: float, end: float) -> Place:
-            top = middle + slope * (start + end) / 2 - height / 2
-            return Place(turn, left + start, top, left + end, top + height)
-
+        slope = math.sin(math.radians(frame.angle) - level)
+        top = middle + slope * frame.length / 2 - frame.height / 2
+        place = Place(frame.turn, left, top, left + frame.length, top + frame.height)
         region = next((number for number, each in self._regions if holds_middle(each, box)), None)
-        seen = SeenLine(index, line, place(0, frame.length), box, region, [])
+        seen = SeenLine(index, line, place, box, region, [], slope)
         boxes = self.witness.boxes_along(frame, (each[1:3] for each in line.words))
         for word, own in zip(line.words, boxes, strict=True):
             # One unsure character is most often a mark or a speck.
             key = key_of(word.text) if len(word.text) > 1 or word.certainty >= _UNSURE else ""
-            seen.words.append(Seen(word, seen, plain(word.text), key, place(word.start, word.end), own))
+            seen.words.append(Seen(word, seen, plain(word.text), key, own))
         return seen
 
 

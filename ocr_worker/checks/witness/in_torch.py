@@ -11,7 +11,8 @@ import transformers
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 
-from ocr_worker.checks.witness.networks import DEVIATION, KEPT, MEAN, Best
+from ocr_worker.checks.witness.networks import DEVIATION, MEAN, Best
+from ocr_worker.checks.witness.values import KEPT
 from ocr_worker.rendering.pixels import Pixels
 
 # The most pixels in one batch of pages, and in one of lines. They bound the GPU's memory: see docs/checks.md.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ocr_worker.checks.spelling import RAISED, is_ideograph
 from ocr_worker.checks.witness.frames import LINE_HEIGHT
-from ocr_worker.checks.witness.values import Frame, Line, PrintedWord, Steps
+from ocr_worker.checks.witness.values import PACKED_STEP, Frame, Line, PrintedWord, Steps
 from ocr_worker.rendering.pixels import Pixels, grey_levels_at
 
 # In heights of the ink: a gap that parts two words even if the recogniser sees no space there, and how far a word's
@@ -120,16 +120,16 @@ def _words(
     cuts = [-np.inf, *(cut(one[-1].middle, two[0].middle) for one, two in neighbours), np.inf]
     step_cuts = [0, *((one[-1].steps.stop + two[0].steps.start) // 2 for one, two in neighbours), len(steps.characters)]
     ordered = sorted(marks.tolist(), key=lambda each: each[0] + each[2])
-    middles = [(each[0] + each[2]) / 2 for each in ordered]
+    middles, packed = [(each[0] + each[2]) / 2 for each in ordered], steps.packed()
     for index, word in enumerate(words):
         start = max(cuts[index], word[0].middle - _REACH * height)
         end = min(cuts[index + 1], word[-1].middle + _REACH * height)
         if own := sorted(ordered[bisect.bisect_left(middles, start) : bisect.bisect_left(middles, end)]):
             start, end = max(cuts[index], own[0][0]), min(cuts[index + 1], max(each[2] for each in own))
-        part = slice(step_cuts[index], step_cuts[index + 1])
+        part = slice(PACKED_STEP * step_cuts[index], PACKED_STEP * step_cuts[index + 1])
         certainty = sum(each.certainty for each in word) / len(word)
         text = _with_raised_digits("".join(each.text for each in word), image, own, height)
-        yield PrintedWord(text, start, end, certainty, Steps(steps.characters[part], steps.probabilities[part]))
+        yield PrintedWord(text, start, end, certainty, packed[part])
 
 
 def _with_raised_digits(text: str, image: Pixels, marks: Sequence[Sequence[int]], height: float) -> str:

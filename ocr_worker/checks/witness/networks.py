@@ -12,13 +12,13 @@ import yaml
 from numpy.typing import NDArray
 
 from ocr_worker.checks.witness.frames import LINE_HEIGHT
-from ocr_worker.checks.witness.values import Steps
+from ocr_worker.checks.witness.values import KEPT, Steps
 from ocr_worker.rendering import pixels
 from ocr_worker.rendering.pixels import Pixels
 
 ONNX_WEIGHTS, TORCH_WEIGHTS, CHARACTERS = "inference.onnx", "model.safetensors", "inference.yml"
-# The recogniser gives one step for so many pixels of a line, and this many characters are kept of each step.
-STEP, KEPT = 8, 5
+# The recogniser gives one step for so many pixels of a line.
+STEP = 8
 # For the detector, in the order blue, green, red.
 MEAN, DEVIATION = np.array((0.485, 0.456, 0.406), np.float32), np.array((0.229, 0.224, 0.225), np.float32)
 _LONGEST_SIDE, _MOST_ENLARGED = 1280, 1.5

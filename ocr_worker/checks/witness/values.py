@@ -13,6 +13,9 @@ from ocr_worker.model.boxes import Box, box_within_page
 
 # A word with this certainty may contradict the model.
 SURE = 0.9
+# So many characters are kept of each of the recogniser's steps.
+KEPT = 5
+PACKED_STEP = 8 * KEPT
 
 
 class Steps(NamedTuple):
@@ -22,13 +25,14 @@ class Steps(NamedTuple):
     characters: NDArray[np.int32]
     probabilities: NDArray[np.float32]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Every word's steps pass between processes several times, and small arrays are slow to pickle."""
-        return _steps_from, (self.characters.tobytes(), self.probabilities.tobytes(), self.characters.shape)
+    def packed(self) -> bytes:
+        """`PACKED_STEP` bytes for each step. Small arrays would be slow to pass between processes."""
+        return np.hstack((self.characters, self.probabilities.view(np.int32))).tobytes()
 
-
-def _steps_from(characters: bytes, probabilities: bytes, shape: tuple[int, int]) -> Steps:
-    return Steps(np.ndarray(shape, np.int32, characters), np.ndarray(shape, np.float32, probabilities))
+    @staticmethod
+    def unpacked(data: bytes) -> "Steps":
+        numbers = np.ndarray((len(data) // PACKED_STEP, 2 * KEPT), np.int32, data)
+        return Steps(numbers[:, :KEPT], numbers[:, KEPT:].view(np.float32))
 
 
 class PrintedWord(NamedTuple):
@@ -38,8 +42,8 @@ class PrintedWord(NamedTuple):
     end: float
     # The mean of its characters'. It is 1 for a PDF's own text.
     certainty: float
-    # None for a PDF's own text.
-    steps: Steps | None = None
+    # From `Steps.packed`. It is empty for a PDF's own text.
+    steps: bytes = b""
 
 
 class Frame(NamedTuple):
@@ -96,6 +100,16 @@ class Line:
     def as_shape(self) -> "Line":
         return replace(self, words=(), font=None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Every line passes between processes several times, and plain tuples are far quicker to pickle."""
+        words, blots = list(map(tuple, self.words)), self.blots.tobytes()
+        return _line_from, (tuple(self.frame), words, blots, self.is_plain_print, self.font)
+
+
+def _line_from(frame: Any, words: list[Any], blots: bytes, is_plain_print: bool, font: str | None) -> Line:
+    runs = np.frombuffer(blots, np.float32).reshape(-1, 2)
+    return Line(Frame._make(frame), tuple(map(PrintedWord._make, words)), runs, is_plain_print, font)
+
 
 class Piece(NamedTuple):
     """Characters of a PDF that are struck, that a longer line crosses, that tie a footnote, or that are a checkbox."""
@@ -139,7 +153,11 @@ class Witness:
         top, bottom = sorted((frame.y, frame.y + frame.height * cos))
         boxes = []
         for start, end in spans:
-            (x1, x2), (y1, y2) = sorted((start * cos, end * cos)), sorted((start * sin, end * sin))
+            x1, x2, y1, y2 = start * cos, end * cos, start * sin, end * sin
+            if x1 > x2:
+                x1, x2 = x2, x1
+            if y1 > y2:
+                y1, y2 = y2, y1
             boxes.append(
                 box_within_page((left + x1) * across, (top + y1) * down, (right + x2) * across, (bottom + y2) * down)
             )
