@@ -1,6 +1,9 @@
 """A PDF page's own characters, with their fonts and their places."""
 
 import ctypes
+import functools
+import itertools
+import struct
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +20,7 @@ Rectangle = tuple[float, float, float, float]
 
 _INVISIBLE = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 _GRID = 100_000
+_FOUR_FLOATS, _SIX_DOUBLES = struct.Struct("4f").unpack, struct.Struct("6d").unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,8 @@ class Run:
     visible: bool
 
 
-@dataclass(frozen=True)
+# Not frozen, which would make each one take four times as long to create.
+@dataclass(slots=True)
 class Character:
     # Its index in PDFium's text page.
     index: int
@@ -47,48 +52,47 @@ class Character:
     origin: tuple[float, float]
 
 
-def address_of(handle: Any) -> int | None:
-    return ctypes.cast(handle, ctypes.c_void_p).value
-
-
 def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> list[Character]:
     """All of them, or those at `indexes`. Spaces are left out."""
-    handle, cell, name = text_page.raw, raw.FS_RECTF(), ctypes.create_string_buffer(128)
-    left, right, bottom, top, x, y = (ctypes.c_double() for _ in range(6))
+    handle, name = text_page.raw, ctypes.create_string_buffer(128)
+    # PDFium writes into these. Left, top, right and bottom; and the outline's sides followed by the origin.
+    cell, numbers = (ctypes.c_float * 4)(), (ctypes.c_double * 6)()
+    to_cell = ctypes.cast(cell, ctypes.POINTER(raw.FS_RECTF))
+    to_left, to_bottom, to_right, to_top, to_x, to_y = (
+        ctypes.pointer(ctypes.c_double.from_buffer(numbers, 8 * each)) for each in range(6)
+    )
     characters, space = [], ""
-    runs: dict[int | None, Run] = {}
+    runs: dict[bytes, Run] = {}
     for index in range(text_page.count_chars()) if indexes is None else indexes:
-        code = raw.FPDFText_GetUnicode(handle, index)
-        # PDFium gives a hyphen at the end of a line as 2.
-        text = "\xad" if code == 2 else chr(min(code, 0x10FFFF))
+        text, is_no_text = _as_text(raw.FPDFText_GetUnicode(handle, index))
         if text.isspace():
             space = "real" if space == "real" or raw.FPDFText_IsGenerated(handle, index) == 0 else "made up"
             continue
         owner = raw.FPDFText_GetTextObject(handle, index)
-        if (key := address_of(owner)) not in runs:
+        if (key := bytes(owner)) not in runs:
             raw.FPDFText_GetFontInfo(handle, index, name, len(name), None)
             visible = raw.FPDFTextObj_GetTextRenderMode(owner) not in _INVISIBLE
             runs[key] = Run(
                 owner, name.value.decode(errors="replace"), raw.FPDFText_GetFontSize(handle, index), visible
             )
-        is_no_text = text == "\ufffd" or (text != "\xad" and unicodedata.category(text).startswith("C"))
-        raw.FPDFText_GetLooseCharBox(handle, index, cell)
-        raw.FPDFText_GetCharBox(handle, index, left, right, bottom, top)
-        raw.FPDFText_GetCharOrigin(handle, index, x, y)
+        unmapped = is_no_text or raw.FPDFText_HasUnicodeMapError(handle, index) == 1
+        raw.FPDFText_GetLooseCharBox(handle, index, to_cell)
+        raw.FPDFText_GetCharBox(handle, index, to_left, to_right, to_bottom, to_top)
+        raw.FPDFText_GetCharOrigin(handle, index, to_x, to_y)
+        left, top, right, bottom = _FOUR_FLOATS(cell)
+        own = _SIX_DOUBLES(numbers)
         characters.append(
-            Character(
-                index,
-                text,
-                runs[key],
-                space,
-                unmapped=is_no_text or raw.FPDFText_HasUnicodeMapError(handle, index) == 1,
-                cell=(cell.left, cell.bottom, cell.right, cell.top),
-                outline=(left.value, bottom.value, right.value, top.value),
-                origin=(x.value, y.value),
-            )
+            Character(index, text, runs[key], space, unmapped, (left, bottom, right, top), own[:4], own[4:])
         )
         space = ""
     return characters
+
+
+@functools.lru_cache(4096)
+def _as_text(code: int) -> tuple[str, bool]:
+    """With whether it is no text at all. PDFium gives a hyphen at the end of a line as 2."""
+    text = "\xad" if code == 2 else chr(min(code, 0x10FFFF))
+    return text, text == "\ufffd" or (text != "\xad" and unicodedata.category(text).startswith("C"))
 
 
 def font_file(run: Run) -> bytes:
@@ -108,8 +112,13 @@ def page_boxes(page: Any, rotation: int, rectangles: Sequence[Rectangle]) -> Box
         raw.FPDF_PageToDevice(page, 0, 0, _GRID, _GRID, rotation // 90, *point, x, y)
         corners.append(np.array([x.value, y.value]) * 1000 / _GRID)
     matrix = np.array([corners[1] - corners[0], corners[2] - corners[0]]) / 1000
-    points = np.array(rectangles, float).reshape(-1, 2, 2) @ matrix + corners[0]
-    return np.hstack([points.min(axis=1), points.max(axis=1)])
+    points = np.fromiter(itertools.chain.from_iterable(rectangles), float).reshape(-1, 2)
+    return boxes_between(points @ matrix + corners[0])
+
+
+def boxes_between(points: NDArray[np.float64]) -> Boxes:
+    """Each two points are opposite corners of a box."""
+    return np.hstack([np.minimum(points[::2], points[1::2]), np.maximum(points[::2], points[1::2])])
 
 
 def pixel_edges(boxes: Boxes, pixels: NDArray[np.uint8], inset: float = 0) -> NDArray[np.int_]:

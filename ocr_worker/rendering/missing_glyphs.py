@@ -16,7 +16,6 @@ import pypdfium2.raw as raw
 from ocr_worker.documents.pdf_characters import (
     Character,
     Run,
-    address_of,
     font_file,
     page_boxes,
     pixel_edges,
@@ -77,13 +76,13 @@ def find_missing_glyphs(page: Any, drawn: Pixels) -> MissingGlyphs | None:
 def _without_outline(text_page: Any, indexes: Sequence[int]) -> list[int]:
     """Those for which the font has no glyph, as far as PDFium can tell from a Unicode value."""
     handle, found = text_page.raw, []
-    known: dict[tuple[int | None, int], bool] = {}
+    known: dict[tuple[bytes, int], bool] = {}
     for index in indexes:
         code = raw.FPDFText_GetUnicode(handle, index)
         if code in (2, 10, 13, 32) or not (owner := raw.FPDFText_GetTextObject(handle, index)):
             continue
         font = raw.FPDFTextObj_GetFont(owner)
-        if (key := (address_of(font), code)) not in known:
+        if (key := (bytes(font), code)) not in known:
             mapped = raw.FPDFText_HasUnicodeMapError(handle, index) != 1
             known[key] = mapped and bool(raw.FPDFFont_GetGlyphPath(font, code, 12))
         if not known[key]:
@@ -129,7 +128,7 @@ def _covered(page: Any, characters: Sequence[Character]) -> set[int]:
     """The indexes of the characters that a filled shape or a picture is drawn over."""
     order, covers = {}, []
     for position, drawn in enumerate(page.get_objects()):
-        order[address_of(drawn.raw)] = position
+        order[bytes(drawn.raw)] = position
         fills, stroked = ctypes.c_int(), ctypes.c_int()
         if drawn.type == raw.FPDF_PAGEOBJ_PATH:
             raw.FPDFPath_GetDrawMode(drawn, fills, stroked)
@@ -139,7 +138,7 @@ def _covered(page: Any, characters: Sequence[Character]) -> set[int]:
     covered = set()
     for each in characters:
         x, y = (each.cell[0] + each.cell[2]) / 2, (each.cell[1] + each.cell[3]) / 2
-        later = after > order.get(address_of(each.run.handle), -1)
+        later = after > order.get(bytes(each.run.handle), -1)
         if (later & (left <= x) & (x <= right) & (bottom <= y) & (y <= top)).any():
             covered.add(each.index)
     return covered

@@ -26,7 +26,8 @@ _ENCODERS = {
 _CUBIC_FROM = 0.7
 
 
-def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+def resize(pixels: Pixels, width: int, height: int, *, roughly: bool = False) -> Pixels:
+    """`roughly` takes a fifth of the time, and is for an image in which print is only found, and not read."""
     # Exact halving is an area filter too, and far quicker than OpenCV's general one.
     while (
         pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height and not (pixels.shape[0] | pixels.shape[1]) & 1
@@ -36,6 +37,8 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
         return pixels
     scale = min(width / pixels.shape[1], height / pixels.shape[0])
     method = cv2.INTER_CUBIC if scale >= _CUBIC_FROM else cv2.INTER_AREA
+    if roughly and 0.5 <= scale < 1:
+        method = cv2.INTER_LINEAR
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
 
 

@@ -101,6 +101,6 @@ def _with_most_contrast(line: Pixels) -> Pixels:
     grey = pixels.grey(line)
     if line.ndim == 2:
         return grey
-    deviations = cv2.meanStdDev(line)[1].ravel()
-    stronger = np.flatnonzero(deviations > 2 * cv2.meanStdDev(grey)[1].item())
+    deviations = cv2.meanStdDev(line[::3])[1].ravel()
+    stronger = np.flatnonzero(deviations > 2 * cv2.meanStdDev(grey[::3])[1].item())
     return np.ascontiguousarray(line[..., stronger[0]]) if len(stronger) else grey

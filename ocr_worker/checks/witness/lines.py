@@ -2,6 +2,9 @@
 
 import bisect
 import itertools
+import math
+import operator
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,15 +23,20 @@ _SURE_GAP, _REACH = 0.9, 0.7
 # In heights of the digit before it: how far above its foot a raised digit stands, and how small it is.
 _RAISED_BY, _RAISED_HEIGHTS = 0.28, (0.4, 0.82)
 _PAPER = np.ones((21, 21), np.uint8)
+_WORD, _RIGHT = re.compile(r"\S+"), operator.itemgetter(2)
 Marks = NDArray[np.int32]
 
 
-class _Character(NamedTuple):
+class _Characters(NamedTuple):
+    """Those of one line. Each member has an item for each character."""
+
     text: str
-    steps: range
+    first_steps: list[int]
+    # The step after its last.
+    stops: list[int]
     # In the line's own pixels.
-    middle: float
-    certainty: float
+    middles: list[float]
+    certainties: list[float]
 
 
 def contrast_of(image: Pixels) -> float:
@@ -40,26 +48,29 @@ def line_of(frame: Frame, image: Pixels, steps: Steps | None) -> Line | None:
     """`image` is cut out at `frame`. None if it has no ink."""
     if not len(marks := _marks(image)):
         return None
-    tall = marks[marks[:, 3] - marks[:, 1] >= 0.4 * (marks[:, 3] - marks[:, 1]).max()]
-    top, bottom = _at_share(tall[:, 1], 0.05), _at_share(tall[:, 3], 0.95)
+    heights = marks[:, 3] - marks[:, 1]
+    _, tops, _, bottoms = marks[heights >= 0.4 * heights.max()].T.tolist()
+    top, bottom = _at_share(tops, 0.05), _at_share(bottoms, 0.95)
     reached = np.maximum.accumulate(marks[:, 2])
     starts = np.flatnonzero(np.concatenate(([True], marks[1:, 0] > reached[:-1])))
     blots = np.column_stack((marks[starts, 0], reached[np.append(starts[1:], len(marks)) - 1]))
     across, down = frame.length / image.shape[1], frame.height / LINE_HEIGHT
     first, words = float(blots[0, 0]), []
     if steps:
-        found = _words(_characters(steps, image.shape[1]), steps, image, marks, blots, float(bottom - top))
-        words = [each._replace(start=(each.start - first) * across, end=(each.end - first) * across) for each in found]
+        for text, start, end, certainty, own in _words(steps, image, marks, blots, bottom - top):
+            words.append(PrintedWord(text, (start - first) * across, (end - first) * across, certainty, own))
     return Line(
-        frame.part(first * across, float(blots[-1, 1]) * across, float(top) * down, float(bottom) * down),
+        frame.part(first * across, float(blots[-1, 1]) * across, top * down, bottom * down),
         tuple(words),
         ((blots - first) * across).astype(np.float32),
     )
 
 
-def _at_share(values: Marks, share: float) -> float:
-    """As numpy's percentile, which takes ten times as long for so few."""
-    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+def _at_share(values: list[int], share: float) -> float:
+    """As numpy's percentile, which takes twenty times as long for so few."""
+    ordered, (index, rest) = sorted(values), divmod(share * (len(values) - 1), 1)
+    below, above = ordered[int(index)], ordered[int(index) + (rest > 0)]
+    return below + rest * (above - below)
 
 
 def _marks(image: Pixels) -> Marks:
@@ -67,11 +78,11 @@ def _marks(image: Pixels) -> Marks:
     # Against the paper around it, because a shadow may fall on part of a line.
     evenly_lit = cv2.divide(image, cv2.morphologyEx(image, cv2.MORPH_CLOSE, _PAPER), scale=255)
     mask = cv2.threshold(evenly_lit, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
-    if image.shape[1] > 2 * LINE_HEIGHT:
+    # Few lines have a rule, and looking for a long run of ink is far quicker than removing it.
+    if image.shape[1] > 2 * LINE_HEIGHT and b"\1" * LINE_HEIGHT in mask.tobytes():
         mask = cv2.morphologyEx(mask, cv2.MORPH_TOPHAT, np.ones((1, 2 * LINE_HEIGHT + 1), np.uint8))
-    left, top, across, down, area = cv2.connectedComponentsWithStatsWithAlgorithm(mask, 8, cv2.CV_32S, cv2.CCL_BBDT)[2][
-        1:
-    ].T
+    measures = cv2.connectedComponentsWithStatsWithAlgorithm(mask, 8, cv2.CV_32S, cv2.CCL_BBDT)[2]
+    left, top, across, down, area = measures[1:].T
     bottom = top + down
     is_foreign = ((top == 0) & (bottom < 0.4 * LINE_HEIGHT)) | ((bottom == LINE_HEIGHT) & (top > 0.6 * LINE_HEIGHT))
     is_rule = (down == LINE_HEIGHT) & (across < LINE_HEIGHT / 5)
@@ -80,56 +91,55 @@ def _marks(image: Pixels) -> Marks:
     return np.asarray(marks[marks[:, 0].argsort()])
 
 
-def _characters(steps: Steps, width: int) -> list[_Character]:
+def _characters(steps: Steps, width: int) -> _Characters:
     """A character lasts for a run of steps."""
-    found, start, best = [], 0, steps.probabilities[:, 0].tolist()
-    for code, run in itertools.groupby(steps.characters[:, 0].tolist()):
-        own = range(start, start := start + len(list(run)))
-        if code:
-            middle = (own.start + own.stop) / 2 * width / len(best)
-            found.append(_Character(chr(code), own, middle, max(best[own.start : own.stop])))
-    return found
+    codes = steps.characters[:, 0]
+    edges = np.flatnonzero(np.concatenate(([True], codes[1:] != codes[:-1], [True])))
+    certainties, kept = np.maximum.reduceat(steps.probabilities[:, 0], edges[:-1]), codes[edges[:-1]] != 0
+    starts, stops = edges[:-1][kept], edges[1:][kept]
+    middles = (starts + stops) / 2 * width / len(codes)
+    text = "".join(map(chr, codes[starts].tolist()))
+    return _Characters(text, starts.tolist(), stops.tolist(), middles.tolist(), certainties[kept].tolist())
 
 
-def _words(
-    characters: Sequence[_Character], steps: Steps, image: Pixels, marks: Marks, blots: Marks, height: float
-) -> Iterator[PrintedWord]:
-    gaps = list(
-        zip(((blots[1:, 0] + blots[:-1, 1]) / 2).tolist(), (blots[1:, 0] - blots[:-1, 1]).tolist(), strict=True)
-    )
-    wide = [middle for middle, size in gaps if size > _SURE_GAP * height]
-    words: list[list[_Character]] = [[]]
-    for each in characters:
-        last = words[-1][-1] if words[-1] else None
-        has_ideograph = last and (is_ideograph(last.text) or is_ideograph(each.text))
-        if has_ideograph or (last and wide and any(last.middle < x < each.middle for x in wide)):
-            words.append([])
-        if each.text.isspace():
-            words.append([])
-        else:
-            words[-1].append(each)
-    words = [each for each in words if each]
+def _word_spans(characters: _Characters, wide_gaps: Sequence[float]) -> Iterator[tuple[int, int]]:
+    """The indexes of each word's first character and of the one after its last."""
+    cuts = {bisect.bisect_left(characters.middles, each) for each in wide_gaps}
+    if not characters.text.isascii():
+        cuts |= {at for index, each in enumerate(characters.text) if is_ideograph(each) for at in (index, index + 1)}
+    for start, stop in itertools.pairwise(sorted({0, *cuts, len(characters.text)})):
+        yield from (each.span() for each in _WORD.finditer(characters.text, start, stop))
 
-    gap_middles = [each[0] for each in gaps]
+
+def _words(steps: Steps, image: Pixels, marks: Marks, blots: Marks, height: float) -> Iterator[PrintedWord]:
+    """Their starts and ends are in the image's pixels."""
+    gap_middles, gap_sizes = ((blots[1:, 0] + blots[:-1, 1]) / 2).tolist(), (blots[1:, 0] - blots[:-1, 1]).tolist()
+    wide = [middle for middle, size in zip(gap_middles, gap_sizes, strict=True) if size > _SURE_GAP * height]
+    text, first_steps, stops, places, certainties = characters = _characters(steps, image.shape[1])
+    spans = list(_word_spans(characters, wide))
 
     def cut(left: float, right: float) -> float:
-        between = gaps[bisect.bisect_right(gap_middles, left) : bisect.bisect_left(gap_middles, right)]
-        return float(max(between, key=lambda each: each[1], default=[(left + right) / 2])[0])
+        between = range(bisect.bisect_right(gap_middles, left), bisect.bisect_left(gap_middles, right))
+        return float(gap_middles[max(between, key=gap_sizes.__getitem__)]) if between else (left + right) / 2
 
-    neighbours = list(itertools.pairwise(words))
-    cuts = [-np.inf, *(cut(one[-1].middle, two[0].middle) for one, two in neighbours), np.inf]
-    step_cuts = [0, *((one[-1].steps.stop + two[0].steps.start) // 2 for one, two in neighbours), len(steps.characters)]
-    ordered = sorted(marks.tolist(), key=lambda each: each[0] + each[2])
-    middles, packed = [(each[0] + each[2]) / 2 for each in ordered], steps.packed()
-    for index, word in enumerate(words):
-        start = max(cuts[index], word[0].middle - _REACH * height)
-        end = min(cuts[index + 1], word[-1].middle + _REACH * height)
+    neighbours = [(one[1] - 1, two[0]) for one, two in itertools.pairwise(spans)]
+    cuts = [-math.inf, *(cut(places[one], places[two]) for one, two in neighbours), math.inf]
+    step_cuts = [0, *((stops[one] + first_steps[two]) // 2 for one, two in neighbours), len(steps.characters)]
+    doubled_middles = marks[:, 0] + marks[:, 2]
+    ordered, middles = marks[doubled_middles.argsort(kind="stable")].tolist(), (np.sort(doubled_middles) / 2).tolist()
+    packed = steps.packed()
+    for index, (first, stop) in enumerate(spans):
+        start = max(cuts[index], places[first] - _REACH * height)
+        end = min(cuts[index + 1], places[stop - 1] + _REACH * height)
         if own := sorted(ordered[bisect.bisect_left(middles, start) : bisect.bisect_left(middles, end)]):
-            start, end = max(cuts[index], own[0][0]), min(cuts[index + 1], max(each[2] for each in own))
-        part = slice(PACKED_STEP * step_cuts[index], PACKED_STEP * step_cuts[index + 1])
-        certainty = sum(each.certainty for each in word) / len(word)
-        text = _with_raised_digits("".join(each.text for each in word), image, own, height)
-        yield PrintedWord(text, start, end, certainty, packed[part])
+            start, end = max(cuts[index], own[0][0]), min(cuts[index + 1], max(map(_RIGHT, own)))
+        yield PrintedWord(
+            _with_raised_digits(text[first:stop], image, own, height),
+            start,
+            end,
+            sum(certainties[first:stop]) / (stop - first),
+            packed[PACKED_STEP * step_cuts[index] : PACKED_STEP * step_cuts[index + 1]],
+        )
 
 
 def _with_raised_digits(text: str, image: Pixels, marks: Sequence[Sequence[int]], height: float) -> str:

@@ -57,7 +57,7 @@ class Networks:
 
     def find_print(self, pages: Sequence[Pixels]) -> list[NDArray[np.float32]]:
         """For each page, a smaller map of how likely it is that print stands there."""
-        return self._backend.detect([pixels.resize(page, *_size_to_detect(page)) for page in pages])
+        return self._backend.detect([pixels.resize(page, *_size_to_detect(page), roughly=True) for page in pages])
 
     def read(self, lines: Sequence[Pixels], stretches: Sequence[float]) -> list[Steps]:
         """`lines` come from `cut_out`, and each is made so many times as wide."""

@@ -13,7 +13,7 @@ from ocr_worker.checks.witness.pieces import pieces_in
 from ocr_worker.checks.witness.shapes import shapes_in
 from ocr_worker.checks.witness.values import Frame, Line, PrintedWord, Witness
 from ocr_worker.checks.witness.visibility import Layer, layer_of
-from ocr_worker.documents.pdf_characters import Boxes, pixel_edges
+from ocr_worker.documents.pdf_characters import Boxes, boxes_between, pixel_edges
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.rendering import pixels
 from ocr_worker.rendering.values import Strip
@@ -33,13 +33,14 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
         return None
     page, lines, shown = pixels.grey(pixels.load(strip)), list[Line](), list[int]()
     scale, level_lines = np.array(page.shape[::-1] * 2) / 1000, list[list[list[int]]]()
-    for angle, run in itertools.groupby(range(len(layer.characters)), lambda at: round(_angle(layer, at))):
+    doubts = layer.in_doubt.tolist()
+    for angle, run in itertools.groupby(range(len(layer.characters)), layer.angles.__getitem__):
         own = list(run)
         cells, outlines = (_levelled(each[own] * scale, angle) for each in (layer.cells, layer.outlines))
         for words in _words_by_line(layer, own, cells):
             level_lines += [] if angle % 360 else [[[own[at] for at in word] for word in words]]
             # A word with a character in doubt is left to the second reader.
-            in_doubt = (bool(layer.in_doubt[own[each[0]] : own[each[-1]] + 1].any()) for each in words)
+            in_doubt = (any(doubts[own[each[0]] : own[each[-1]] + 1]) for each in words)
             for is_in_doubt, some in itertools.groupby(zip(in_doubt, words, strict=True), lambda each: each[0]):
                 if not is_in_doubt:
                     kept = [word for _, word in some]
@@ -56,15 +57,10 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
     return Witness(page.shape[1], len(page), (*lines, *shapes), is_read=is_read, pieces=tuple(pieces))
 
 
-def _angle(layer: Layer, index: int) -> float:
-    return layer.angles[layer.characters[index].run]
-
-
 def _levelled(boxes: Boxes, angle: float) -> Boxes:
     """As they stand when the page is turned so that text of this direction runs to the right."""
     cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-    corners = boxes.reshape(-1, 2, 2) @ np.array([[cos, -sin], [sin, cos]])
-    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    return boxes_between(boxes.reshape(-1, 2) @ np.array([[cos, -sin], [sin, cos]]))
 
 
 def _words_by_line(layer: Layer, own: Sequence[int], cells: Boxes) -> Iterator[list[list[int]]]:
@@ -73,24 +69,17 @@ def _words_by_line(layer: Layer, own: Sequence[int], cells: Boxes) -> Iterator[l
     sizes = np.maximum(heights[1:], heights[:-1]).clip(1)
     # Text that runs to the left has its gaps on the other side.
     gaps = np.maximum(cells[1:, 0] - cells[:-1, 2], cells[:-1, 0] - cells[1:, 2]) / sizes
-    ends_a_line, ends_a_word = (
-        ((gaps > _LINE_GAP) | (np.abs(np.diff(middles)) > sizes / 2)).tolist(),
-        (gaps > _WORD_GAP).tolist(),
-    )
-    words = [[0]]
-    for index, (before, each) in enumerate(itertools.pairwise(layer.characters[at] for at in own), 1):
-        if ends_a_line[index - 1]:
+    characters = layer.characters[own[0] : own[-1] + 1]
+    are_ideographs = np.array([not each.text.isascii() and is_ideograph(each.text) for each in characters])
+    follow_a_space = np.array([each.space_before == "real" for each in characters])
+    ends_a_line = (gaps > _LINE_GAP) | (np.abs(np.diff(middles)) > sizes / 2)
+    ends_a_word = ends_a_line | (gaps > _WORD_GAP) | follow_a_space[1:] | are_ideographs[1:] | are_ideographs[:-1]
+    words, starts_of_lines = list[list[int]](), set((np.flatnonzero(ends_a_line) + 1).tolist())
+    for start, stop in itertools.pairwise([0, *(np.flatnonzero(ends_a_word) + 1).tolist(), len(own)]):
+        if start in starts_of_lines:
             yield words
-            words = [[index]]
-        elif (
-            ends_a_word[index - 1]
-            or each.space_before == "real"
-            or is_ideograph(each.text)
-            or is_ideograph(before.text)
-        ):
-            words.append([index])
-        else:
-            words[-1].append(index)
+            words = []
+        words.append(list(range(start, stop)))
     yield words
 
 
@@ -115,9 +104,9 @@ def _line(
 
 
 def _text(layer: Layer, own: Sequence[int], word: list[int], cells: Boxes) -> str:
-    letters, base = [layer.characters[own[index]] for index in word], word[0]
-    if all(each.run is letters[0].run for each in letters):
-        return unicodedata.normalize("NFC", "".join(each.text for each in letters))
+    letters, base = layer.characters[own[word[0]] : own[word[-1]] + 1], word[0]
+    if len({each.run for each in letters}) == 1:
+        return unicodedata.normalize("NFC", "".join([each.text for each in letters]))
     text = ""
     for index, each in zip(word, letters, strict=True):
         (_, top, _, foot), (_, own_top, _, own_foot) = cells[base], cells[index]

@@ -11,7 +11,7 @@ from ocr_worker.checks.witness.direction import main_turn, may_run_down
 from ocr_worker.checks.witness.frames import cut_out, frames_in, with_room
 from ocr_worker.checks.witness.lines import contrast_of, line_of
 from ocr_worker.checks.witness.networks import Files, Networks, loaded
-from ocr_worker.checks.witness.values import SURE, Frame, Line, Witness
+from ocr_worker.checks.witness.values import SURE, Frame, Line, Steps, Witness
 from ocr_worker.model.boxes import Box, overlap
 from ocr_worker.rendering import pixels
 from ocr_worker.rendering.pixels import Pixels
@@ -66,21 +66,27 @@ class _Found:
     line: Line | None = None
     contrast: float = 0
     is_read: bool = False
+    # Those of its sure words, and how many characters these have.
+    letters: str = ""
+    sure_characters: int = 0
 
     @property
     def size(self) -> float:
         return self.frame.length / self.frame.height
 
     @property
-    def letters(self) -> str:
-        words = self.line.words if self.line else ()
-        return "".join(letter for each in words if each.certainty >= SURE for letter in each.text if letter.isalnum())
-
-    @property
     def is_legible(self) -> bool:
         """A row of dashes or stars is legible too."""
-        words = self.line.words if self.line else ()
-        return sum(len(each.text) for each in words if each.certainty >= SURE) >= max(1, _LEGIBLE * (self.size - 1))
+        return self.sure_characters >= max(1, _LEGIBLE * (self.size - 1))
+
+    def take_reading(self, image: Pixels, steps: Steps) -> None:
+        self.line, self.contrast, self.is_read = line_of(self.frame, image, steps), contrast_of(image), True
+        sure = "".join(each.text for each in (self.line.words if self.line else ()) if each.certainty >= SURE)
+        self.letters, self.sure_characters = "".join(filter(str.isalnum, sure)), len(sure)
+
+    def turn_round(self) -> None:
+        self.frame, self.line, self.is_read = self.frame.reversed(), None, False
+        self.letters, self.sure_characters = "", 0
 
 
 def read_strips(files: Files, device: str, requests: Sequence[Request]) -> list[Outcome]:
@@ -137,7 +143,7 @@ def _read(networks: Networks, found: Iterable[_Found]) -> None:
     for (each, image), steps in zip(
         images, networks.read([image for _, image in images], [each.stretch for each, _ in images]), strict=True
     ):
-        each.line, each.contrast, each.is_read = line_of(each.frame, image, steps), contrast_of(image), True
+        each.take_reading(image, steps)
 
 
 def _direct(networks: Networks, pages: Sequence[list[_Found]]) -> list[int | None]:
@@ -154,7 +160,7 @@ def _direct(networks: Networks, pages: Sequence[list[_Found]]) -> list[int | Non
         # Another script gives a few sure letters either way, so most of the lines must be legible.
         if is_back := _are_legible(both[1]) and len(back) >= 2 * len(ahead):
             for each in axis:
-                each.frame, each.line, each.is_read = each.frame.reversed(), None, False
+                each.turn_round()
         runs_down = bool(axis) and axis[0].frame.turn == 90 and may_run_down(ahead)
         are_known.append(is_back or (_are_legible(both[0]) and not runs_down))
     turns = [main_turn(each.frame for each in found) for found in pages]

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_characters import (
     Boxes,
     Character,
+    Run,
     font_file,
     page_boxes,
     pixel_edges,
@@ -46,9 +47,10 @@ class Layer:
     strikes: NDArray[np.int8]
     # For each character: whether it is unmapped, adds no ink, or has a bar or another character across it.
     in_doubt: NDArray[np.bool_]
-    # By run: its font, and the direction of its text in degrees clockwise.
+    # By run.
     fonts: dict[Any, str]
-    angles: dict[Any, float]
+    # For each character: the direction of its text, in degrees clockwise.
+    angles: list[int]
     # The strip in grey, as it is drawn without any text.
     background: Pixels
 
@@ -58,7 +60,9 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
     rotation = options.rotate
     with opened_page(source, frame) as page:
         characters = read_characters(text_page := page.get_textpage())
-        if not any(each.run.visible for each in characters):
+        # Each with the index of one of its characters.
+        runs = {each.run: each.index for each in characters}
+        if not any(each.visible for each in runs):
             return None
         bounds = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
         rectangles = ([each.cell for each in characters], [each.outline for each in characters])
@@ -66,17 +70,17 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
             _on_strip(page_boxes(page, rotation, each), strip)
             for each in (*rectangles, [each.origin * 2 for each in characters], bounds)
         )
-        fonts, turn = _font_ids(characters), page.get_rotation() + rotation
-        angles = {
-            run: (math.degrees(raw.FPDFText_GetCharAngle(text_page.raw, index)) + turn) % 360
-            for run, index in {each.run: each.index for each in characters}.items()
+        fonts, turn = _font_ids(runs), page.get_rotation() + rotation
+        by_run = {
+            run: round((math.degrees(raw.FPDFText_GetCharAngle(text_page.raw, index)) + turn) % 360)
+            for run, index in runs.items()
         }
         text_page.close()
-        background = pixels.turn(pixels.grey(_without_text(page, characters, options)), rotation)
+        background = pixels.turn(pixels.grey(_without_text(page, runs, options)), rotation)
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
     is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
-    is_level = np.array([round(angles[each.run]) % 360 == 0 for each in characters])
-    adds_no_ink = _count_in(cv2.absdiff(shown, background) >= _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
+    is_level = np.array(angles := [by_run[each.run] for each in characters]) % 360 == 0
+    adds_no_ink = _count_differing(shown, background, _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
     baselines = origins[:, 1] * len(shown) / 1000
     strikes = strikes_in(background, pixel_edges(cells, shown), baselines, is_crossed & is_level & ~adds_no_ink)
     # Behind a scan's hidden text, any stroke of the print may pass for a strike.
@@ -90,11 +94,11 @@ def _on_strip(boxes: Boxes, strip: Strip) -> Boxes:
     return boxes
 
 
-def _font_ids(characters: Sequence[Character]) -> dict[Any, str]:
+def _font_ids(runs: Iterable[Run]) -> dict[Any, str]:
     """By run. A merged file can hold two fonts of one name, so an embedded font is known by its data too."""
     by_font: dict[bytes, str] = {}
     ids = {}
-    for run in {each.run for each in characters}:
+    for run in runs:
         font = raw.FPDFTextObj_GetFont(run.handle)
         if (key := bytes(font)) not in by_font:
             by_font[key] = f"{run.font} {zlib.crc32(font_file(run)) if raw.FPDFFont_GetIsEmbedded(font) == 1 else ''}"
@@ -102,8 +106,8 @@ def _font_ids(characters: Sequence[Character]) -> dict[Any, str]:
     return ids
 
 
-def _without_text(page: Any, characters: Sequence[Character], options: RenderOptions) -> Pixels:
-    for run in {each.run for each in characters}:
+def _without_text(page: Any, runs: Iterable[Run], options: RenderOptions) -> Pixels:
+    for run in runs:
         raw.FPDFPageObj_SetIsActive(run.handle, False)
     return draw(page, options)
 
@@ -112,7 +116,7 @@ def _not_plainly_shown(characters: Sequence[Character], outlines: Boxes, shown: 
     in_doubt = np.array([each.unmapped or not each.run.visible for each in characters])
     middles = pixel_edges(outlines, shown, inset=_MIDDLE)
     # Each middle is painted with its index. One that is then partly another run's has been printed over.
-    last_drawn = np.full(shown.shape, -1, np.int32)
+    last_drawn = np.full(shown.shape, -1, np.int16 if len(characters) < 1 << 15 else np.int32)
     for index, (left, top, right, bottom) in enumerate(middles.tolist()):
         last_drawn[top:bottom, left:right] = index
     drawn = last_drawn[last_drawn >= 0]
@@ -128,13 +132,17 @@ def _not_plainly_shown(characters: Sequence[Character], outlines: Boxes, shown: 
 def _are_crossed(outlines: Boxes, background: Pixels) -> NDArray[np.bool_]:
     """By an edge of anything that is no text."""
     middles = pixel_edges(outlines, background, inset=_MIDDLE)
-    edges_down = cv2.absdiff(background[1:], background[:-1]) >= _VISIBLE_CONTRAST / 2
-    edges_across = cv2.absdiff(background[:, 1:], background[:, :-1]) >= _VISIBLE_CONTRAST / 2
-    return _count_in(edges_down, middles - (0, 0, 0, 1)) + _count_in(edges_across, middles - (0, 0, 1, 0)) > 0
+    down = _count_differing(background[1:], background[:-1], _VISIBLE_CONTRAST // 2, middles - (0, 0, 0, 1))
+    across = _count_differing(background[:, 1:], background[:, :-1], _VISIBLE_CONTRAST // 2, middles - (0, 0, 1, 0))
+    return down + across > 0
 
 
-def _count_in(mask: NDArray[np.bool_], boxes: NDArray[np.int_]) -> NDArray[np.int_]:
-    """How many pixels of the mask each box holds."""
-    sums = np.asarray(cv2.integral(mask.view(np.uint8)))
-    left, top, right, bottom = boxes.clip(0, mask.shape[::-1] * 2).T
+def _count_differing(first: Pixels, second: Pixels, least: int, boxes: NDArray[np.int_]) -> NDArray[np.int_]:
+    """In each box: at how many pixels the two differ by so many grey levels."""
+    mask = cv2.threshold(cv2.absdiff(first, second), least - 1, 1, cv2.THRESH_BINARY)[1]
+    x, y, across, down = cv2.boundingRect(mask)
+    if not across:
+        return np.zeros(len(boxes), int)
+    sums = np.asarray(cv2.integral(mask[y : y + down, x : x + across]))
+    left, top, right, bottom = (boxes - (x, y, x, y)).clip(0, (across, down) * 2).T
     return np.asarray(sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left], int)
