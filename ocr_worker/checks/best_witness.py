@@ -46,8 +46,10 @@ def _is_a_scan(subject: Subject) -> bool:
 
 def _is_worth_smoothing(subject: Subject, comparison: Comparison) -> bool:
     """Whether the second reader has missed much that it should be able to read, and has time for another try."""
-    texts = (word.text for each in comparison.regions if each.is_judged for word in each.words)
+    length = sum(each.frame.length / each.frame.height for each in subject.witness.lines if each.words)
+    words = [word for each in comparison.regions if each.is_judged for word in each.words]
+    if not _is_a_scan(subject) or length >= _DENSE_PAGE or _count_confirmed(comparison) >= _MOSTLY * len(words):
+        return False
+    texts = (each.text for each in words)
     count = sum(any(map(str.isalnum, each)) and not has_unknown_letters(each) and "$" not in each for each in texts)
-    lines = subject.witness.lines
-    is_cheap = sum(each.frame.length / each.frame.height for each in lines if each.words) < _DENSE_PAGE
-    return _is_a_scan(subject) and is_cheap and count > 5 and _count_confirmed(comparison) < _MOSTLY * count
+    return count > 5 and _count_confirmed(comparison) < _MOSTLY * count

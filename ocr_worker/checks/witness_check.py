@@ -104,9 +104,10 @@ class _StripCheck:
     def _as_region(self, lost: Lost) -> Region:
         """A line at the top or the bottom of the page, well clear of all other print, is a header or a footer."""
         (_, top, _, bottom), witness = lost.box, self._subject.witness
-        others = [witness.box(each.frame) for index, each in enumerate(witness.lines) if index not in lost.lines]
         role: Role = "table" if lost.is_table else "paragraph"
-        if others and (lost.region is None or self._subject.regions[lost.region].role == "page"):
+        stands_alone = lost.region is None or self._subject.regions[lost.region].role == "page"
+        if stands_alone and len(witness.lines) > len(lost.lines):
+            others = [witness.box(each.frame) for index, each in enumerate(witness.lines) if index not in lost.lines]
             if self._strip.top == 0 and bottom < _PAGE_EDGE and all(box[1] > 2 * bottom - top for box in others):
                 role = "header"
             if self._strip.bottom == 1 and top > 1000 - _PAGE_EDGE and all(box[3] < 2 * top - bottom for box in others):
@@ -129,7 +130,8 @@ class _StripCheck:
         cropped = await self._checking.in_the_pool(crop_regions, self._strip, requests, self._checking.crop_rules)
         asked = {index: each.crop for index, each in zip(wanted, cropped, strict=True) if each.crop}
         answers = await gather_all(self._checking.read_again(regions[index], crop) for index, crop in asked.items())
-        if not (again := {index: each for index, each in zip(asked, answers, strict=True) if each}):
+        pairs = zip(asked, answers, strict=True)
+        if not (again := {index: each for index, each in pairs if each and each.text != regions[index].text}):
             return comparison
         trial = [again.get(index, each) for index, each in enumerate(regions)]
         second = await self._checking.in_the_pool(compare, replace(self._subject, regions=trial))

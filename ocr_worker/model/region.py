@@ -37,7 +37,7 @@ class Word(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return any(map(str.isdecimal, self.text))
+        return not self.text.isalpha() and any(map(str.isdecimal, self.text))
 
 
 def worst_number(words: Sequence[Word]) -> WordVerdict | None:
@@ -120,10 +120,8 @@ class Region:
         texts = printed_words(self.printed_text)
         if self.source in ("text_layer", "correction"):
             return Coverage.of(texts, confirmed=True)
-        confirmed = [each.text for each in self.words or () if each.verdict == "confirmed"]
-        return (Coverage.of(texts, confirmed=False) + Coverage.of(confirmed, confirmed=True)).changed(
-            Coverage.of(confirmed, confirmed=False), -1
-        )
+        confirmed = Coverage.of([each.text for each in self.words or () if each.verdict == "confirmed"], confirmed=True)
+        return Coverage.of(texts, confirmed=False) + replace(confirmed, words=0, numbers=0)
 
     @property
     def heading_level(self) -> int | None:

@@ -24,9 +24,8 @@ class Coverage:
 
     @staticmethod
     def of(texts: Iterable[str], *, confirmed: bool) -> "Coverage":
-        has_digit = [
-            not text.isalpha() and any(map(str.isdecimal, text)) for text in texts if any(map(str.isalnum, text))
-        ]
+        counted = (each for each in texts if each.isalpha() or any(map(str.isalnum, each)))
+        has_digit = [not each.isalpha() and any(map(str.isdecimal, each)) for each in counted]
         words, numbers = has_digit.count(False), has_digit.count(True)
         return Coverage(words, words * confirmed, numbers, numbers * confirmed)
 

@@ -1,6 +1,7 @@
 """Placing words on print that could not be read, such as another script, by how wide they should be."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +49,8 @@ def fit(words: Floats, ink: Ink) -> Fit | None:
     in_words = float(ink.widths.sum() + ink.gaps[ink.gaps < space].sum())
     best = _align(words * np.clip(in_words / words.sum(), _SCALES[0], _SCALES[-1]), ink, spans, costs)
     if best.cost > _GOOD_FIT / 2 * len(words):
-        first = words[:_WORDS_FOR_SCALE]
-        scale = min(_SCALES, key=lambda each: _align(first * each, ink, spans, costs, to_the_end=False).cost)
+        (last,) = deque(_word_by_word(words[:_WORDS_FOR_SCALE, None] * _SCALES, ink, spans, costs), maxlen=1)
+        scale = _SCALES[last.best.min(axis=1).argmin()]
         best = min(best, _align(words * scale, ink, spans, costs), key=lambda each: each.cost)
     placed = [index for index, each in enumerate(best.blots) if each]
     if 2 * len(placed) < len(words) and 2 * sum(map(len, best.blots)) < len(ink.widths):
@@ -80,24 +81,45 @@ def _spans(ink: Ink, space: float) -> tuple[Floats, Floats]:
     return spans, costs
 
 
-def _align(words: Floats, ink: Ink, spans: Floats, costs: Floats, *, to_the_end: bool = True) -> Fit:
-    places = np.arange(len(ink.widths) + 1)
+class _Costs(NamedTuple):
+    """The least costs of the words so far. Each has a row for each scale, and a column for each place in the ink."""
+
+    best: Floats
+    # If the last word has each count of runs; if it has none; and the lesser of the two.
+    tried: Floats
+    skipping: Floats
+    own: Floats
+    # Whether the word before a skipped one was skipped too.
+    goes_on: NDArray[np.bool_]
+
+
+def _word_by_word(words: Floats, ink: Ink, spans: Floats, costs: Floats) -> Iterator[_Costs]:
+    """`words` has each word's width at each scale."""
+    places, skipped = np.arange(len(ink.widths) + 1), _cost_of_skipping(ink)
     starts = (places - np.arange(1, _MOST_BLOTS + 1)[:, None]).clip(0)
-    skipped = _EM * np.concatenate(([0], np.cumsum(ink.widths)))
-    best, skipping, moves = skipped + _SKIP * (places > 0), np.full(len(places), np.inf), []
-    for width in words.tolist():
-        tried = best[starts] + costs + (spans - np.log(width)) ** 2 / (2 * (_VARIANCE + _SHORT_VARIANCE / width))
-        counts = tried.argmin(axis=0)
-        goes_on, matching = skipping <= best + _SKIP, tried[counts, places]
-        skipping = np.minimum(skipping, best + _SKIP) + _WORD
-        own = np.minimum(matching, skipping)
+    best = np.tile(skipped + _SKIP * (places > 0), (words.shape[1], 1))
+    skipping = np.full(best.shape, np.inf)
+    for width in words[:, :, None, None]:
+        tried = best[:, starts] + costs + (spans - np.log(width)) ** 2 / (2 * (_VARIANCE + _SHORT_VARIANCE / width))
+        goes_on, skipping = skipping <= best + _SKIP, np.minimum(skipping, best + _SKIP) + _WORD
+        own = np.minimum(tried.min(axis=1), skipping)
+        best = np.minimum(own, np.minimum.accumulate(own - skipped, axis=1) + skipped + _SKIP)
+        yield _Costs(best, tried, skipping, own, goes_on)
+
+
+def _cost_of_skipping(ink: Ink) -> Floats:
+    """From its start to each place."""
+    return np.asarray(_EM * np.concatenate(([0], np.cumsum(ink.widths))))
+
+
+def _align(words: Floats, ink: Ink, spans: Floats, costs: Floats) -> Fit:
+    places, skipped, moves = np.arange(len(ink.widths) + 1), _cost_of_skipping(ink), []
+    for (best,), (tried,), (skipping,), (own,), (goes_on,) in _word_by_word(words[:, None], ink, spans, costs):
         # The cheapest place from which to skip ink up to here.
-        lowest = np.minimum.accumulate(own - skipped)
-        origins = np.maximum.accumulate(np.where(own - skipped <= lowest, places, 0))
-        origins = np.where(lowest + skipped + _SKIP < own, origins, places)
-        best = np.minimum(own, lowest + skipped + _SKIP)
-        moves.append((origins.astype(np.int32), np.where(matching <= skipping, counts + 1, 0).astype(np.int8), goes_on))
-    place = len(places) - 1 if to_the_end else int(best.argmin())
+        origins = np.maximum.accumulate(np.where(own - skipped <= np.minimum.accumulate(own - skipped), places, 0))
+        counts = np.where(tried.min(axis=0) <= skipping, tried.argmin(axis=0) + 1, 0)
+        moves.append((np.where(best < own, origins, places).astype(np.int32), counts.astype(np.int8), goes_on))
+    place = len(places) - 1
     cost, blots, is_skipping = float(best[place]), [], False
     for origins, counts, goes_on in reversed(moves):
         place = place if is_skipping else int(origins[place])

@@ -64,11 +64,11 @@ class Pairing:
             self._in_each_region(step)
         self._share_print()
 
-    def neighbour(self, index: int, step: int) -> Pair | None:
+    def _neighbour(self, index: int, step: int) -> Pair | None:
         """The nearest pair before or after a written word, in its region."""
         own = self._by_region[self.written[index].region]
         stop = min(own[-1] + 1, index + _MOST_SOUGHT) if step > 0 else max(own[0] - 1, index - _MOST_SOUGHT)
-        return next(filter(None, (self.of_written[each] for each in range(index + step, stop, step))), None)
+        return next(filter(None, map(self.of_written.__getitem__, range(index + step, stop, step))), None)
 
     def _add(self, ours: range, theirs: Sequence[int]) -> Pair:
         pair = Pair(self.written[ours.start : ours.stop], list(map(self.seen.__getitem__, theirs)), ours, theirs)
@@ -171,7 +171,7 @@ class Pairing:
         for ours, theirs in [(each.ours[-1], each.theirs[-1]) for each in self.pairs]:
             if not (self._goes_on(ours, 1) and self._can_take(ours, theirs + 1)):
                 continue
-            word, printed, after = self.written[ours + 1], self.seen[theirs + 1], self.neighbour(ours + 1, 1)
+            word, printed, after = self.written[ours + 1], self.seen[theirs + 1], self._neighbour(ours + 1, 1)
             ends_its_line = not any(map(word.stands_with, self.written[ours + 2 : ours + 3]))
             is_between = ends_its_line or (after and (after.ours[0], after.theirs[0]) == (ours + 2, theirs + 2))
             is_labelled = word.stands_with(self.written[ours]) and printed.place.is_in_row_with(self.seen[theirs].place)
@@ -219,7 +219,7 @@ class Pairing:
         """How far a printed word is from the print of this word's neighbours. Those in its own row count most."""
         word, places = self.written[ours], []
         for step in (-1, 1):
-            if pair := self.neighbour(ours, step):
+            if pair := self._neighbour(ours, step):
                 other = pair.written[0]
                 is_in_row = other.cell.rows == word.cell.rows if other.cell and word.cell else other.line == word.line
                 places.append((pair.seen[-1 if step < 0 else 0].place, 1 if is_in_row else 0.1))
@@ -255,7 +255,7 @@ class Pairing:
     def _pair_by_place(self, written: list[int], seen: list[int]) -> None:
         """Two readings that share little, such as 3 and 8, where nothing else is printed."""
         for ours in (each for each in written[:_MOST_SOUGHT] if not self.of_written[each]):
-            word, before, after = self.written[ours], self.neighbour(ours, -1), self.neighbour(ours, 1)
+            word, before, after = self.written[ours], self._neighbour(ours, -1), self._neighbour(ours, 1)
             if word.is_formula or has_unknown_letters(word.text):
                 continue
             is_number = has_digit(word.text)

@@ -22,7 +22,7 @@ def main_turn(frames: Iterable[Frame]) -> int:
 
 def turn_within(witness: Witness, box: Box) -> int:
     """The direction of the print in a region."""
-    if not any(each.frame.turn for each in witness.lines):
+    if not any(holds_middle(box, witness.box(each.frame)) for each in witness.turned_lines):
         return 0
     inside = [each for each in witness.lines if holds_middle(box, witness.box(each.frame))]
     letters = "".join(word.text for line in inside for word in line.words if word.certainty >= SURE)

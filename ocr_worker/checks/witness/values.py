@@ -142,6 +142,10 @@ class Witness:
     def only_places_words(self) -> bool:
         return self.is_too_much or not (self.is_read or any(each.font for each in self.lines))
 
+    @cached_property
+    def turned_lines(self) -> list[Line]:
+        return [each for each in self.lines if each.frame.turn]
+
     def box(self, frame: Frame) -> Box:
         return self.boxes_along(frame, [(0, frame.length)])[0]
 
