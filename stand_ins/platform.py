@@ -22,8 +22,8 @@ WITH_BOXES = ("-m", "stand_ins.with_boxes")
 
 
 # Most scripted pages show bars and no print, so nothing could bear their answers out. A test of the check switches
-# it on. No second reader is downloaded.
-FOR_SCRIPTED_ANSWERS = {"CHECK_INK": "false", "LINE_MODEL": "/no/second/reader"}
+# it on. No second reader is downloaded. Most of a short test's time is the start of its decoder processes.
+FOR_SCRIPTED_ANSWERS = {"CHECK_INK": "false", "LINE_MODEL": "/no/second/reader", "RENDER_PROCESSES": "1"}
 
 
 def clean_environment():

@@ -101,7 +101,7 @@ def cpu_vllm():
 
 @pytest.fixture(scope="module")
 def module_rig():
-    with Rig() as rig:
+    with Rig(render_processes=2) as rig:
         yield rig
 
 
@@ -151,8 +151,6 @@ def engine(tmp_path, monkeypatch):
         scripted.url = server.url
         monkeypatch.setenv("ENGINE_URL", server.url)
         monkeypatch.setenv("USE_GLMOCR_SDK", "false")
-        # Most of such a test's time is the start of its decoder processes.
-        monkeypatch.setenv("RENDER_PROCESSES", "1")
         monkeypatch.chdir(tmp_path)
         yield scripted
 

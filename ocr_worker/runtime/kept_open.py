@@ -13,7 +13,7 @@ T = TypeVar("T")
 BUSY = threading.Lock()
 _MOST_FILES, _IDLE_S = 16, 3
 # A parser keeps what it has read, so files are closed once this much has been read from them.
-_MOST_BYTES = 24_000_000
+_MOST_BYTES = 8_000_000
 
 
 @dataclass

@@ -43,7 +43,11 @@ def test_random_weights(tiny_detector):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"threshold_by_class": {"text": 0.2, "table": 0.8}}, {"layout_unclip_ratio": 1.003, "layout_nms": False}],
+    [
+        {},
+        pytest.param({"threshold_by_class": {"text": 0.2, "table": 0.8}}, marks=pytest.mark.slow),
+        pytest.param({"layout_unclip_ratio": 1.003, "layout_nms": False}, marks=pytest.mark.slow),
+    ],
 )
 def test_injected_outputs(tiny_detector, changes):
     from stand_ins.injected import model_outputs
