@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from bench.host import record_the_second_reader
 from bench.inputs import Inputs
 from bench.measuring import Row
 from bench.simulated_engine import busy_times, simulated_engine
@@ -19,12 +20,16 @@ from ocr_worker.settings import Settings
 from ocr_worker.tasks.delivery import JobRequest
 from stand_ins import boxes
 from stand_ins.pages import data_url
+from stand_ins.replayed_reader import replaying_beside
+from stand_ins.second_reader import second_reader
 from stand_ins.servers import eventually
 
 
 @contextlib.contextmanager
 def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[JsonWorker, str]]:
+    record_the_second_reader(inputs)
     with (
+        replaying_beside(inputs.boxes),
         simulated_engine(inputs.texts, slots, token_s) as url,
         mock.patch.object(layout, "DETECTOR_CLASS", boxes.CLASS),
     ):
@@ -34,6 +39,7 @@ def _worker(inputs: Inputs, slots: int, token_s: float) -> Iterator[tuple[JsonWo
             glmocr_layout_device="cpu",
             max_num_seqs=slots,
             crops_per_request=min(16, slots // 4),
+            **second_reader(),
         )
         with JsonWorker(settings) as worker:
             worker.wait_until_started()

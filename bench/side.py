@@ -1,6 +1,7 @@
 """One side of the comparison in a process of its own: `side.py ours|baseline`. It takes orders on standard input."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sys
@@ -17,6 +18,7 @@ from stand_ins import boxes
 # Reads jobs, so many at once, and returns each one's Markdown.
 Reader = Callable[[list[dict[str, Any]], int], list[str]]
 REPLAYS = os.environ.get("LAYOUT_MODEL", "").endswith(".json")
+_UNTIL_THE_END = contextlib.ExitStack()
 
 
 def ours() -> Reader:
@@ -26,7 +28,7 @@ def ours() -> Reader:
 
     if REPLAYS:
         layout.DETECTOR_CLASS = boxes.CLASS
-        replayed_reader.replay_beside(os.environ["LAYOUT_MODEL"])
+        _UNTIL_THE_END.enter_context(replayed_reader.replaying_beside(os.environ["LAYOUT_MODEL"]))
 
     async def read_all(jobs: list[dict[str, Any]], at_once: int) -> list[str]:
         slots = asyncio.Semaphore(at_once)

@@ -27,7 +27,7 @@ def long_documents(inputs: Inputs) -> Iterator[Row]:
         long.write_bytes(make(5000))
         with (
             simulated_engine(inputs.texts) as url,
-            side("ours", ENGINE_URL=url, USE_GLMOCR_SDK="off", MAX_RESULT_MB=100) as ours,
+            side("ours", ENGINE_URL=url, LAYOUT_MODEL=inputs.boxes, USE_GLMOCR_SDK="off", MAX_RESULT_MB=100) as ours,
         ):
             few = [{"url": str(short)}] * 8
             ours.read(few[:1])

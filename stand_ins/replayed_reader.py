@@ -3,6 +3,7 @@
 An input that has not been seen goes to the real networks once, and their output is stored in a folder.
 """
 
+import contextlib
 import functools
 import os
 import pickle
@@ -14,14 +15,21 @@ from stand_ins.second_reader import second_reader_variables
 _FOLDER = "REPLAYED_READER"
 
 
-def replay_beside(path):
-    """For a worker that this process is about to start."""
+@contextlib.contextmanager
+def replaying_beside(path):
+    """For the workers that this process starts meanwhile. The folder lies beside `path`."""
+    from unittest import mock
+
     from ocr_worker.checks.witness import weights
     from ocr_worker.reading import second_reader
 
     (folder := Path(path).with_name("reader")).mkdir(exist_ok=True)
-    os.environ |= {_FOLDER: str(folder)} | second_reader_variables()
-    second_reader.read_strips, weights.self_test = read_strips, no_self_test
+    with (
+        mock.patch.dict(os.environ, {_FOLDER: str(folder)} | second_reader_variables()),
+        mock.patch.object(second_reader, "read_strips", read_strips),
+        mock.patch.object(weights, "self_test", no_self_test),
+    ):
+        yield
 
 
 def no_self_test(files, device):

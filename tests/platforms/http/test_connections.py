@@ -18,7 +18,7 @@ from stand_ins.servers import Server, eventually, free_port
 from tests.rig import codes, serving
 
 PNG = file_bytes(coded_image(7))
-LONG = "word " * 400_000
+LONG = ("word" * 50 + " ") * 10_000
 
 
 @pytest.fixture(scope="module")
