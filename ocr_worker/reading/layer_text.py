@@ -1,10 +1,9 @@
 """For `fast` and `"text_layer": "use"`: a PDF's own text for each region, where it is what the page shows."""
 
-import difflib
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from ocr_worker.checks.spelling import RAISED
 from ocr_worker.checks.witness.pieces import is_raised
+from ocr_worker.checks.witness.values import Frame
 from ocr_worker.checks.witness.visibility import Layer, layer_of
 from ocr_worker.documents.pdf_characters import (
     Boxes,
@@ -22,6 +22,7 @@ from ocr_worker.documents.pdf_characters import (
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.markup.scripts import has_no_spaces, line_joint
 from ocr_worker.model.boxes import Box
+from ocr_worker.reading.font_proofs import Glyph, Sample
 from ocr_worker.rendering import ink, pixels
 from ocr_worker.rendering.values import Strip
 from ocr_worker.structure.hyphens import hyphen_joint
@@ -29,7 +30,8 @@ from ocr_worker.structure.hyphens import hyphen_joint
 _MATH_FONT = re.compile(r"CMMI|CMSY|CMEX|MSBM|Math|Symbol", re.IGNORECASE)
 _HANGUL = re.compile("[\uac00-\ud7af]")
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_LEAST_TO_PROVE = 24
+# A sample ends at the first space after so many characters.
+_SAMPLE_LENGTH = 16
 # As shares of a line's height: the narrowest gap that is a space, and the widest that is none.
 _NARROWEST_SPACE, _WIDEST_LETTER_GAP = 0.08, 0.13
 
@@ -39,7 +41,8 @@ class LayerText:
     """What a PDF's text layer holds for a region, or what the second reader is sure of there."""
 
     text: str
-    fonts: frozenset[str]
+    # All of a PDF's characters there, which must be proved before the text is used.
+    samples: tuple[Sample, ...]
     # Nothing in it needs the model: no formula, raised letter, table, right-to-left script or other ink.
     plain: bool
     source: Literal["text_layer", "second_reader"] = "text_layer"
@@ -66,9 +69,34 @@ def read_layer(
         chosen, places = _with_raised_digits(layer, inside.tolist())
         places *= scale
         plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, layer.cells[inside] * scale)
-        fonts = frozenset(layer.fonts[each.run] for each in chosen)
-        texts.append(_tidied(LayerText(_text(chosen, places), fonts, plain), source))
+        samples = tuple(_samples(layer, inside.tolist(), places, strip, source) if plain else ())
+        text = _text(chosen, places)
+        texts.append(LayerText(joined_at_hyphens(text), samples, plain) if _looks_like_text(text) else None)
     return texts
+
+
+def _samples(layer: Layer, indexes: list[int], places: Boxes, strip: Strip, source: SourceFile) -> Iterator[Sample]:
+    # A font that is proved in one file says nothing about a font of the same name in another.
+    fonts = {run: f"{source.path} {font}" for run, font in layer.fonts.items()}
+    characters, (steps, _), starts = [layer.characters[each] for each in indexes], _steps_and_gaps(places), [0]
+    for at, (each, step) in enumerate(zip(characters[1:], steps, strict=True), 1):
+        if step > 0.5 or (each.space_before and at - starts[-1] >= _SAMPLE_LENGTH):
+            starts.append(at)
+    outlines = layer.outlines[indexes] * (strip.shape[1::-1] * 2) / 1000
+    for start, stop in itertools.pairwise([*starts, len(indexes)]):
+        lefts, tops, rights, bottoms = outlines[start:stop].T.tolist()
+        left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+        # A model leaves out the hyphen that breaks a word.
+        own = (each for each in characters[start:stop] if each.text != "\xad")
+        if glyphs := tuple(Glyph(fonts[each.run], each.text, _outline_of(each)) for each in own):
+            yield Sample(Frame(left, top, 0, max(1, right - left), max(1, bottom - top)), glyphs)
+
+
+def _outline_of(character: Character) -> tuple[int, ...]:
+    """From its origin, in hundredths of its cell's longer side, and so the same at any size."""
+    (left, bottom, right, top), (x, y), cell = character.outline, character.origin, character.cell
+    scale = 100 / max(0.01, cell[2] - cell[0], cell[3] - cell[1])
+    return round((left - x) * scale), round((bottom - y) * scale), round((right - x) * scale), round((top - y) * scale)
 
 
 def _with_raised_digits(layer: Layer, indexes: list[int]) -> tuple[list[Character], Boxes]:
@@ -84,14 +112,6 @@ def _with_raised_digits(layer: Layer, indexes: list[int]) -> tuple[list[Characte
     return chosen, places
 
 
-def can_prove_a_font(text: str) -> bool:
-    return len(_letters(text)) >= _LEAST_TO_PROVE
-
-
-def agree(layer: str, read: str) -> bool:
-    return difflib.SequenceMatcher(None, _letters(layer), _letters(read), autojunk=False).ratio() >= 0.95
-
-
 def joined_at_hyphens(text: str) -> str:
     """Each hyphen at the end of a line is marked as a soft one, as a text layer marks it."""
     joined, *rest = text.split("\xad")
@@ -101,21 +121,10 @@ def joined_at_hyphens(text: str) -> str:
     return joined
 
 
-def _tidied(layer: LayerText, source: SourceFile) -> LayerText | None:
-    """None for a layer that does not look like text."""
-    # A font that is proved in one file says nothing about a font of the same name in another.
-    fonts = frozenset(f"{source.path} {font}" for font in layer.fonts)
-    return replace(layer, text=joined_at_hyphens(layer.text), fonts=fonts) if _looks_like_text(layer.text) else None
-
-
 def _looks_like_text(layer: str) -> bool:
     """A font with a wrong character map tends to give a jumble of punctuation."""
     marks = [each for each in layer if not each.isspace() and each not in ".,"]
     return sum(each.isalnum() for each in marks) >= 0.5 * len(marks)
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text[:600]).casefold()))[:300]
 
 
 def _covers_the_ink(mask: NDArray[np.bool_], box: Boxes, places: Boxes) -> bool:
@@ -151,7 +160,8 @@ def _text(chosen: Sequence[Character], places: Boxes) -> str:
 
 
 def _is_plain(chosen: Sequence[Character], places: Boxes) -> bool:
-    letters, runs = {each.text for each in chosen}, {each.run for each in chosen}
+    # A bullet is often set in a font of symbols.
+    letters, runs = {each.text for each in chosen}, {each.run for each in chosen if each.text != "•"}
     return not (
         any(_MATH_FONT.search(run.font) for run in runs)
         or len({round(run.size, 1) for run in runs}) > 1

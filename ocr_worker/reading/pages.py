@@ -1,6 +1,7 @@
 """One page to its regions: render, find the regions, crop them, read them, and account for the rest."""
 
 import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -75,7 +76,7 @@ class PageReader:
             raise
         except WorkerError as error:
             return Page.failed(number, error)
-        if not any(check.needs_pixels for check in self._checks):
+        if not any(layers) and not any(check.needs_pixels for check in self._checks):
             pixel_files.close()
         from_pdf = [Prepared(region, _WHOLE_STRIP, None, needs_reading=False) for region in rendered.regions]
         read = await self._check([*await self._read_all(prepared, layers, page_slot), *from_pdf], witnesses, warnings)
@@ -247,7 +248,8 @@ class PageReader:
                 regions[index] = region
 
         async def take_from_layer(index: int) -> None:
-            regions[index] = await self._regions.from_layer(regions[index], *from_layers[index])
+            read_lines = functools.partial(self._witnesses.read_lines, prepared[index].strip)
+            regions[index] = await self._regions.from_layer(regions[index], *from_layers[index], read_lines)
 
         groups = batches(for_model, self._engine.crops_per_request)
         with self._request_gate.request_all(self._job, (each.sequences for each in groups), page_slot) as slots:

@@ -1,23 +1,27 @@
 """One region to its text and status, from the model or from a witness."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from ocr_worker.checks.witness.values import Frame
 from ocr_worker.errors import EngineDown, WorkerError, redact
+from ocr_worker.markup.words import printed_words
 from ocr_worker.model.answer import Answer, Likelihood
 from ocr_worker.model.boxes import FULL_BOX, box_on_page
 from ocr_worker.model.findings import Finding
 from ocr_worker.model.labels import FURNITURE
 from ocr_worker.model.region import Region
 from ocr_worker.reading.answer_text import joined_halves, unfenced, with_digits_joined
-from ocr_worker.reading.layer_text import LayerText, agree, can_prove_a_font
+from ocr_worker.reading.font_proofs import FontProofs, covering, glyphs_in
+from ocr_worker.reading.layer_text import LayerText
 from ocr_worker.reading.prompts import Prompt
 from ocr_worker.reading.recognition import FirstTry, Recognizer
 from ocr_worker.rendering.values import Crop
 from ocr_worker.runtime.concurrency import gather_all, off_loop
 from ocr_worker.runtime.gates import Slot
 
+# The second reader's text for each of a strip's frames. There is none without a second reader.
+ReadLines = Callable[[Sequence[Frame]], Awaitable[list[str]]]
 _MOST_REMEMBERED = 16
 WHOLE_PAGE = Region("text", "page", "page", FULL_BOX)
 _TRUNCATED = Finding("region_truncated", "The answer looped or was cut off on every try. It is kept as it came.")
@@ -30,8 +34,7 @@ class RegionReader:
 
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer, self._profile = recognizer, recognizer.profile
-        # For each set of fonts: whether the model read the same as the text layer says.
-        self._proofs: dict[frozenset[str], asyncio.Future[bool]] = {}
+        self._proofs = FontProofs()
         # The answers for the latest headers and footers, by their pixels and their prompt.
         self._remembered: dict[tuple[str, Prompt], list[Answer]] = {}
 
@@ -125,22 +128,26 @@ class RegionReader:
             )
         return replace(region, warnings=(_RETRIED,)) if answers[0].retried else region
 
-    async def from_layer(self, region: Region, crop: Crop, layer: LayerText) -> Region:
-        """A wrong character map cannot be told from a right one, so the model proves each font once."""
-        proof = self._proofs.get(layer.fonts)
-        needs_no_proof = not layer.fonts or self._recognizer.options.text_layer == "trust"
-        if needs_no_proof or (proof is not None and await asyncio.shield(proof)):
+    async def from_layer(self, region: Region, crop: Crop, layer: LayerText, read_lines: ReadLines) -> Region:
+        """The model reads a region that has a glyph which cannot be proved without it."""
+        proofs = self._proofs
+        glyphs = set() if self._recognizer.options.text_layer == "trust" else glyphs_in(layer.samples)
+        with proofs.first_try(glyphs) as new:
+            if new:
+                samples = covering(layer.samples, new)
+                for sample, text in zip(samples, await read_lines([each.frame for each in samples]), strict=False):
+                    proofs.learn([sample], text)
+            if not proofs.are_proved(new):
+                return await self._read_as_a_proof(region, crop, layer)
+        await proofs.wait_for_first_tries(glyphs)
+        if proofs.are_proved(glyphs):
             return replace(region, status="ok", text=layer.text, source=layer.source)
-        if proof or not can_prove_a_font(layer.text):
-            return await self._read(region, crop)
-        proof = self._proofs[layer.fonts] = asyncio.get_running_loop().create_future()
-        agrees = False
-        try:
-            region = await self._read(region, crop)
-            agrees = await off_loop(agree, layer.text, region.text)
-            return region
-        finally:
-            proof.set_result(agrees)
+        return await self._read_as_a_proof(region, crop, layer)
+
+    async def _read_as_a_proof(self, region: Region, crop: Crop, layer: LayerText) -> Region:
+        region = await self._read(region, crop)
+        self._proofs.learn(layer.samples, " ".join(printed_words(region.text)))
+        return region
 
     async def _ask(self, region: Region, crop: Crop, first: FirstTry, prompt: Prompt) -> list[Answer] | Region:
         """The model's answers, or the region marked as failed."""

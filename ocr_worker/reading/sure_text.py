@@ -32,9 +32,7 @@ _SPACE = ord(" ")
 
 def read_sure_text(witness: Witness, strip: Strip, boxes: Sequence[Box]) -> list[LayerText | None]:
     return [
-        LayerText(found[0], frozenset(), plain=True, source="second_reader")
-        if found and found[1] >= LEAST_CERTAINTY
-        else None
+        LayerText(found[0], (), plain=True, source="second_reader") if found and found[1] >= LEAST_CERTAINTY else None
         for found in texts_with_certainty(witness, strip, boxes)
     ]
 

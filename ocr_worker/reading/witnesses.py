@@ -1,6 +1,7 @@
 """A page, turned upright, with a witness for each strip: the PDF's own text where it serves, else the second reader."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ocr_worker.checks.witness.direction import main_turn
@@ -8,7 +9,7 @@ from ocr_worker.checks.witness.joining import with_the_rest
 from ocr_worker.checks.witness.pdf_text import pdf_witness
 from ocr_worker.checks.witness.second_reading import Outcome, Request
 from ocr_worker.checks.witness.shapes import shapes_witness
-from ocr_worker.checks.witness.values import Witness
+from ocr_worker.checks.witness.values import Frame, Witness
 from ocr_worker.documents.decoders import Decoders
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import SecondReaderUnavailable, WorkerError
@@ -80,6 +81,11 @@ class Witnesses:
             return (await self._reader.read(self._job, request)).witness
         except (SecondReaderUnavailable, CallFailed):
             return None
+
+    async def read_lines(self, strip: Strip, frames: Sequence[Frame]) -> list[str]:
+        """The second reader's text for each frame, or none at all without a second reader."""
+        read = await self.ask_second_reader(Request(strip, frames=tuple(frames)))
+        return [" ".join(word.text for word in line.words) for line in read.lines] if read else []
 
     async def _render(
         self, source: SourceFile, frame: int, rotation: int, pixel_files: contextlib.ExitStack

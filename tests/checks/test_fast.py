@@ -5,7 +5,7 @@ import pytest
 
 from stand_ins.boxes import region
 from stand_ins.contract import Line
-from stand_ins.fonts import embedded_font
+from stand_ins.fonts import embedded_font, with_a_wrong_map
 from stand_ins.pages import data_url, paragraph, pdf
 from stand_ins.replay import recorded
 from tests.rig import codes
@@ -16,11 +16,13 @@ TEXT = "The total of 1,250.00 is owed under the international rules of the well-
 BOXES = [(100, 90, 900, 130), (100, 240, 900, 310)]
 
 
-def page(lines=PLAIN, more=lambda canvas: None, *, is_a_scan=True):
+def as_pdf(lines=PLAIN, more=lambda canvas: None):
     font = embedded_font("LiberationSerif-Regular.ttf")
-    content = pdf(
-        lambda canvas: [paragraph(canvas, FIRST, 80, font), paragraph(canvas, lines, 200, font), more(canvas)]
-    )
+    return pdf(lambda canvas: [paragraph(canvas, FIRST, 80, font), paragraph(canvas, lines, 200, font), more(canvas)])
+
+
+def page(lines=PLAIN, more=lambda canvas: None, *, is_a_scan=True):
+    content = as_pdf(lines, more)
     return data_url(pdfium.PdfDocument(content)[0].render(2.3).to_pil() if is_a_scan else content)
 
 
@@ -43,9 +45,21 @@ def test_its_words_have_boxes_and_none_is_confirmed(rig):
     assert {(bool(each["bbox_2d"]), each["verdict"]) for each in words} == {(True, "unchecked")}
 
 
-def test_a_pdfs_own_text_is_taken_once_the_model_has_proved_its_font(rig):
-    result = read(rig, page(is_a_scan=False))
-    assert [each["source"] for each in result["layout_json"][0]] == ["model", "text_layer"]
+@pytest.mark.parametrize("check_ink", [True, False])
+def test_a_pdfs_own_text_needs_no_model_once_the_second_reader_has_proved_its_font(rig, check_ink):
+    result = read(rig, page(is_a_scan=False), check_ink=check_ink)
+    assert [each["source"] for each in result["layout_json"][0]] == ["text_layer"] * 2
+    assert (result["markdown"], rig.engine.questions) == (f"{FIRST[0]}\n\n{TEXT}", [])
+    assert result["verdict"] == "verified" or not check_ink
+
+
+@pytest.mark.parametrize(("shown", "claimed"), [("5", "8"), (",", "."), ("l", "t")])
+def test_one_character_that_a_font_maps_wrongly_is_never_taken(rig, shown, claimed):
+    content = with_a_wrong_map(as_pdf(), lambda each: claimed if each == shown else each)
+    rig.boxes(list(map(region, BOXES)))
+    rig.answers(TEXT)
+    result = rig.parse(data_url(content), fast=True)
+    assert [each["source"] for each in result["layout_json"][0]] == ["text_layer", "model"]
     assert (result["markdown"], result["verdict"]) == (f"{FIRST[0]}\n\n{TEXT}", "verified")
 
 

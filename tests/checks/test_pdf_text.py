@@ -2,13 +2,12 @@
 
 import io
 
-import pypdf
 import pypdfium2 as pdfium
 import pytest
 from reportlab.lib.utils import ImageReader
 
 from stand_ins.engine import Reply
-from stand_ins.fonts import embedded_font
+from stand_ins.fonts import embedded_font, with_a_wrong_map
 from stand_ins.pages import data_url, paragraph, pdf, text_image
 from tests.printed_page import read
 from tests.rig import Rig, codes
@@ -36,22 +35,6 @@ def letter(*more):
 
 def parse(rig, content, text, **fields):
     return read(rig, data_url(content), text, Reply(status=400), boxes=WHOLE, **fields)
-
-
-def with_a_wrong_map(content, wrong):
-    """`wrong` gives for a character the one that the font then claims it to be."""
-    writer = pypdf.PdfWriter(clone_from=io.BytesIO(content))
-    for font in (each.get_object() for each in writer.pages[0]["/Resources"]["/Font"].values()):
-        if "/ToUnicode" in font:
-            mapping = font["/ToUnicode"].get_object()
-            lines = mapping.get_data().decode().split("\n")
-            for code in range(33, 127):
-                old = f"<{code:02X}> <{code:04X}>"
-                lines = [f"<{code:02X}> <{ord(wrong(chr(code))):04X}>" if each == old else each for each in lines]
-            mapping.set_data("\n".join(lines).encode())
-    writer.write(file := io.BytesIO())
-    assert pdfium.PdfDocument(file.getvalue())[0].get_textpage().get_text_bounded().split() != TEXT.split()
-    return file.getvalue()
 
 
 def test_a_born_digital_page_is_verified_with_no_second_reader(without_a_reader):

@@ -39,6 +39,7 @@ class Checkout(contextlib.ExitStack):
             "PYTHONPATH": os.pathsep.join([str(path), str(ROOT)]),
             # The first release had no ink check, and the scripted answers are not what their pages say.
             "CHECK_INK": "false",
+            "RENDER_PROCESSES": "",
             "ENGINE_URL": self.enter_context(Server(self.engine.application())).url,
         }
         settings = self.settings | {"LAYOUT_MODEL": self.folder / "boxes", "MAX_RESULT_MB": 0.1} | settings

@@ -12,12 +12,15 @@ from tests.golden.script import AS_BEFORE, CUT_OFF, EMPTY, LINES, LONG, REFUSED,
 from tests.golden.steady import steady
 
 HELLO = [{"role": "user", "content": "Hello"}]
+_PROVED = "The harvest is stored in the open at harder times."
 
 
 def jobs(path):
     page, book = data_url(article()), data_url(coded_pdf([1, 2, 3]))
     locked = data_url(coded_pdf([5], encrypt=StandardEncryption("1234", "owner")))
     prose = data_url(pdf(lambda canvas: (paragraph(canvas, LINES[:1], 80), paragraph(canvas, LINES[1:], 200))))
+    # The model proves each character of the second paragraph as it reads the first.
+    proved = data_url(pdf(lambda canvas: (paragraph(canvas, LINES[:1], 80), paragraph(canvas, [_PROVED], 200))))
     image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": data_url(coded_image(6))}}]}]
     schema = {"type": "object", "properties": {"name": {"type": "string"}, "total": {"type": ["number", "null"]}}}
     schema["properties"]["rows"] = {"type": "array", "items": {"type": "string"}}
@@ -40,7 +43,7 @@ def jobs(path):
         "unused fields": brief | {"url": book, "pages": 1, "prompt": "Read it.", "figure": True},
         "failures": brief | {"url": data_url(damage_page(coded_pdf([1, 2, REFUSED, CUT_OFF, EMPTY]), 2))},
         "a password": brief | {"url": locked, "password": 1234},
-        "the text layer": brief | {"url": prose, "text_layer": "use"},
+        "the text layer": brief | {"url": proved, "text_layer": "use"},
         "checked numbers": brief | {"url": prose, "text_layer": "check"},
         "a deadline": brief | {"url": data_url(coded_pdf([1, SILENT])), "deadline_s": 2},
         "raw dropped": {"url": data_url(coded_pdf([LONG] * 2))},

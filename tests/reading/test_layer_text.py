@@ -12,7 +12,8 @@ from stand_ins.boxes import region
 from stand_ins.pages import data_url, paragraph, pdf, text_image
 from tests.rig import codes
 
-PROOF = ["The first paragraph lets the model prove the font."]
+# There is no second reader here, so the model must prove each character.
+PROOF = ["The first paragraph: a busy, well-known clerk quoted AB-7-IN-TO. Please pay 1,250.46 or 9 more."]
 LINES = ["The total of 1,250.00 is owed under the inter-", "national rules of a well-known body of trade."]
 
 
@@ -51,6 +52,25 @@ def test_plain_text_comes_from_the_pdf_once_its_font_is_proved(rig, turn):
 
 def test_a_font_whose_letters_are_not_what_it_shows_is_never_used(rig):
     assert read(rig, plain, proof="Uif gjstu qbsbhsbqi mfut uif npefm qspwf")["source"] == "model"
+
+
+def test_a_character_that_has_not_been_proved_goes_to_the_model(rig):
+    assert read(rig, lambda canvas: paragraph(canvas, ["The total is 1,258.00", LINES[1]], 200))["source"] == "model"
+
+
+def test_a_character_that_the_model_reads_as_another_is_not_proved(rig):
+    assert read(rig, plain, proof=PROOF[0].replace("5", "3"))["source"] == "model"
+
+
+def test_a_few_characters_in_another_font_need_their_own_proof(rig):
+    def paint(canvas):
+        box = paragraph(canvas, ["The total is", LINES[1]], 200)
+        left = 72 + canvas.stringWidth("The total is ")
+        canvas.setFont("Times-Bold", 11)
+        canvas.drawString(left, 581, "250")
+        return box
+
+    assert read(rig, paint)["source"] == "model"
 
 
 def hidden_over_a_scan(canvas):
@@ -184,7 +204,7 @@ def test_a_code_that_a_line_breaks_stays_one_word(rig, end, start, joined):
 def test_chinese_lines_join_with_no_space(rig, fonts):
     pdfmetrics.registerFont(UnicodeCIDFont("STSong-Light"))
     proof, lines, found = (
-        "港口办公室每个工作日上午九点开始办理货物进出口手续",
+        "港口办公室每个工作日上午九点开始办理货物进出口手续。",
         ["请提前准备好所有的", "单据和证明文件。"],
         [],
     )
