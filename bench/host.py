@@ -58,7 +58,7 @@ def memory(inputs: Inputs) -> Iterator[Row]:
         their_few, their_many, few, many = (
             peak(name, kind, count) for name in ("baseline", "ours") for count in (40, 400)
         )
-        yield Row(f"peak memory: {kind}, 400 pages", [many], " MB", "<= 400", f"baseline {their_many:.0f} MB")
+        yield Row(f"peak memory: {kind}, 400 pages", [many], " MB", "<= 375", f"baseline {their_many:.0f} MB")
         yield Row(
             f"peak memory: {kind}, 400 pages over 40",
             [many / few],
