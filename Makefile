@@ -18,13 +18,13 @@ run: engine
 test: lint engine-for-tests
 	$(PYTEST) --numprocesses=4 -m "not slow" $(ARGS)
 
-# The tests that take minutes each: a real vLLM, the public documents, installs, a soak and fuzzing.
+# The tests that take longest: a real vLLM, torch, the public documents, installs, a soak and fuzzing.
 test-slow: engine-for-tests
 	$(BIN)/pytest -m slow $(ARGS)
 
 # The tests that need no model and no vLLM, without the long ones.
 test-quick: lint
-	$(PYTEST) --numprocesses=4 -m "not model and not long" $(ARGS)
+	$(PYTEST) --numprocesses=4 -m "not model and not long and not slow" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

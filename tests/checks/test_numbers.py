@@ -36,6 +36,7 @@ def test_a_number_without_its_faint_decimal_mark_is_never_confirmed(rig):
     assert (verdicts["confirmed"], verdicts["doubted"] > 10) == (0, True)
 
 
+@pytest.mark.slow
 def test_an_invented_row_is_flagged_among_white_print_on_a_dark_ground():
     page = next(each for each in true_pages.statements(1) if each.name == "statement 9")
     *_, table = page.regions

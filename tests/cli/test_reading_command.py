@@ -119,7 +119,7 @@ def test_figures_are_saved_where_the_markdown_links_and_ctrl_c_cancels_open_jobs
     eventually(lambda: not engine.open)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_every_page_is_there_once_after_a_worker_and_then_the_client_are_killed(engine):
     engine.answer = lambda question: Reply(read_bars(question), delay=0.15)
     write("book.pdf", coded_pdf(range(1, 121), ballast=3000))

@@ -12,6 +12,7 @@ from tests.commands import markdown_files, report, run, started, write
 from tests.rig import coded_text
 
 
+@pytest.mark.slow
 def test_a_range_that_timed_out_is_split_and_the_client_says_so(engine, platform):
     write("a.pdf", coded_pdf([1, 2]))
     platform.start_worker(ENGINE_URL=engine.url, USE_GLMOCR_SDK="off")

@@ -71,7 +71,6 @@ assert listening and all(each.laddr.ip.endswith("127.0.0.1") for each in listeni
 """
 
 
-@pytest.mark.long
 @pytest.mark.slow
 def test_the_manuals_ray_recipe_runs_on_a_local_ray(rig, server, files, tmp_path):
     for number in range(4):

@@ -108,6 +108,7 @@ def test_what_cannot_be_cut_needs_a_bucket(live, photo):
         client.parse(photo)
 
 
+@pytest.mark.slow
 def test_a_large_source_and_its_result_go_by_signed_urls_and_are_deleted(live, photo, bucket):
     platform, engine = live
     held, jobs = [], sent_jobs(platform)

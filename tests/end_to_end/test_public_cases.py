@@ -7,7 +7,7 @@ import pytest
 
 from stand_ins.boxes import region
 from stand_ins.pages import file_bytes
-from tests.rig import codes
+from tests.rig import Rig, codes
 from tests.texts import stands
 
 
@@ -41,9 +41,15 @@ def test_the_sticky_note_is_read(rig, shared):
     assert rig.parse(str(shared / "cases/sticky-note.pdf"))["markdown"].endswith("Two boxes arrived damaged")
 
 
+@pytest.fixture(scope="module")
+def rig_with_a_reader(reader, fonts):
+    with Rig(**reader | {"check_ink": False}) as rig:
+        yield rig
+
+
 @pytest.mark.parametrize("name", ["redacted", "corrected", "struck", "code-hyphen", "cjk"])
-def test_the_text_layer_gives_the_right_text_or_leaves_it_to_the_model(rig, shared, cases, name):
-    case = cases["files"][f"layer-{name}.pdf"]
+def test_the_text_layer_gives_the_right_text_or_leaves_it_to_the_model(rig_with_a_reader, shared, cases, name):
+    rig, case = rig_with_a_reader, cases["files"][f"layer-{name}.pdf"]
     rig.boxes(list(map(region, case["boxes"])))
     rig.engine.answer = lambda question: case["first_box" if question.image.height < 100 else "right"]
     second = rig.parse(str(shared / "cases" / f"layer-{name}.pdf"), **case["job"])["layout_json"][0][1]

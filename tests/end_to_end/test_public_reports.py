@@ -61,6 +61,7 @@ def test_signed_amounts(granite, report):
     *("winmail-two-pdfs", "winmail-late-pdf", "smime-signed", "forwarded-base64"),
     *("tracked-changes", "control-changes-accepted", "narrow-columns"),
 )
+@pytest.mark.slow
 def test_containers_and_office_files(engine, report, libreoffice, monkeypatch):
     """Their PDFs have text of their own, which shows what the model was given."""
     libreoffice("writer", "calc")

@@ -93,6 +93,7 @@ def test_a_job_and_the_client_know_a_new_option_export_and_check(python):
     assert answers["result"]["markdown"] == "code 1\n\ncode 2"
 
 
+@pytest.mark.slow
 def test_a_folder_reads_again_for_a_new_reading_option_but_not_for_a_new_export(python, engine, tmp_path):
     def pages_read(*flags):
         engine.questions.clear()

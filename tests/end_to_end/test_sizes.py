@@ -40,6 +40,7 @@ def rewritten(content, **options):
     ],
     ids=["fax", "palette", "JPEG", "BigTIFF", "big-endian"],
 )
+@pytest.mark.slow
 def test_the_client_sends_each_page_of_a_tiff_once(rig, platform, tmp_path, content):
     (path := tmp_path / "book.tif").write_bytes(content)
     assert rig.parse(str(path), pages="2,11-")["markdown"] == coded_text([1, 10, 11])

@@ -262,6 +262,7 @@ def test_one_api_server_that_hangs_is_noticed_though_another_answers(tmp_path):
 
 
 @pytest.mark.parametrize("is_busy", [False, True], ids=["idle", "in mid-job"])
+@pytest.mark.slow
 def test_a_worker_that_was_frozen_past_its_stall_limits_goes_on_with_no_restart(tmp_path, platform, is_busy):
     vllm = ScriptedVllm(tmp_path, {"delays": {"code 2": 1}})
     boxes.record(tmp_path / "boxes", WHOLE)

@@ -66,6 +66,7 @@ def test_any_name_is_read_saved_and_viewed(engine, platform, is_local):
     assert run("view", "out").returncode == 0
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_prints_the_result_and_unpacks_any_name(engine):
     write("ü.zip", zip_file({"größe.png": png(1)}))
     write("a.png", 1)

@@ -185,6 +185,7 @@ def test_with_a_bucket_any_replica_serves_an_upload(rig, s3):
         assert client.list_objects_v2(Bucket="results", Prefix="uploads/")["KeyCount"] == 0
 
 
+@pytest.mark.slow
 def test_litellm(rig, server):
     call = f"model='mistral/{MODEL}', document={document()}, api_base='{server.url}', api_key='first'"
     program = f"import litellm; litellm.telemetry = False; print(litellm.ocr({call}).pages[1].markdown)"

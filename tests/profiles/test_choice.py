@@ -42,6 +42,7 @@ PROFILE = Profile(
 """
 
 
+@pytest.mark.slow
 def test_adding_one_file_adds_a_model(tmp_path, rig):
     for name in ("handler.py", "image_input.py", "vllm_command.py", "config.yaml"):
         shutil.copy(ROOT / name, tmp_path)

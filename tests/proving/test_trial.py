@@ -54,6 +54,7 @@ def test_on_runpods_queue_wrong_digits_fail(engine, reading, platform):
     assert (done.returncode, failed(json.loads(done.stdout))) == (1, {"digits"})
 
 
+@pytest.mark.slow
 def test_nonsense_fails_and_its_speed_is_not_paid_for(engine, reading):
     engine.answer = lambda _: "![text](0,0,1000,1000) The quick brown fox jumps over 12 lazy dogs."
     done = run("check", "--json")
@@ -81,6 +82,7 @@ def test_an_endpoint_that_refuses_fails_at_once_and_its_echo_of_the_key_is_hidde
     assert "secret" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_speed_and_the_price_are_given_for_both_modes(reading, monkeypatch):
     monkeypatch.setattr("ocr_worker.proving.trial._SLOW_S", 10_000)
     done = run("check", "--speed-pages", "1")

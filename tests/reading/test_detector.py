@@ -9,7 +9,7 @@ from ocr_worker.reading.sdk_config import load_sdk_config
 from stand_ins.pages import sentence, text_image
 from tests.rig import load_settings
 
-pytestmark = pytest.mark.model
+pytestmark = [pytest.mark.model, pytest.mark.slow]
 LINES = [sentence(line) for line in range(20)]
 PAGES = [
     text_image(LINES, (1468, 1900), mode="L"),
@@ -43,11 +43,7 @@ def test_random_weights(tiny_detector):
 
 @pytest.mark.parametrize(
     "changes",
-    [
-        {},
-        pytest.param({"threshold_by_class": {"text": 0.2, "table": 0.8}}, marks=pytest.mark.slow),
-        pytest.param({"layout_unclip_ratio": 1.003, "layout_nms": False}, marks=pytest.mark.slow),
-    ],
+    [{}, {"threshold_by_class": {"text": 0.2, "table": 0.8}}, {"layout_unclip_ratio": 1.003, "layout_nms": False}],
 )
 def test_injected_outputs(tiny_detector, changes):
     from stand_ins.injected import model_outputs

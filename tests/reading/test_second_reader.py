@@ -148,6 +148,7 @@ def test_torch_and_onnx_runtime_give_the_same_readings(reader, tmp_path):
 
 
 @pytest.mark.model
+@pytest.mark.slow
 def test_weights_for_torch_run_in_a_process_of_their_own(reader, tmp_path):
     with Rig(**copy_of(reader, tmp_path, ONNX_WEIGHTS)) as rig:
         rig.answers(WRONG)

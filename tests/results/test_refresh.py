@@ -58,6 +58,7 @@ def test_a_source_that_was_replaced_by_a_broken_one_is_failed_everywhere(engine,
     assert run("dataset", "out", "-o", "all.jsonl").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_review_whose_sources_have_moved_says_what_is_stale_until_it_is_told_where_they_are(engine):
     engine.answer = lambda _: "a total of ten"
     write("in/a.png", 1)

@@ -227,6 +227,7 @@ def large_scan():
     return scan_pdf(lambda canvas: canvas.drawImage(ImageReader(noise), -50, -50, 10, 10), pages=5)
 
 
+@pytest.mark.slow
 def test_a_pdf_over_the_result_limit_goes_to_the_bucket_or_in_pieces_or_is_named_as_missing(large_scan, s3):
     with Rig(max_result_mb=0.5) as rig:
         rig.answers(TEXT)

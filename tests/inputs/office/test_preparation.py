@@ -49,6 +49,7 @@ def saved_as(command, ending, content):
     return Path(f"made/file.{ending}").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_text_shows_the_fields_that_it_stores(engine, libreoffice):
     doc = saved_as(libreoffice("writer"), "doc", word_file_with(word_field(DATE, "2019-03-14")))
     simple = f"<w:fldSimple w:instr='{DATE}'><w:r><w:t>2019-03-14</w:t></w:r></w:fldSimple>"

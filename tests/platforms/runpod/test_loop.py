@@ -231,6 +231,7 @@ def test_a_local_run_prints_its_markdown_or_its_error(tmp_path):
     assert bad.stderr.splitlines()[-1].startswith("error: source_unreachable: ")
 
 
+@pytest.mark.slow
 def test_a_local_run_shows_its_stages_and_vllms_log_only_on_request_or_after_a_failure(tmp_path):
     def output(*flags):
         command = [sys.executable, "handler.py", "--test_input", json.dumps({"input": IMAGE}), *flags]

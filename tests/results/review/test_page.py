@@ -28,6 +28,7 @@ def press(tab, name):
 
 
 @pytest.mark.parametrize("width", [1280, 375])
+@pytest.mark.slow
 def test_a_row_a_date_and_a_duplicate_are_settled_with_buttons_that_say_what_they_do(model, program, width):
     sheets = invoice(1, date="03/11/2026", due="")
     true = list(sheets[0].values["items"])

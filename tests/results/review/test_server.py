@@ -117,6 +117,7 @@ def markdown():
     return Path("out/scan.pdf.md").read_text()
 
 
+@pytest.mark.slow
 def test_amounts_come_first_and_a_killed_review_resumes_with_its_undo(parsed, program):
     true, wrong, vat = parsed
     with review(stop=signal.SIGKILL) as url, browser(program, url, width=375) as tab:
