@@ -8,34 +8,24 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from ocr_worker.checks.comparing.likelihood import as_compared, lead
+from ocr_worker.checks.comparing.look_alikes import by_its_form, could_be_another
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
 from ocr_worker.checks.spelling import RAISED_DIGITS, TWINS, has_digit, has_unknown_letters
-from ocr_worker.checks.witness.values import Steps
 from ocr_worker.model.region import WordVerdict
 
 SIGNS = "-+$€£¥₹₩₽¢%‰°<>≤≥±▲"
 # The characters that say something: letters, digits, signs, the marks within a number or a code, and its brackets.
 _TELLING = re.compile(
-    r"[^\W_]|[$€£¥₹₩₽¢%‰°<>≤≥±▲=]|(?<=\d)[.,:/'+-](?=\d)|(?<![\w.])[.,](?=\d)|(?<!-)[-+](?=[$€£¥₹(]?\.?\d)"
+    r"[^\W_]|[$€£¥₹₩₽¢%‰°<>≤≥±▲=]|(?<=\d)\W{1,3}(?=\d)|(?:(?<![\w.])|(?<=O))[.,](?=\d)|(?<!-)[-+](?=[$€£¥₹(]?\.?\d)"
     r"|(?<=[\d%])-(?!-)|(?<=\w)/(?=\d)|(?<=\d)/(?=\w)"
 )
-# Digits with no letter beside them, an amount with its cents, or letters with no digit beside them.
-_PLAIN_FORM = re.compile(
-    r"(?<![^\W_])\d[\d.,]*[\d%](?![^\W_])|\d[\d,]*\.\d\d(?!\d)|(?<![\w.,])[^\W\d_]{3,}(?!\w|[.,]\w)"
-)
 _IN_BRACKETS = re.compile(r"\([-$€£¥₹]*[\d.,]*\d[%€]?\)")
-# By how much the recogniser prefers its own reading, as a natural logarithm. Up to the first, the text is confirmed.
-# From the second on, a number is doubted. A damaged digit can look like a letter and a dot like a comma, so those and
-# all words take the third.
+# By how much the recogniser prefers its own reading, as a natural logarithm. Up to the first, a word is confirmed, and
+# so is a number's dot or comma. From the second on, a number is doubted. A damaged digit can look like a letter and a
+# dot like a comma, so those and all words take the third.
 _CONFIRMED, _DOUBTED, _DOUBTED_IF_ALIKE = 1.5, 2, 6
-# For any change to a number but a dot or a comma.
-_CONFIRMED_IF_DIGITS = 0.5
 _LEGIBLE = 0.7
-# The probability from which a character's twin may as well be what is printed.
-_TWIN_IS_LIKELY = 0.1
-# The probability from which a dot or a comma may be printed between two digits.
-_MARK_IS_POSSIBLE = 0.02
 # In heights of a line: the narrowest gap that is a space between two digits.
 _SPACE = 0.33
 _LOWERED = str.maketrans(RAISED_DIGITS, "0123456789")
@@ -81,15 +71,14 @@ def judge(written: Sequence[Written], ours: Side, seen: Sequence[Seen], theirs: 
             reading = _with_edits(word.spelled, index, first, second, touching)
             verdict = _verdict(word, reading, [(own[a], other[b]) for a, b in touching], margin, seen)
             judged[index] = Judged(verdict, reading if reading != word.spelled else " ".join(theirs.words))
-        elif (_is_a_code(word.spelled) and _may_have_a_twin(seen) and not _has_check_digits(word.spelled)) or (
-            has_digit(word.spelled) and _may_have_a_faint_mark(seen)
-        ):
+        elif any(could_be_another(word.spelled, each) for each in seen):
             judged[index] = Judged("unchecked")
     unprinted = set("[]{}|()#") - {letter for each in seen for word in each.line.words for letter in word.spelled}
     with_strokes = {
         index for index, each in enumerate(written) if has_digit(each.spelled) and unprinted & set(each.spelled)
     }
-    for index in with_strokes | _wrongly_spaced(written, [each for each in seen if each.key]):
+    cut_short = set(_cut_short(written, first, second, edits))
+    for index in with_strokes | cut_short | _wrongly_spaced(written, [each for each in seen if each.key]):
         if judged[index].verdict != "doubted":
             judged[index] = Judged(
                 "doubted" if all(each.is_sure for each in seen) else "unchecked", " ".join(theirs.words)
@@ -104,7 +93,7 @@ def _telling(side: Side) -> list[_Character]:
     ]
     characters += [_Character(each, len(side.words) - 1, len(side.words[-1])) for each in side.after]
     text = "".join(each.text for each in characters)
-    kept = {each.start() for each in _TELLING.finditer(text)}
+    kept = {index for each in _TELLING.finditer(text) for index in range(*each.span())}
     kept |= {edge for each in _IN_BRACKETS.finditer(text) for edge in (each.start(), each.end() - 1)}
     if not has_digit(text):
         kept = {index for index in kept if text[index].isalnum()}
@@ -135,6 +124,24 @@ def _touched(ours: Sequence[_Character], part: slice, written: Sequence[Written]
     return {each for each in beside if has_digit(written[each].spelled)} or beside
 
 
+def _cut_short(
+    written: Sequence[Written],
+    ours: Sequence[_Character],
+    theirs: Sequence[_Character],
+    edits: Sequence[tuple[slice, slice]],
+) -> Iterator[int]:
+    """The words whose first or last digit is not so in the print, as 022 in "FRO 022" for "FeRD 2022"."""
+    for part, their_part in edits:
+        for own, other, step in ((part.start - 1, their_part.start - 1, 1), (part.stop, their_part.stop, -1)):
+            if own in range(len(ours)) and own + step in range(len(ours)) and other + step in range(len(theirs)):
+                edge, beyond = ours[own], ours[own + step]
+                # Each full-width digit is a word of its own.
+                is_parted = written[max(edge.word, beyond.word)].follows_a_space or not beyond.text.isdecimal()
+                is_our_edge = edge.word != beyond.word and is_parted and re.match(r"[\d.,]", edge.text)
+                if is_our_edge and theirs[other].word == theirs[other + step].word:
+                    yield edge.word
+
+
 def _with_edits(
     text: str, word: int, ours: Sequence[_Character], theirs: Sequence[_Character], edits: Sequence[tuple[slice, slice]]
 ) -> str:
@@ -154,17 +161,13 @@ def _verdict(
     if certainty < _LEGIBLE and not seen[0].word.steps:
         return "unchecked"
     if seen[0].word.steps and all(ours.translate(TWINS) == theirs.translate(TWINS) for ours, theirs in changes):
-        return _by_its_form(word.spelled, reading)
+        return by_its_form(word.spelled, reading)
     is_number = has_digit(word.spelled) or has_digit(reading)
     # The recogniser tends to overlook a mark and to run equal digits together. So where it reads one more, it is there.
     overlooked = {".", ",", *filter(str.isdecimal, word.spelled)}
     if any(not ours and theirs and set(theirs) <= overlooked for ours, theirs in changes):
         margin += _DOUBTED
-    if margin <= (
-        _CONFIRMED_IF_DIGITS
-        if is_number and any((ours + theirs).strip(".,") for ours, theirs in changes)
-        else _CONFIRMED
-    ):
+    if margin <= (0 if is_number and any((ours + theirs).strip(".,") for ours, theirs in changes) else _CONFIRMED):
         return "confirmed"
     if certainty < _LEGIBLE or (seen[0].word.steps and has_unknown_letters(word.text)):
         return "unchecked"
@@ -182,54 +185,6 @@ def _verdict(
     return "doubted" if is_sure and margin >= (_DOUBTED if is_clear else _DOUBTED_IF_ALIKE) else "unchecked"
 
 
-def _by_its_form(ours: str, theirs: str) -> WordVerdict:
-    """For two readings that differ only in twins: an IBAN has its sum, an amount has no letter, and a word no digit."""
-    if _has_check_digits(ours) != _has_check_digits(theirs):
-        return "confirmed" if _has_check_digits(ours) else "doubted"
-    changed = {index for index, (one, two) in enumerate(zip(ours, theirs, strict=False)) if one.lower() != two.lower()}
-    is_proper, is_theirs = (
-        changed <= {index for each in _PLAIN_FORM.finditer(text) for index in range(*each.span())}
-        for text in (ours, theirs)
-    )
-    if is_proper != is_theirs:
-        return "confirmed" if is_proper else "doubted"
-    return "unchecked" if has_digit(ours + theirs) else "confirmed"
-
-
-def _is_a_code(word: str) -> bool:
-    """Whether it mixes letters and digits so that its form does not say which a twin is."""
-    return has_digit(word) and any(map(str.isalpha, word)) and bool(re.search("[01oOiIl]", _PLAIN_FORM.sub("", word)))
-
-
-def _may_have_a_twin(seen: Sequence[Seen]) -> bool:
-    """Whether a character could as well be its twin, for all that the recogniser sees."""
-    for characters, probabilities in (Steps.unpacked(each.word.steps) for each in seen if each.word.steps):
-        for best, rival in characters[probabilities[:, 1] >= _TWIN_IS_LIKELY, :2].tolist():
-            one, two = chr(best), chr(rival)
-            if one.isdecimal() != two.isdecimal() and one.translate(TWINS) == two.translate(TWINS):
-                return True
-    return False
-
-
-def _may_have_a_faint_mark(seen: Sequence[Seen]) -> bool:
-    """Whether the recogniser has half seen a dot or a comma between two digits that it reads with none."""
-    for characters, probabilities in (Steps.unpacked(each.word.steps) for each in seen if each.word.steps):
-        are_marks = ((characters == ord(".")) | (characters == ord(","))) & (probabilities >= _MARK_IS_POSSIBLE)
-        if are_marks[:, 1:].any():
-            best = "".join(map(chr, characters[:, 0].tolist()))
-            if any(are_marks[each.start() : each.end()].any() for each in re.finditer(r"\d(?:\0*\d)+", best)):
-                return True
-    return False
-
-
-def _has_check_digits(code: str) -> bool:
-    # Imported here: few words need it.
-    from stdnum import iban, vatin
-
-    bare = "".join(filter(str.isalnum, code))
-    return len(bare) > 8 and bare[:2].isalpha() and (iban.is_valid(bare, check_country=False) or vatin.is_valid(bare))
-
-
 def _wrongly_spaced(written: Sequence[Written], seen: Sequence[Seen]) -> set[int]:
     """The written words at which one side has one number, and the other has two."""
     if len(written) == len(seen) == 1:
@@ -241,8 +196,9 @@ def _wrongly_spaced(written: Sequence[Written], seen: Sequence[Seen]) -> set[int
         shift = {"insert": 1, "delete": -1}.get(edit[0], 0)
         our_ends = [end + shift * (end > edit[1] or end == our_ends[-1]) for end in our_ends]
     found = set()
-    for index, (before, after) in enumerate(itertools.pairwise(written)):
-        if _joins_digits(before.spelled, after.spelled) and after.follows_a_space and our_ends[index] not in their_ends:
+    for index, after in enumerate(written[1:]):
+        sides = ("".join(each.spelled for each in side) for side in (written[: index + 1], written[index + 1 :]))
+        if _joins_digits(*sides) and after.follows_a_space and our_ends[index] not in their_ends:
             at = next((at for at, end in enumerate(their_ends) if end > our_ends[index]), len(seen) - 1)
             if not _has_a_space(seen[at], their_ends[at] - our_ends[index]):
                 found |= {index, index + 1}
@@ -259,7 +215,7 @@ def _wrongly_spaced(written: Sequence[Written], seen: Sequence[Seen]) -> set[int
 
 
 def _joins_digits(before: str, after: str) -> bool:
-    return bool(re.search(r"\d[.,]?$", before) and re.match(r"[.,]?\d", after))
+    return bool(re.search(r"\d[.,]{0,2}$", before) and re.match(r"[.,]{0,2}\d", after))
 
 
 def _has_a_space(seen: Seen, letters_after: int) -> bool:

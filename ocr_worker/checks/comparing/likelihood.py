@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ocr_worker.checks.spelling import plain
-from ocr_worker.checks.witness.values import PrintedWord, Steps
+from ocr_worker.checks.witness.values import KEPT, PrintedWord, Steps
 
 # A character that is not among a step's likeliest is taken to have this share of the last one's probability.
 _UNLISTED = 0.1
@@ -34,12 +34,14 @@ def lead(own: str, other: str, words: Sequence[PrintedWord], *, with_case: bool)
     columns = np.array([symbols.get(_spelled(code, with_case), 0) for code in codes.tolist()])[places]
     if max(len(own), len(other)) > _LONGEST or not {symbols[each] for each in own} <= set(columns[:, 0].tolist()):
         return _CLEAR_LEAD if min(each.certainty for each in words) >= _VERY_SURE else _SLIGHT_LEAD
-    # Any character that neither text has counts as none.
+    # A space counts as no character, and so does a sign that was read and is not compared. A mere rival does not.
+    counts = (columns > 0) | (characters <= ord(" ")) | (np.arange(KEPT) == 0)
     table = np.zeros((len(columns), len(symbols) + 1))
-    np.add.at(table, (np.arange(len(columns))[:, None], columns), probabilities)
+    np.add.at(table, (np.arange(len(columns))[:, None], columns), probabilities * counts)
     table = np.maximum(table, _UNLISTED * probabilities[:, -1:]).clip(1e-9)
     first, second = (_log_likelihood([symbols[each] for each in text], table) for text in (own, other))
-    return first - second
+    # The steps also hold signs that `own` leaves out, such as a full stop. They must not make it seem unlikely.
+    return max(first, float(np.log(probabilities[:, 0]).sum())) - second
 
 
 @functools.cache

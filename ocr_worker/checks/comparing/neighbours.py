@@ -14,6 +14,8 @@ from ocr_worker.checks.spelling import has_digit
 _NEAR = 3
 # A number with so many letters and digits is not printed elsewhere by chance.
 _TELLING_LENGTH = 7
+# In heights of a line: how far it can be from the end of one line to the start of the next.
+_NEXT_LINE = 5
 
 
 class Neighbours:
@@ -34,7 +36,9 @@ class Neighbours:
                 printed = around(all_seen, index, step, self._is_a_printed_sign)
                 signs[end] = to_compare(own, printed)
                 apart[end] = [printed.beside] if printed.beside and printed.near in signs[end][1] else []
-                is_sure &= own.near in printed.anywhere and not self._lacks_its_unit(index, step)
+                # A dash that is printed far from a number may fill an empty cell.
+                is_far = "-" in own.attached and "-" in printed.anywhere and "-" not in printed.attached + printed.near
+                is_sure &= own.near in printed.anywhere and not is_far and not self._lacks_its_unit(index, step)
         texts = [each.spelled for each in theirs]
         for index, (before, after) in enumerate(itertools.pairwise(theirs)):
             # A hyphen at a line's end may only break the word.
@@ -73,7 +77,8 @@ class Neighbours:
         if not first.place.is_in_row_with(second.place):
             above, below = ([each for each in word.line.words if each.key] for word in (first, second))
             count = above[::-1].index(first) + below.index(second)
-            return first.place.top < second.place.top and count == between
+            is_next = first.place.top < second.place.top and first.place.distance_to(second.place) < _NEXT_LINE
+            return is_next and count == between
         others = self._matching.sheet.words[first.index + 1 : second.index]
         count = sum(bool(each.key) and each.place.is_in_row_with(second.place) for each in others)
         return first.place.left < second.place.left and count <= between
