@@ -54,10 +54,10 @@ def printed(script):
 
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_words_get_their_boxes_and_each_dropped_line_is_flagged(rig, script):
-    def parse(lines, *second_looks):
-        return read(
-            rig, page, " ".join(lines), *second_looks, Reply(status=400), boxes=[(0, 0, 1000, 1000)], words=True
-        )
+    def parse(lines):
+        """Only the whole page is answered, so a second look mends nothing."""
+        rig.engine.answer = lambda question: " ".join(lines) if question.image.height > 280 else Reply(status=400)
+        return rig.parse(page, words=True)
 
     page, lines, boxes = printed(script)
     result = parse(lines)
