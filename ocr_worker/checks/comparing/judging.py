@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from ocr_worker.checks.comparing.likelihood import as_compared, lead
-from ocr_worker.checks.comparing.look_alikes import by_its_form, could_be_another
+from ocr_worker.checks.comparing.look_alikes import by_its_form, could_be_another, depends_on_its_mark
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
 from ocr_worker.checks.spelling import RAISED_DIGITS, TWINS, has_digit, has_unknown_letters
@@ -167,7 +167,8 @@ def _verdict(
     overlooked = {".", ",", *filter(str.isdecimal, word.spelled)}
     if any(not ours and theirs and set(theirs) <= overlooked for ours, theirs in changes):
         margin += _DOUBTED
-    if margin <= (0 if is_number and any((ours + theirs).strip(".,") for ours, theirs in changes) else _CONFIRMED):
+    changes_a_value = is_number and any((ours + theirs).strip(".,") for ours, theirs in changes)
+    if margin <= (0 if changes_a_value or depends_on_its_mark(word.spelled) else _CONFIRMED):
         return "confirmed"
     if certainty < _LEGIBLE or (seen[0].word.steps and has_unknown_letters(word.text)):
         return "unchecked"

@@ -13,7 +13,7 @@ from ocr_worker.model.region import WordVerdict
 _PLAIN_FORM = re.compile(
     r"(?<![^\W_])\d[\d.,]*[\d%](?![^\W_])|\d[\d,]*\.\d\d(?!\d)|(?<=\d)l\b|(?<![\w.,])[^\W\d_]{3,}(?!\w|[.,]\w)"
 )
-# The probabilities from which the recogniser's second choice may be what is printed: a character's twin in a code,
+# The probabilities from which the recogniser's second choice may be what is printed: a twin, such as O for 0,
 # anything else in a digit's place, and a dot or a comma between two digits.
 _TWIN_IS_LIKELY, _RIVAL_IS_LIKELY, _MARK_IS_POSSIBLE = 0.1, 0.2, 0.02
 # In pixels. In lower print, the recogniser can miss a decimal mark and still be sure.
@@ -30,6 +30,8 @@ def could_be_another(number: str, seen: Seen) -> bool:
     best = "".join(map(chr, characters[:, 0].tolist()))
     for step in np.flatnonzero(probabilities[:, 1] >= _TWIN_IS_LIKELY).tolist():
         one, two = best[step], chr(characters[step, 1])
+        if {one, two} == {".", ","} and depends_on_its_mark(number):
+            return True
         if one.translate(TWINS) == two.translate(TWINS):
             if one.isdecimal() != two.isdecimal() and _is_a_code(number) and not _has_check_digits(number):
                 return True
@@ -39,6 +41,11 @@ def could_be_another(number: str, seen: Seen) -> bool:
     return bool(are_marks[:, 1:].any()) and any(
         are_marks[each.start() : each.end()].any() for each in re.finditer(r"\d(?:\0*\d)+", best)
     )
+
+
+def depends_on_its_mark(number: str) -> bool:
+    """30.689 and 30,689 differ a thousandfold, while 30.68 and 30,68 are one amount."""
+    return bool(re.fullmatch(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*", number))
 
 
 def by_its_form(ours: str, theirs: str) -> WordVerdict:
