@@ -37,12 +37,14 @@ def test_a_number_without_its_faint_decimal_mark_is_never_confirmed(rig):
 
 
 @pytest.mark.slow
-def test_an_invented_row_is_flagged_among_white_print_on_a_dark_ground():
-    page = next(each for each in true_pages.statements(1) if each.name == "statement 9")
-    *_, table = page.regions
-    invented = [(each, 1, 1) for each in ("Late fee", "590.97", "103.02", "317.79", "23.28", "649.25")]
-    *_, compared = case_of(page).with_rows(2, [*table.rows[:3], invented, *table.rows[3:]]).regions
-    assert [each.text for each in compared.findings] == ["Late fee 590.97 103.02 317.79 23.28 649.25"]
+@pytest.mark.parametrize("name", ["statement 9", "statement 17"], ids=["dark ground", "what is left of a rule"])
+def test_ink_that_is_no_print_hides_no_invented_row(name):
+    page = next(each for each in true_pages.statements(1) if each.name == name)
+    case, rows = case_of(page), page.regions[2].rows
+    cells = ("Late fee", "590.97", "103.02", "317.79", "23.28", "649.25")[: len(rows[0])]
+    for row in range(1, len(rows)):
+        *_, compared = case.with_rows(2, [*rows[:row], [(each, 1, 1) for each in cells], *rows[row:]]).regions
+        assert [each.text for each in compared.findings] == [" ".join(cells)]
 
 
 def test_it_follows_check_ink_unless_the_job_says(rig):

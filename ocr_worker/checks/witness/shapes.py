@@ -20,6 +20,8 @@ _RULE, _LOWEST = 45, 3
 # In heights of a letter: how far its line is taken to go on beside it.
 _REACH = 0.55
 _MOST_LETTERS = 20_000
+# Of the height of the page's usual line. Anything lower is what is left of a rule.
+_LOWEST_SHARE = 0.4
 # Of 255 grey levels.
 _DARK = 100
 
@@ -32,7 +34,12 @@ def shapes_witness(strip: Strip) -> Witness:
 def with_other_shapes(witness: Witness, strip: Strip) -> Witness:
     """With the print that the detector has overlooked."""
     page, found = pixels.load(strip), [witness.box(with_room(each.frame)) for each in witness.lines]
-    others = (each for each in shapes_in(page, found) if not _is_dark_ground(cut_out(page, each.frame)))
+    lowest = _LOWEST_SHARE * np.median([each.frame.height for each in witness.lines] or [0])
+    others = (
+        each
+        for each in shapes_in(page, found)
+        if each.frame.height >= lowest and not _is_dark_ground(cut_out(page, each.frame))
+    )
     return replace(witness, lines=(*witness.lines, *others))
 
 
