@@ -64,7 +64,7 @@ def test_the_text_comes_out_right_and_with_no_doubt(read_case, name, text):
     result, doubts = read_case(name)
     assert text in result["markdown"]
     assert doubts == [], result["warnings"]
-    assert result["verdict"] == ("unchecked" if name in ("control-true-formula", "sideways-table") else "verified")
+    assert result["verdict"] == ("unchecked" if name == "control-true-formula" else "verified")
 
 
 def test_what_the_second_look_does_not_settle_is_a_doubt(read_case):
