@@ -20,7 +20,7 @@ from bench.measuring import Row, cpu_seconds, family, share_row
 from ocr_worker.checks.comparing.comparison import Comparison, compare
 from ocr_worker.checks.comparing.disputes import compare_with_disputes, settled
 from ocr_worker.checks.comparing.matching import Subject
-from ocr_worker.checks.spelling import has_digit, plain
+from ocr_worker.checks.spelling import plain
 from ocr_worker.checks.witness.joining import with_the_rest
 from ocr_worker.checks.witness.networks import ONNX_WEIGHTS, Files
 from ocr_worker.checks.witness.pdf_text import pdf_witness
@@ -29,6 +29,7 @@ from ocr_worker.checks.witness.shapes import with_other_shapes
 from ocr_worker.checks.witness.values import Line, Witness
 from ocr_worker.documents.inspection import inspect
 from ocr_worker.documents.source import RenderOptions
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.markup.words import printed_words
 from ocr_worker.model.boxes import FULL_BOX, holds_middle, overlap
 from ocr_worker.model.region import Region

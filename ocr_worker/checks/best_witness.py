@@ -46,10 +46,9 @@ def _is_a_scan(subject: Subject) -> bool:
 
 def _is_worth_smoothing(subject: Subject, comparison: Comparison) -> bool:
     """Whether the second reader has missed much that it should be able to read, and has time for another try."""
-    length = sum(each.frame.length / each.frame.height for each in subject.witness.lines if each.words)
-    words = [word for each in comparison.regions if each.is_judged for word in each.words]
-    if not _is_a_scan(subject) or length >= _DENSE_PAGE or _count_confirmed(comparison) >= _MOSTLY * len(words):
+    texts = [word.text for each in comparison.regions if each.is_judged for word in each.words]
+    if not _is_a_scan(subject) or (confirmed := _count_confirmed(comparison)) >= _MOSTLY * len(texts):
         return False
-    texts = (each.text for each in words)
+    length = sum(each.frame.length / each.frame.height for each in subject.witness.lines if each.words)
     count = sum(any(map(str.isalnum, each)) and not has_unknown_letters(each) and "$" not in each for each in texts)
-    return count > 5 and _count_confirmed(comparison) < _MOSTLY * count
+    return length < _DENSE_PAGE and count > 5 and confirmed < _MOSTLY * count

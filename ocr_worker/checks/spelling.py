@@ -14,7 +14,6 @@ _SAME_MARKS = dict.fromkeys("−–—‐‑‒―\xad", "-") | dict.fromkeys("�
 _SAME_MARKS |= {"。": ".", "、": ",", "⁄": "/", "×": "x", "º": "°", "△": "▲"}
 # From Cyrillic to Khmer, and Korean. The second reader knows Latin and Greek letters, Chinese and Japanese.
 _UNKNOWN_LETTER = re.compile("[\u0400-\u17ff\uac00-\ud7af\ufb1d-\ufdff\ufe70-\ufeff]")
-_DIGIT = re.compile(r"\d")
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 
 
@@ -35,10 +34,6 @@ def key_of(text: str) -> str:
     """What two readings of one word nearly always share: its letters and digits, without case, accents and twins."""
     bare = text if text.isascii() else unicodedata.normalize("NFKD", plain(text))
     return "".join(filter(str.isalnum, bare)).lower().translate(TWINS)
-
-
-def has_digit(text: str) -> bool:
-    return _DIGIT.search(text) is not None
 
 
 @functools.lru_cache(4096)

@@ -7,6 +7,12 @@ import unicodedata
 IDEOGRAPHS = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff"
 # With Thai, Lao, Burmese and Khmer.
 _UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000{IDEOGRAPHS}]")
+_DIGIT = re.compile(r"\d")
+
+
+def has_digit(text: str) -> bool:
+    """Of any writing system."""
+    return _DIGIT.search(text) is not None
 
 
 def has_no_spaces(character: str) -> bool:

@@ -10,6 +10,7 @@ from ocr_worker.errors import WorkerError
 from ocr_worker.markup.inline import bare_latex
 from ocr_worker.markup.lines import Line, heading_line, read_lines
 from ocr_worker.markup.marks import Mark, moved_marks, with_marks
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.markup.stretches import Stretch, verbatim_stretches
 from ocr_worker.markup.words import printed_words
 from ocr_worker.model.answer import Likelihood
@@ -37,7 +38,7 @@ class Word(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return not self.text.isalpha() and any(map(str.isdecimal, self.text))
+        return has_digit(self.text)
 
 
 def worst_number(words: Sequence[Word]) -> WordVerdict | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.model.findings import Finding
 
 Verdict = Literal["verified", "unchecked", "review", "failed"]
@@ -25,8 +26,8 @@ class Coverage:
     @staticmethod
     def of(texts: Iterable[str], *, confirmed: bool) -> "Coverage":
         counted = (each for each in texts if each.isalpha() or any(map(str.isalnum, each)))
-        has_digit = [not each.isalpha() and any(map(str.isdecimal, each)) for each in counted]
-        words, numbers = has_digit.count(False), has_digit.count(True)
+        are_numbers = list(map(has_digit, counted))
+        words, numbers = are_numbers.count(False), are_numbers.count(True)
         return Coverage(words, words * confirmed, numbers, numbers * confirmed)
 
     def __add__(self, other: "Coverage") -> "Coverage":

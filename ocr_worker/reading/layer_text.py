@@ -17,6 +17,7 @@ from ocr_worker.checks.witness.visibility import Layer, layer_of
 from ocr_worker.documents.pdf_characters import (
     Boxes,
     Character,
+    Run,
     centres_in,
 )
 from ocr_worker.documents.source import RenderOptions, SourceFile
@@ -60,6 +61,8 @@ def read_layer(
         in_doubt |= centres_in(layer.cells, picture)
     mask = ink.ink_mask(pixels.load(strip))
     scale = np.array(mask.shape[::-1] * 2) / 1000
+    # A font that is proved in one file says nothing about a font of the same name in another.
+    fonts = {run: f"{source.path} {font}" for run, font in layer.fonts.items()}
     texts: list[LayerText | None] = []
     for box in boxes:
         inside = np.flatnonzero(centres_in(layer.cells, box))
@@ -69,15 +72,13 @@ def read_layer(
         chosen, places = _with_raised_digits(layer, inside.tolist())
         places *= scale
         plain = _is_plain(chosen, places) and _covers_the_ink(mask, box * scale, layer.cells[inside] * scale)
-        samples = tuple(_samples(layer, inside.tolist(), places, strip, source) if plain else ())
+        samples = tuple(_samples(layer, inside.tolist(), places, strip, fonts) if plain else ())
         text = _text(chosen, places)
         texts.append(LayerText(joined_at_hyphens(text), samples, plain) if _looks_like_text(text) else None)
     return texts
 
 
-def _samples(layer: Layer, indexes: list[int], places: Boxes, strip: Strip, source: SourceFile) -> Iterator[Sample]:
-    # A font that is proved in one file says nothing about a font of the same name in another.
-    fonts = {run: f"{source.path} {font}" for run, font in layer.fonts.items()}
+def _samples(layer: Layer, indexes: list[int], places: Boxes, strip: Strip, fonts: dict[Run, str]) -> Iterator[Sample]:
     characters, (steps, _), starts = [layer.characters[each] for each in indexes], _steps_and_gaps(places), [0]
     for at, (each, step) in enumerate(zip(characters[1:], steps, strict=True), 1):
         if step > 0.5 or (each.space_before and at - starts[-1] >= _SAMPLE_LENGTH):

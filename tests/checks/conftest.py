@@ -27,11 +27,11 @@ def recording():
 
 @pytest.fixture(scope="package")
 def module_rig(reader, recording, fonts):
-    with Rig(**reader, render_processes=1) as rig:
+    with Rig(**reader) as rig:
         yield rig
 
 
 @pytest.fixture(scope="package")
 def granite(reader, recording, fonts):
-    with Rig(**reader, render_processes=1, model_name="ibm-granite/granite-docling-258M") as rig:
+    with Rig(**reader, model_name="ibm-granite/granite-docling-258M") as rig:
         yield rig

@@ -19,7 +19,7 @@ VALUES, PDF = SHEETS[0].values, as_pdf(SHEETS)
 
 @pytest.fixture(scope="module")
 def module_rig():
-    with Rig(check_ink=True, use_glmocr_sdk=False, render_processes=1) as rig:
+    with Rig(check_ink=True, use_glmocr_sdk=False) as rig:
         yield rig
 
 

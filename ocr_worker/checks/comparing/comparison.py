@@ -13,7 +13,7 @@ from ocr_worker.checks.comparing.neighbours import Neighbours
 from ocr_worker.checks.comparing.pairing import Pair
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
-from ocr_worker.checks.spelling import has_digit
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.markup.words import joined, printed_words
 from ocr_worker.model.boxes import Box, box_around
 from ocr_worker.model.findings import Finding

@@ -72,7 +72,8 @@ def settled(subject: Subject, disputes: Disputes, again: Mapping[int, Line]) -> 
     for index, line in disputes.lines.items():
         if lines[index].font:
             shown = _as_the_page_shows(lines[index], again.get(index)) or line
-            of_a_pdf |= {} if shown.font else {index: shown}
+            if not shown.font:
+                of_a_pdf[index] = shown
         elif index in again and _may_be_better(again[index], line, disputes.unconfirmed[index]):
             of_a_scan[index] = replace(again[index], is_plain_print=line.is_plain_print)
 

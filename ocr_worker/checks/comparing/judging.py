@@ -11,11 +11,13 @@ from ocr_worker.checks.comparing.likelihood import as_compared, lead
 from ocr_worker.checks.comparing.look_alikes import by_its_form, could_be_another, depends_on_its_mark
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
-from ocr_worker.checks.spelling import RAISED_DIGITS, TWINS, has_digit, has_unknown_letters
+from ocr_worker.checks.spelling import RAISED_DIGITS, TWINS, has_unknown_letters
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.model.region import WordVerdict
 
 SIGNS = "-+$€£¥₹₩₽¢%‰°<>≤≥±▲"
 # The characters that say something: letters, digits, signs, the marks within a number or a code, and its brackets.
+# A mark after O counts too, because that may be a 0.
 _TELLING = re.compile(
     r"[^\W_]|[$€£¥₹₩₽¢%‰°<>≤≥±▲=]|(?<=\d)\W{1,3}(?=\d)|(?:(?<![\w.])|(?<=O))[.,](?=\d)|(?<!-)[-+](?=[$€£¥₹(]?\.?\d)"
     r"|(?<=[\d%])-(?!-)|(?<=\w)/(?=\d)|(?<=\d)/(?=\w)"
@@ -199,7 +201,7 @@ def _wrongly_spaced(written: Sequence[Written], seen: Sequence[Seen]) -> set[int
     found = set()
     for index, after in enumerate(written[1:]):
         sides = ("".join(each.spelled for each in side) for side in (written[: index + 1], written[index + 1 :]))
-        if _joins_digits(*sides) and after.follows_a_space and our_ends[index] not in their_ends:
+        if after.follows_a_space and our_ends[index] not in their_ends and _joins_digits(*sides):
             at = next((at for at, end in enumerate(their_ends) if end > our_ends[index]), len(seen) - 1)
             if not _has_a_space(seen[at], their_ends[at] - our_ends[index]):
                 found |= {index, index + 1}

@@ -5,16 +5,17 @@ import re
 import numpy as np
 
 from ocr_worker.checks.comparing.sheet import Seen
-from ocr_worker.checks.spelling import TWINS, has_digit
+from ocr_worker.checks.spelling import TWINS
 from ocr_worker.checks.witness.values import Steps
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.model.region import WordVerdict
 
 # Digits with no letter beside them, an amount with its cents, the l of litres, or letters with no digit beside them.
 _PLAIN_FORM = re.compile(
     r"(?<![^\W_])\d[\d.,]*[\d%](?![^\W_])|\d[\d,]*\.\d\d(?!\d)|(?<=\d)l\b|(?<![\w.,])[^\W\d_]{3,}(?!\w|[.,]\w)"
 )
-# The probabilities from which the recogniser's second choice may be what is printed: a twin, such as O for 0,
-# anything else in a digit's place, and a dot or a comma between two digits.
+# The probabilities from which the recogniser's second choice may be what is printed: a twin, such as O for 0 or a
+# comma for a dot; anything else in a digit's place; and a dot or a comma between two digits.
 _TWIN_IS_LIKELY, _RIVAL_IS_LIKELY, _MARK_IS_POSSIBLE = 0.1, 0.2, 0.02
 # In pixels. In lower print, the recogniser can miss a decimal mark and still be sure.
 _SHOWS_MARKS = 11.5
@@ -28,19 +29,22 @@ def could_be_another(number: str, seen: Seen) -> bool:
         return True
     characters, probabilities = Steps.unpacked(seen.word.steps)
     best = "".join(map(chr, characters[:, 0].tolist()))
-    for step in np.flatnonzero(probabilities[:, 1] >= _TWIN_IS_LIKELY).tolist():
-        one, two = best[step], chr(characters[step, 1])
-        if {one, two} == {".", ","} and depends_on_its_mark(number):
-            return True
-        if one.translate(TWINS) == two.translate(TWINS):
-            if one.isdecimal() != two.isdecimal() and _is_a_code(number) and not _has_check_digits(number):
-                return True
-        elif one.isdecimal() and two > " " and probabilities[step, 1] >= _RIVAL_IS_LIKELY:
-            return True
+    unsure = np.flatnonzero(probabilities[:, 1] >= _TWIN_IS_LIKELY).tolist()
+    if any(_is_a_rival(number, best[at], chr(characters[at, 1]), probabilities[at, 1]) for at in unsure):
+        return True
     are_marks = ((characters == ord(".")) | (characters == ord(","))) & (probabilities >= _MARK_IS_POSSIBLE)
     return bool(are_marks[:, 1:].any()) and any(
         are_marks[each.start() : each.end()].any() for each in re.finditer(r"\d(?:\0*\d)+", best)
     )
+
+
+def _is_a_rival(number: str, first: str, second: str, probability: float) -> bool:
+    """Whether the recogniser's second choice for a character, with its probability, would make another number."""
+    if {first, second} == {".", ","}:
+        return depends_on_its_mark(number)
+    if first.translate(TWINS) == second.translate(TWINS):
+        return first.isdecimal() != second.isdecimal() and _is_a_code(number) and not _has_check_digits(number)
+    return first.isdecimal() and second > " " and probability >= _RIVAL_IS_LIKELY
 
 
 def depends_on_its_mark(number: str) -> bool:
@@ -64,7 +68,7 @@ def by_its_form(ours: str, theirs: str) -> WordVerdict:
 
 def _is_a_code(word: str) -> bool:
     """Whether it mixes letters and digits so that its form does not say which a twin is."""
-    return has_digit(word) and any(map(str.isalpha, word)) and bool(re.search("[01oOiIl]", _PLAIN_FORM.sub("", word)))
+    return any(map(str.isalpha, word)) and bool(re.search("[01oOiIl]", _PLAIN_FORM.sub("", word)))
 
 
 def _has_check_digits(code: str) -> bool:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from ocr_worker.checks.comparing.matching import Matching
 from ocr_worker.checks.comparing.sheet import Place, Seen, SeenLine, in_rows
-from ocr_worker.checks.spelling import has_digit, is_ideograph
+from ocr_worker.checks.spelling import is_ideograph
 from ocr_worker.checks.witness.values import Line
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.markup.words import joined
 from ocr_worker.model.boxes import Box, box_around, holds_middle, overlap
 

@@ -8,7 +8,7 @@ from ocr_worker.checks.comparing.matching import Matching
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.signs import around, to_compare
 from ocr_worker.checks.comparing.written import Written
-from ocr_worker.checks.spelling import has_digit
+from ocr_worker.markup.scripts import has_digit
 
 # So many words on each side of a number show whether it is in its place.
 _NEAR = 3

@@ -15,7 +15,8 @@ from rapidfuzz.distance import Indel, JaroWinkler, Levenshtein
 
 from ocr_worker.checks.comparing.sheet import Seen
 from ocr_worker.checks.comparing.written import Written
-from ocr_worker.checks.spelling import has_digit, has_unknown_letters
+from ocr_worker.checks.spelling import has_unknown_letters
+from ocr_worker.markup.scripts import has_digit
 
 # The most words that one reader may have run together.
 _MOST_JOINED = 30

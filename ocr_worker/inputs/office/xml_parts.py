@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ocr_worker.inputs.office.fields import UNKNOWN_NAME, is_worked_out_anew
+from ocr_worker.markup.scripts import has_digit
 
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -51,7 +52,7 @@ def keep_word_fields(root: Any) -> None:
 def keep_slide_dates(root: Any) -> None:
     """Each becomes a plain run of text."""
     for node in root.iter("{*}fld"):
-        if node.get("type", "").startswith("datetime") and any(map(str.isdecimal, "".join(node.itertext()))):
+        if node.get("type", "").startswith("datetime") and has_digit("".join(node.itertext())):
             node.tag = node.tag.removesuffix("fld") + "r"
             node.attrib.clear()
             for settings in node.findall("{*}pPr"):

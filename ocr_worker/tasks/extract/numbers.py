@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from ocr_worker.markup.scripts import has_digit
+
 # ".75", but not the end of "no.75" or of a row of dots.
 _NUMBER = re.compile(r"(?<![\w.,)])(?<!\. )[.,]\d+(?![.,]?\d)|\d+(?:[.,']\d+)*")
 _SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
@@ -65,7 +67,7 @@ def amount_of(text: str, *, decimal_comma: bool) -> Decimal | None:
     """The one number in a value such as "(1.250,00 €)". `decimal_comma` decides only where it could be either."""
     found = list(find_numbers(text))
     widest = max((span for span, _ in found), key=lambda span: span[1] - span[0], default=None)
-    if widest is None or any(map(str.isdecimal, text[: widest[0]] + text[widest[1] :])):
+    if widest is None or has_digit(text[: widest[0]] + text[widest[1] :]):
         return None
     values = [value for span, value in found if span == widest]
     size = abs(values[-1 if decimal_comma else 0])
