@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import Awaitable
 
 from ocr_worker.errors import Busy
 from ocr_worker.settings import Settings
@@ -31,14 +31,6 @@ class AdmissionControl:
     def check_room(self) -> None:
         if self.waiting + self.running >= self._most_admitted:
             raise Busy("MAX_WAITING_JOBS requests are waiting already. Try again, or add a server.")
-
-    @contextlib.asynccontextmanager
-    async def place(self) -> AsyncIterator["Place"]:
-        """It is not taken yet."""
-        try:
-            yield (place := Place(self))
-        finally:
-            place.give_up()
 
     async def take(self, *, has_begun: bool) -> None:
         """A job that `has_begun` waits as long as it must."""
@@ -74,12 +66,22 @@ class AdmissionControl:
 
 
 class Place:
+    """One request's place. It starts out not taken."""
+
     def __init__(self, admission: AdmissionControl) -> None:
-        self._admission, self._is_held = admission, False
+        self._admission, self._is_held, self._is_closed = admission, False, False
 
     async def take(self, *, has_begun: bool = False) -> None:
         await self._admission.take(has_begun=has_begun)
         self._is_held = True
+        # A stream that is being cancelled can still get here.
+        if self._is_closed:
+            self.give_up()
+
+    def close(self) -> None:
+        """The request is over, and holds no place from now on."""
+        self._is_closed = True
+        self.give_up()
 
     def give_up(self) -> None:
         if self._is_held:

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from ocr_worker.errors import Busy, as_worker_error
 from ocr_worker.platforms.collector import Collector
-from ocr_worker.platforms.http.admission import AdmissionControl
+from ocr_worker.platforms.http.admission import AdmissionControl, Place
 from ocr_worker.platforms.http.bodies import Body
 from ocr_worker.platforms.http.errors import error_body, error_response, json_response
 from ocr_worker.platforms.http.json_bodies import parse_json, parse_large_json
@@ -151,18 +151,21 @@ class CallResponse(Response):
             except Exception as error:
                 await server.refusal(scope["path"], _failure(error))(scope, receive, send)
                 return
+            place = Place(server.admission)
             # After the body, the only message that can come is that the caller has left.
             tasks = [
-                asyncio.ensure_future(self._respond(server, request, body, send)),
+                asyncio.ensure_future(self._respond(server, request, body, place, send)),
                 asyncio.ensure_future(receive()),
             ]
             try:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finally:
+                # Before the clean-up, or callers who have left would get new ones refused.
+                place.close()
                 await cancel(*tasks)
 
-    async def _respond(self, server: Server, request: Request, body: Body, send: Send) -> None:
-        async with server.admission.place() as place, contextlib.AsyncExitStack() as clean_up:
+    async def _respond(self, server: Server, request: Request, body: Body, place: Place, send: Send) -> None:
+        async with contextlib.AsyncExitStack() as clean_up:
             try:
                 if self._needs_place and not body.asks_for_status:
                     await place.take()

@@ -22,9 +22,17 @@ LONG = ("word" * 50 + " ") * 10_000
 
 
 @pytest.fixture(scope="module")
-def small(module_rig):
+def module_server(module_rig):
     with serving(module_rig, CONCURRENCY=2, MAX_WAITING_JOBS=2, CALLER_TIMEOUT_S=600) as server:
         yield server
+
+
+@pytest.fixture
+def small(module_server):
+    """A server with room for four requests. A test ends only when the server has seen its callers leave."""
+    yield module_server
+    eventually(lambda: module_server.metric("ocr_jobs_running") + module_server.metric("ocr_jobs_waiting") == 0, 60)
+    eventually(lambda: module_server.metric("ocr_engine_requests") == 0, 60)
 
 
 @contextlib.contextmanager
@@ -69,6 +77,20 @@ def test_readers_that_stall_give_up_their_places_and_lose_nothing(rig, small, st
                 more = answer.read1(1 << 20)
                 assert more
                 received = received[-100:] + more
+
+
+def test_callers_who_have_left_get_no_new_caller_refused(rig, small):
+    answer_at_length(rig)
+    with contextlib.ExitStack() as paused:
+        with callers(small, 2, request(coded_pdf([1] * 5), "?stream=true&check_ink=false&layout=false")):
+            eventually(lambda: len(rig.engine.questions) >= 10 and small.metric("ocr_jobs_running") == 0, 60)
+            # The server then learns at one moment that these have left and that the next have come.
+            small.process.send_signal(signal.SIGSTOP)
+            paused.callback(small.process.send_signal, signal.SIGCONT)
+            eventually(lambda: psutil.Process(small.process.pid).status() == psutil.STATUS_STOPPED, 60)
+        with callers(small, 4, request(PNG)) as new:
+            paused.close()
+            assert [each.recv(12) for each in new] == [b"HTTP/1.1 200"] * 4
 
 
 def test_uploads_and_headers_that_stall_take_no_place(rig, small):
