@@ -8,7 +8,8 @@ from typing import Literal
 
 from ocr_worker.documents.formats import MAIL_START, XML_HEAD_BYTES, identify
 from ocr_worker.errors import WorkerError
-from ocr_worker.inputs.mail import OLE_START, is_wrapped_mail
+from ocr_worker.inputs.mail import OLE_START
+from ocr_worker.inputs.mime import is_wrapped_mail
 
 Kind = Literal["document", "office", "zip", "email"]
 UNKNOWN_KIND = "files of its kind are not read"

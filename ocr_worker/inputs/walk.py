@@ -18,7 +18,8 @@ from ocr_worker.errors import InvalidInput, JobFailed, LimitExceeded, WorkerErro
 from ocr_worker.inputs.containers import Member, failing_member, zip_extent, zip_members
 from ocr_worker.inputs.kinds import kind_by_name, kind_of, may_be_read, why_not, why_not_by_name
 from ocr_worker.inputs.listing import Found, Input, PassedOver
-from ocr_worker.inputs.mail import email_members, part_count
+from ocr_worker.inputs.mail import email_members
+from ocr_worker.inputs.mime import part_count
 from ocr_worker.inputs.names import distinct_names, is_url, member_name, shorten_path, stored_address
 from ocr_worker.inputs.office.conversion import Office, find_libreoffice
 from ocr_worker.runtime.concurrency import cancel, gather_all
