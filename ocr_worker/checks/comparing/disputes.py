@@ -76,22 +76,36 @@ def settled(subject: Subject, disputes: Disputes, again: Mapping[int, Line]) -> 
                 of_a_pdf[index] = shown
         elif index in again and _may_be_better(again[index], line, disputes.unconfirmed[index]):
             of_a_scan[index] = replace(again[index], is_plain_print=line.is_plain_print)
+    if not of_a_pdf:
+        return _with_the_better_lines(subject, of_a_scan, disputes.confirmed)
+    # A PDF's false line always gives way.
+    subject, comparison, confirmed = _compared_with(subject, of_a_pdf)
+    return _with_the_better_lines(subject, of_a_scan, confirmed) or (subject, comparison)
 
-    def compared(changes: Mapping[int, Line]) -> tuple[Subject, Comparison, Counter[int]]:
-        changed = tuple((dict(enumerate(lines)) | of_a_pdf | dict(changes)).values())
-        own = replace(subject, witness=replace(subject.witness, lines=changed))
-        comparison = compare_matched(matching := Matching(own))
-        return own, comparison, _verdicts(matching, comparison)[0]
 
-    first, second = compared({}) if of_a_pdf else None, compared(of_a_scan) if of_a_scan else None
-    before = first[2] if first else disputes.confirmed
+def _with_the_better_lines(
+    subject: Subject, new: Mapping[int, Line], confirmed: Counter[int]
+) -> tuple[Subject, Comparison] | None:
+    """A new reading of a scan's line is kept if it confirms more words, or as many and has more decimal marks."""
+    if not new:
+        return None
+    with_all, comparison, now_confirmed = _compared_with(subject, new)
     better = {
         index: line
-        for index, line in of_a_scan.items()
-        if second and (second[2][index], _marks(line)) > (before[index], _marks(lines[index]))
+        for index, line in new.items()
+        if (now_confirmed[index], _marks(line)) > (confirmed[index], _marks(subject.witness.lines[index]))
     }
-    best = first if not better else second if len(better) == len(of_a_scan) else compared(better)
-    return best and best[:2]
+    if len(better) == len(new):
+        return with_all, comparison
+    return _compared_with(subject, better)[:2] if better else None
+
+
+def _compared_with(subject: Subject, new: Mapping[int, Line]) -> tuple[Subject, Comparison, Counter[int]]:
+    """Also gives the number of confirmed words in each line."""
+    lines = tuple(new.get(index, line) for index, line in enumerate(subject.witness.lines))
+    subject = replace(subject, witness=replace(subject.witness, lines=lines))
+    comparison = compare_matched(matching := Matching(subject))
+    return subject, comparison, _verdicts(matching, comparison)[0]
 
 
 def _may_be_better(new: Line, old: Line, unconfirmed: int) -> bool:
