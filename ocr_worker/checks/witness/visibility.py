@@ -12,6 +12,7 @@ import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from ocr_worker.checks.witness.strikes import STRUCK, strikes_in
+from ocr_worker.checks.witness.symbol_boxes import name_the_boxes
 from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_characters import (
     Boxes,
@@ -79,6 +80,7 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
         background = pixels.turn(pixels.grey(_without_text(page, runs, options)), rotation)
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
     is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
+    name_the_boxes(characters, outlines, shown, background)
     is_level = np.array(angles := [by_run[each.run] for each in characters]) % 360 == 0
     adds_no_ink = _count_differing(shown, background, _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
     baselines = origins[:, 1] * len(shown) / 1000
