@@ -9,6 +9,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect
 
 from ocr_worker.engine.install import engine_folder
 from stand_ins.engine import ScriptedEngine
@@ -26,6 +27,7 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=6000)
 settings.load_profile("quick")
+expect.set_options(timeout=60_000)
 
 for name in os.environ.keys() - clean_environment().keys():
     del os.environ[name]

@@ -157,7 +157,8 @@ async function go(name, more) {
   chosen = doubt?.asks === "rule" ? doubt.values.length - 1 : 0;
   const canType = !!doubt && !["nothing", "row"].includes(doubt.asks);
   byId("progress").textContent = `${answer.settled.toLocaleString("en")} of ${answer.total.toLocaleString("en")} settled`;
-  Object.assign(byId("end"), { hidden: !!doubt, textContent: answer.total ? "All doubts are settled." : "There are no doubts." });
+  const ending = answer.total ? "All doubts are settled." : "There are no doubts.";
+  Object.assign(byId("end"), { hidden: !!doubt, textContent: doubt ? "" : ending });
   byId("doubt").hidden = byId("skip").disabled = !doubt;
   Object.assign(typed, { value: canType ? typed.value : "", hidden: !canType, placeholder: "Type what is printed" });
   typed.focus({ preventScroll: true });

@@ -47,6 +47,11 @@ def tab(folder, program, request):
         yield tab
 
 
+def open_the_book(tab):
+    tab.get_by_role("link", name=LONG_NAME).click()
+    tab.wait_for_url(lambda url: "/sub/" in url)
+
+
 def scrolls_sideways(tab):
     return tab.evaluate("document.documentElement.scrollWidth > innerWidth")
 
@@ -54,7 +59,7 @@ def scrolls_sideways(tab):
 def test_the_index_leads_to_a_warning_on_to_the_next_and_back(tab):
     assert not scrolls_sideways(tab)
     tab.get_by_role("searchbox").fill("muller")
-    tab.get_by_role("link", name=LONG_NAME).click()
+    open_the_book(tab)
     expect(tab.locator("#page-4 .box.current")).to_be_in_viewport()
     assert not scrolls_sideways(tab)
     tab.keyboard.press("n")
@@ -71,7 +76,7 @@ def test_the_index_leads_to_a_warning_on_to_the_next_and_back(tab):
 
 
 def test_a_search_keeps_numbers_apart_and_ignores_accents(tab):
-    tab.get_by_role("link", name=LONG_NAME).click()
+    open_the_book(tab)
     for wanted, found in {
         "15 million": 1,
         "1.5 million": 1,
@@ -85,7 +90,7 @@ def test_a_search_keeps_numbers_apart_and_ignores_accents(tab):
         "40": 1,
     }.items():
         tab.get_by_role("searchbox").fill(wanted)
-        assert tab.locator("header output").inner_text() == f"{found} found", wanted
+        expect(tab.locator("header output"), wanted).to_have_text(f"{found} found")
     tab.get_by_role("searchbox").fill("page 10")
     expect(tab.locator("#page-10 .match").first).to_be_in_viewport()
     tab.keyboard.press("Enter")

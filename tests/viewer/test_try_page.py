@@ -16,7 +16,6 @@ DROP = """([name, bytes]) => {
   dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def test_it_asks_for_the_key_shows_pages_as_they_arrive_and_offers_the_files(rig
     assert tab.locator("section").count() == 1
     held.release.set()
     expect(tab.locator("#state")).to_have_text("book.pdf: 2 pages, unchecked, 0 warnings")
-    assert tab.evaluate("document.querySelector('.sheet img').naturalWidth") == 1100
+    expect(tab.locator(".sheet img").first).to_have_js_property("naturalWidth", 1100)
     files = {}
     for label in ("Markdown", "JSON", "Searchable PDF"):
         with tab.expect_download() as download:
@@ -69,7 +68,7 @@ def test_a_locked_file_asks_for_its_password_and_its_text_and_name_stay_text(rig
     tab.keyboard.type("pw")
     tab.keyboard.press("Tab")
     expect(tab.locator("#state")).to_contain_text(f"{hostile}.pdf: 1 page, unchecked")
-    assert hostile in tab.locator(".region").inner_text()
+    assert hostile in tab.locator(".region").text_content()
     assert tab.evaluate("window.ran") is None
     assert sum("/view?" in url for url in tab.fetched) == 2, "once without the password, and once with it"
 
@@ -89,7 +88,7 @@ def test_several_files_are_all_read_and_one_that_fails_says_so(tab):
     choose(tab, ("a.pdf", coded_pdf([1])), ("b.pdf", b"%PDF-1.4 cut off"), ("c.pdf", coded_pdf([3])))
     expect(tab.locator("#state")).to_contain_text("3 files: 2 unchecked, 1 failed")
     assert [downloaded(tab, "Markdown", index) for index in range(2)] == ["code 1\n", "code 3\n"]
-    assert tab.locator("article > h2.warning").inner_text().startswith("b.pdf: ")
+    assert tab.locator("article > h2.warning").text_content().startswith("b.pdf: ")
 
 
 def test_dragging_over_a_scan_keeps_its_result(rig, tab):
@@ -162,7 +161,7 @@ def test_a_file_that_could_not_be_read_claims_no_pages(tab):
     photo = file_bytes(coded_image(1).resize((1600, 1200)), "JPEG")
     choose(tab, ("cut.jpg", photo[: len(photo) // 2]))
     expect(tab.locator("#state.warning")).to_contain_text("cut.jpg: ")
-    assert "were read" not in tab.locator("#state").inner_text()
+    assert "were read" not in tab.locator("#state").text_content()
     assert tab.get_by_role("link", name="Markdown").count() == 0
 
 

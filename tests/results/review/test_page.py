@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from stand_ins.papers import Reader, bank_statement, invoice
+from stand_ins.servers import eventually
 from tests.commands import run, sheet_rows, write
 from tests.reviewing import Page, browser, review
 
@@ -64,12 +65,15 @@ def test_a_double_tap_decides_once_and_early_typing_is_kept(model, program):
     with review() as url, browser(program, url) as tab:
         expect(tab.locator("#decide")).to_contain_text("Keep “Nobody”")
         expect(tab.locator("#print.whole img")).to_be_visible()
-        tab.locator("#decide").dblclick(delay=40)
-        expect(tab.locator("#progress")).to_have_text("1 of 3 settled")
+        # The page's clock stands still, so the second tap is at once, however slow this machine is.
+        tab.evaluate("performance.now = () => 0")
+        for _ in range(2):
+            tab.locator("#decide").click()
+            expect(tab.locator("#progress")).to_have_text("1 of 3 settled")
         held = []
         tab.route("**/decide", lambda route: held.append(route), times=1)
         tab.keyboard.type("Second\nThi")
-        held[0].continue_()
+        eventually(lambda: tab.wait_for_timeout(10) or held)[0].continue_()
         expect(tab.locator("#progress")).to_have_text("2 of 3 settled")
         tab.keyboard.type("rd\n")
         expect(tab.locator("#end")).to_be_visible()

@@ -16,8 +16,6 @@ from stand_ins.invoices import RULES, SCHEMA, Stack
 from tests.commands import report, run, started, write
 from tests.reviewing import browser
 
-expect.set_options(timeout=60_000)
-
 
 @contextlib.contextmanager
 def review(stop=signal.SIGINT):
