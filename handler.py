@@ -8,6 +8,7 @@ from ocr_worker.errors import WorkerError
 from ocr_worker.platforms.huggingface import EndpointHandler
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.platforms.runpod import local, loop
+from ocr_worker.runtime.exit_signals import exit_on_signals
 from ocr_worker.runtime.logs import log_to_stderr
 from ocr_worker.settings import load_settings
 
@@ -32,7 +33,7 @@ def concurrency_modifier(current: int) -> int:
 
 
 def main() -> None:
-    loop.exit_on_signals()
+    exit_on_signals()
     try:
         flags = local.read_flags()
         log_to_stderr(engine_log=flags.verbose or load_settings(deployed=_settings().serve_http or None).logs_engine)

@@ -3,10 +3,12 @@
 import asyncio
 import atexit
 from collections.abc import Callable, Coroutine
+from concurrent import futures
 from pathlib import Path
 from typing import Any, Self
 
 from ocr_worker.runtime.child import R
+from ocr_worker.runtime.exit_signals import exit_if_signalled
 from ocr_worker.runtime.loop_thread import LoopThread
 from ocr_worker.settings import Settings
 from ocr_worker.tasks.delivery import Delivery, JobRequest
@@ -42,6 +44,10 @@ class Worker:
 
     def wait_until_started(self) -> None:
         """Returns once the worker is ready, or has failed and will tell each job why."""
+        # In short waits, because a signal that reaches another thread is handled only when this one wakes.
+        while not futures.wait([self._started], timeout=0.2).done:
+            exit_if_signalled()
+        exit_if_signalled()
         self._started.result()
 
     async def result_of(self, order: JobRequest, delivery: Delivery | None = None) -> Any:

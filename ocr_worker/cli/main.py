@@ -124,8 +124,8 @@ def _compare(flags: argparse.Namespace) -> int:
 def _api(flags: argparse.Namespace) -> int:
     from ocr_worker.engine.hardware import visible_gpus
     from ocr_worker.platforms.http.server import serve_http
-    from ocr_worker.platforms.runpod.loop import exit_on_signals
     from ocr_worker.profiles.choice import choose_model
+    from ocr_worker.runtime.exit_signals import exit_on_signals
     from ocr_worker.settings import load_settings
 
     exit_on_signals()

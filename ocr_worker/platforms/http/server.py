@@ -16,6 +16,7 @@ from ocr_worker.platforms.http.upload_stores import BucketStore, DiskStore
 from ocr_worker.platforms.http.uploads import Uploads
 from ocr_worker.platforms.json_worker import JsonWorker
 from ocr_worker.runtime.concurrency import cancel
+from ocr_worker.runtime.exit_signals import exit_if_signalled
 from ocr_worker.runtime.scratch import scratch_folder
 from ocr_worker.settings import Settings
 
@@ -92,6 +93,7 @@ async def _serve(worker: JsonWorker, uploads: Uploads, listener: socket.socket) 
     watching = (_end_when_broken(worker, server), _watch_connections(server, limit_s), _sweep(uploads))
     watchers = list(map(asyncio.create_task, watching))
     try:
+        exit_if_signalled()
         await server.serve([listener])
     finally:
         await cancel(*watchers)

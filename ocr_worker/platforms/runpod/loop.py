@@ -6,7 +6,6 @@ import functools
 import os
 import signal
 import stat
-import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -36,12 +35,6 @@ def import_runpod() -> Any:
     import runpod
 
     return runpod
-
-
-def exit_on_signals() -> None:
-    """Until the loop takes them over, either signal unwinds the stack, which stops the engine."""
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: sys.exit(0))
 
 
 async def answer(worker: JsonWorker, job: Json) -> Json:

@@ -202,6 +202,29 @@ def test_no_process_outlives_the_handler(platform, tmp_path, sent, boot_s):
     eventually(lambda: not any(is_running(each.pid) for each in family))
 
 
+SWALLOWS_SIGTERM = """
+import contextlib, signal, sys, handler
+
+class Library:
+    def find_spec(name, *_):
+        if name in ("runpod", "uvicorn"):
+            sys.meta_path.remove(Library)
+            with contextlib.suppress(BaseException):
+                signal.raise_signal(signal.SIGTERM)
+
+sys.meta_path.insert(0, Library)
+handler.main()
+"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"SERVE_HTTP": "1", "PORT": "0"}], ids=["queue", "http"])
+def test_sigterm_that_a_library_swallows_as_it_is_imported_still_ends_the_worker(platform, tmp_path, settings):
+    vllm = ScriptedVllm(tmp_path, {"boot_s": 600})
+    worker = start(platform, vllm, command=("-c", SWALLOWS_SIGTERM), wait=False, **settings)
+    assert (worker.process.wait(90), "Traceback" in worker.log) == (0, False)
+    eventually(lambda: not vllm.survivors())
+
+
 def test_no_engine_outlives_a_failed_fitness_check(platform, tmp_path):
     vllm = ScriptedVllm(tmp_path)
     script = "import handler, runpod; runpod.serverless.register_fitness_check(lambda: 1 / 0); handler.main()"
