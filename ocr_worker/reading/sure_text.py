@@ -100,7 +100,9 @@ def _is_prose(line: Line) -> bool:
     spans, middles = np.array([each[1:3] for each in line.words]), line.blots.mean(axis=1)[:, None]
     has_all_its_ink = ((spans[:, 0] <= middles) & (middles <= spans[:, 1])).any(axis=1).all()
     texts = (each.text for each in line.words)
-    return bool(has_all_its_ink) and all(_PLAIN.fullmatch(each) and not _MAY_BE_RAISED.search(each) for each in texts)
+    return bool(has_all_its_ink) and all(
+        _PLAIN.fullmatch(each) and not _MAY_BE_RAISED.search(each) and not line.may_hide_a_mark(each) for each in texts
+    )
 
 
 def _has_a_blot(page: Pixels, line: Line) -> bool:

@@ -33,6 +33,7 @@ class _Upright:
     regions: tuple[Region, ...]
     warnings: tuple[Finding, ...]
     stated: Stated
+    enlarged: float
 
 
 def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:
@@ -46,7 +47,9 @@ def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Pa
     if not with_ink and source.format == "PDF":
         check_pictures_decode(source, frame)
     strips = tuple(
-        pixels.store(image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image))
+        pixels.store(
+            image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image), page.enlarged
+        )
         for top, bottom in with_ink
     )
     return RenderedPage(page.width, page.height, page.rotation, strips, warnings, page.regions, page.stated)
@@ -80,11 +83,11 @@ def render_exact(source: SourceFile, frame: int, options: RenderOptions, rules: 
 
 def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright:
     regions: tuple[Region, ...] = ()
-    warnings, stated = list[Finding](), Stated()
+    warnings, stated, enlarged = list[Finding](), Stated(), 1.0
     if source.format == "PDF":
         drawn = render_pdf(source, frame, options)
         page, shrunk, regions, warnings = drawn.pixels, drawn.shrunk, drawn.regions, list(drawn.warnings)
-        width, height, stated = page.shape[1], len(page), drawn.stated
+        width, height, stated, enlarged = page.shape[1], len(page), drawn.stated, drawn.enlarged
     else:
         page, (width, height) = decode_image(source, frame, options)
     page = pixels.without_unused_colour(page)
@@ -104,7 +107,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
         )
         warnings.append(Finding("downscaled", message))
     regions = tuple(replace(region, box=turned_box(region.box, rotation)) for region in regions)
-    return _Upright(page, width, height, rotation, regions, tuple(warnings), stated)
+    return _Upright(page, width, height, rotation, regions, tuple(warnings), stated, enlarged)
 
 
 def _print_is_lost(page: Pixels, before_shrinking: Pixels) -> bool:

@@ -98,9 +98,9 @@ def decode(data_url: str) -> Pixels:
     return cast(Pixels, cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
 
 
-def store(pixels: Pixels, path: Path, top: float, bottom: float) -> Strip:
+def store(pixels: Pixels, path: Path, top: float, bottom: float, enlarged: float = 1) -> Strip:
     path.write_bytes(np.ascontiguousarray(pixels).data)
-    return Strip(path, pixels.shape, top, bottom)
+    return Strip(path, pixels.shape, top, bottom, enlarged)
 
 
 def load(strip: Strip) -> Pixels:

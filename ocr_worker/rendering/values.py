@@ -18,6 +18,8 @@ class Strip:
     # Where it starts and ends, as shares of the page's height.
     top: float = 0
     bottom: float = 1
+    # For a scan inside a PDF: how many times its own size it is drawn at, and at least 1.
+    enlarged: float = 1
 
 
 @dataclass(frozen=True)

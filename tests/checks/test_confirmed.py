@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def test_a_number_is_not_confirmed_where_the_recogniser_wavers(printed, rivals, 
 
 def test_print_too_small_to_show_a_decimal_mark_confirms_no_row_of_digits():
     text = "Rates of 24 and 3.50 for 7 days"
-    found = verdicts(text, line(text, height=10))
+    found = verdicts(text, replace(line(text), is_coarse=True))
     assert [found[each] for each in ("24", "3.50", "7")] == ["unchecked", "confirmed", "confirmed"]
 
 

@@ -17,15 +17,13 @@ _PLAIN_FORM = re.compile(
 # The probabilities from which the recogniser's second choice may be what is printed: a twin, such as O for 0 or a
 # comma for a dot; anything else in a digit's place; and a dot or a comma between two digits.
 _TWIN_IS_LIKELY, _RIVAL_IS_LIKELY, _MARK_IS_POSSIBLE = 0.1, 0.2, 0.02
-# In pixels. In lower print, the recogniser can miss a decimal mark and still be sure.
-_SHOWS_MARKS = 11.5
 
 
 def could_be_another(number: str, seen: Seen) -> bool:
     """For a written word that the witness reads alike."""
     if not seen.word.steps or not has_digit(number):
         return False
-    if seen.place.height < _SHOWS_MARKS and re.fullmatch(r"\D*\d\d+\D*", number):
+    if seen.line.line.may_hide_a_mark(number):
         return True
     characters, probabilities = Steps.unpacked(seen.word.steps)
     best = "".join(map(chr, characters[:, 0].tolist()))

@@ -31,6 +31,8 @@ _BLUR, _PAPER = 1.3, 41
 _MOST_SKEW = 15
 # A line that is read once more is drawn out by this much.
 _STRETCH = 1.3
+# In the scan's own pixels: the lowest print that surely shows a decimal mark.
+_SHOWS_MARKS = 11.5
 # The detector must be this sure of a line that the text may not lack: one that can be read, and one that cannot.
 _PRINT, _SURELY_PRINT = 0.45, 0.8
 
@@ -111,6 +113,8 @@ def read_strips(files: Files, device: str, requests: Sequence[Request]) -> list[
 
 def _witness(page: Pixels, found: Sequence[_Found], request: Request) -> Witness:
     lines = _lines(found) if request.frames is None else (each.line or Line(each.frame) for each in found)
+    least = _SHOWS_MARKS * request.strip.enlarged
+    lines = (replace(each, is_coarse=True) if each.frame.height < least else each for each in lines)
     is_too_much = request.reads and any(not each.is_read and each.score >= _SURELY_PRINT for each in found)
     return Witness(page.shape[1], len(page), tuple(lines), is_too_much=is_too_much)
 

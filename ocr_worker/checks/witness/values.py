@@ -1,6 +1,7 @@
 """What a witness has seen: lines of words, each with its place and its certainty. Lengths are in pixels."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -96,6 +97,12 @@ class Line:
     is_plain_print: bool = True
     # For a PDF's own text.
     font: str | None = None
+    # It was scanned with so few pixels that the recogniser can miss a decimal mark and still be sure.
+    is_coarse: bool = False
+
+    def may_hide_a_mark(self, word: str) -> bool:
+        """Whether a word of it, such as 24, could be printed as 2.4."""
+        return self.is_coarse and bool(re.fullmatch(r"\D*\d\d+\D*", word))
 
     def as_shape(self) -> "Line":
         return replace(self, words=(), font=None)
@@ -103,12 +110,12 @@ class Line:
     def __reduce__(self) -> tuple[Any, ...]:
         """Every line passes between processes several times, and plain tuples are far quicker to pickle."""
         words, blots = list(map(tuple, self.words)), self.blots.tobytes()
-        return _line_from, (tuple(self.frame), words, blots, self.is_plain_print, self.font)
+        return _line_from, (tuple(self.frame), words, blots, self.is_plain_print, self.font, self.is_coarse)
 
 
-def _line_from(frame: Any, words: list[Any], blots: bytes, is_plain_print: bool, font: str | None) -> Line:
+def _line_from(frame: Any, words: list[Any], blots: bytes, *others: Any) -> Line:
     runs = np.frombuffer(blots, np.float32).reshape(-1, 2)
-    return Line(Frame._make(frame), tuple(map(PrintedWord._make, words)), runs, is_plain_print, font)
+    return Line(Frame._make(frame), tuple(map(PrintedWord._make, words)), runs, *others)
 
 
 class Piece(NamedTuple):
