@@ -1,7 +1,6 @@
 """Checkboxes that were put into a Word file as symbols of Wingdings."""
 
 import io
-import subprocess
 
 import docx
 import pypdf
@@ -12,6 +11,7 @@ from pypdf.generic import NameObject
 
 from stand_ins.boxes import region
 from stand_ins.engine import Reply
+from stand_ins.libreoffice import saved_as
 from stand_ins.pages import data_url
 
 BOXES = [
@@ -28,9 +28,9 @@ NO_BOXES = [("Symbol", code, "means something else") for code in ("A8", "A3", "6
 
 
 @pytest.fixture(scope="module")
-def form(libreoffice, tmp_path_factory):
+def form(libreoffice):
     """A PDF with a page for each size of print, and each of those lines on every page."""
-    folder, document = tmp_path_factory.mktemp("form"), docx.Document()
+    document = docx.Document()
     for size in (7, 11, 18):
         for index, (font, code, text) in enumerate(BOXES + NO_BOXES):
             paragraph = document.add_paragraph()
@@ -40,10 +40,8 @@ def form(libreoffice, tmp_path_factory):
             paragraph.add_run(" " + text.lstrip("☐☑ "))
             for run in paragraph.runs:
                 run.font.size = docx.shared.Pt(size)
-    document.save(folder / "form.docx")
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    subprocess.run([libreoffice("writer"), profile, "--convert-to", "pdf", "form.docx"], cwd=folder, check=True)
-    return (folder / "form.pdf").read_bytes()
+    document.save(file := io.BytesIO())
+    return saved_as(libreoffice("writer"), "pdf", file.getvalue())
 
 
 def with_the_font_named(name, content):

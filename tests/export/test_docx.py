@@ -1,12 +1,12 @@
 """The Word file."""
 
 import io
-import subprocess
 
 import docx
 import pytest
 
 from ocr_worker.export.word.equations import equation
+from stand_ins.libreoffice import saved_as
 from stand_ins.pages import coded_image, data_url
 from tests.export.samples import ANSWER, file_of
 
@@ -49,17 +49,9 @@ def test_a_word_file_has_real_headings_lists_tables_pictures_and_equations(word_
 
 
 @pytest.mark.long
-def test_libreoffice_shows_the_numbers_that_were_printed(word_result, libreoffice, tmp_path):
-    (tmp_path / "a.docx").write_bytes(file_of(word_result, ".docx"))
-    command = [
-        libreoffice("writer"),
-        f"-env:UserInstallation={tmp_path.as_uri()}/p",
-        "--headless",
-        "--convert-to",
-        "txt",
-    ]
-    subprocess.run([*command, "a.docx"], cwd=tmp_path, check=True, capture_output=True)
-    assert "3. Timber ◦ Oak 4. Nails" in " ".join((tmp_path / "a.txt").read_text().split())
+def test_libreoffice_shows_the_numbers_that_were_printed(word_result, libreoffice):
+    text = saved_as(libreoffice("writer"), "txt", file_of(word_result, ".docx")).decode()
+    assert "3. Timber ◦ Oak 4. Nails" in " ".join(text.split())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import csv
 import datetime
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import openpyxl
@@ -14,6 +13,7 @@ from openpyxl.worksheet.table import Table
 
 from stand_ins.containers import email
 from stand_ins.e_invoices import ubl, with_xml
+from stand_ins.libreoffice import saved_as
 from stand_ins.papers import bank_statement, invoice
 from tests.commands import report, run, sheet_rows, write
 
@@ -80,9 +80,7 @@ def test_a_persons_columns_sheets_and_changes_stay_on_their_rows(engine, request
     edit(work)
     if is_saved_by_libreoffice:
         soffice = request.getfixturevalue("libreoffice")("calc")
-        flags = [f"-env:UserInstallation={Path('profile').absolute().as_uri()}", "--headless", "--convert-to", "xlsx"]
-        subprocess.run([soffice, *flags, "--outdir", "saved", "rows.xlsx"], check=True, capture_output=True)
-        shutil.move("saved/rows.xlsx", "rows.xlsx")
+        Path("rows.xlsx").write_bytes(saved_as(soffice, "xlsx", Path("rows.xlsx").read_bytes()))
     for number in (0, 4):
         add_xml(number)
         assert run(*COMMAND).returncode == 0

@@ -4,13 +4,13 @@ import datetime
 import json
 import re
 import struct
-import subprocess
 from pathlib import Path
 
 import pypdfium2 as pdfium
 import pytest
 
 from stand_ins.containers import open_document
+from stand_ins.libreoffice import saved_as
 from stand_ins.office_files import OLD_DAY, binary_workbook, changed, word_field, word_file_with, workbook
 from tests.commands import png, run, write
 from tests.rig import codes
@@ -37,16 +37,6 @@ def converted(engine, files):
         return [each for each in own if each != "region_empty"]
 
     return {name: (text_of(name), codes_of(name)) for name in files}
-
-
-def saved_as(command, ending, content):
-    """By LibreOffice, which stores today's values in it."""
-    write("made/file", content)
-    profile = f"-env:UserInstallation={Path('profile').absolute().as_uri()}"
-    subprocess.run(
-        [command, profile, "--headless", "--convert-to", ending, "--outdir", "made", "made/file"], check=True
-    )
-    return Path(f"made/file.{ending}").read_bytes()
 
 
 @pytest.mark.slow
