@@ -90,7 +90,7 @@ def test_a_search_keeps_numbers_apart_and_ignores_accents(tab):
         "40": 1,
     }.items():
         tab.get_by_role("searchbox").fill(wanted)
-        expect(tab.locator("header output"), wanted).to_have_text(f"{found} found")
+        expect(tab.locator("header output"), wanted).to_have_text(f"{found} found", use_inner_text=True)
     tab.get_by_role("searchbox").fill("page 10")
     expect(tab.locator("#page-10 .match").first).to_be_in_viewport()
     tab.keyboard.press("Enter")

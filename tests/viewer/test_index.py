@@ -9,6 +9,7 @@ from ocr_worker.viewer.index import IndexRow, index_html
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_pdf
 from tests.commands import run_in_a_process, write
+from tests.viewer.shown import shown_text
 
 
 @pytest.fixture
@@ -33,9 +34,9 @@ def test_the_index_lists_the_worst_first_and_links_to_the_first_doubtful_page(en
     assert run_in_a_process("view", "out").returncode == 0
     assert [path.read_text() for path in Path("out/.replaced").rglob("index.html")] == ["my own page"]
     tab.goto(Path("out/index.html").absolute().as_uri())
-    assert tab.locator("tbody td:nth-child(2)").all_text_contents() == ["failed", "failed", "review", "unchecked"]
+    assert tab.locator("tbody td:nth-child(2)").all_inner_texts() == ["failed", "failed", "review", "unchecked"]
     tab.get_by_role("link", name=hostile).click()
-    assert (tab.locator(":target h2").text_content(), tab.evaluate("window.ran")) == ("Page 3 failed", None)
+    assert (shown_text(tab.locator(":target h2")), tab.evaluate("window.ran")) == ("Page 3 failed", None)
 
 
 def test_an_index_of_10000_documents_shows_some_and_searches_all(tab, tmp_path):
@@ -43,6 +44,6 @@ def test_an_index_of_10000_documents_shows_some_and_searches_all(tab, tmp_path):
     (path := tmp_path / "index.html").write_text(index_html("out", documents, []))
     tab.goto(path.as_uri())
     tab.get_by_text("Show more").click()
-    assert tab.locator("output").text_content() == "1000 of 10000"
+    assert shown_text(tab.locator("output")) == "1000 of 10000"
     tab.get_by_label("Search").fill("09999")
-    assert tab.locator("tbody tr:visible a").all_text_contents() == ["scan 09999.pdf"]
+    assert tab.locator("tbody tr:visible a").all_inner_texts() == ["scan 09999.pdf"]

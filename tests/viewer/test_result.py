@@ -9,6 +9,7 @@ from stand_ins.boxes import region
 from stand_ins.engine import Reply
 from stand_ins.pages import file_bytes, paragraph, pdf, sentence, text_image
 from tests.commands import run, run_in_a_process
+from tests.viewer.shown import shown_text
 
 LINES = [
     "Each of the ships was in the harbour for a week, and paid its dues.",
@@ -48,8 +49,8 @@ def page(module_rig, program, tmp_path_factory):
 
 def test_the_page_its_table_and_its_formula_show_with_no_network(page):
     assert page.evaluate("document.querySelector('.sheet img').naturalWidth") == 800
-    assert page.locator(".box").all_text_contents() == ["1", "2", "3", "4"]
-    assert page.locator("td[colspan='2']").text_content().startswith("9.50")
+    assert [shown_text(each) for each in page.locator(".box").all()] == ["1", "2", "3", "4"]
+    assert shown_text(page.locator("td[colspan='2']")).startswith("9.50")
     assert page.locator("math mfrac").bounding_box()["height"] > 20
     assert [url for url in page.fetched if not url.startswith("data:")] == [page.url]
 
@@ -62,8 +63,8 @@ def test_hovering_over_either_side_lights_the_other(page):
 
 def test_warnings_and_low_confidence_stand_out(page):
     assert page.locator(".box.doubtful").get_attribute("data-region") == "1-1"
-    assert "region_truncated" in page.locator(".region.warned .warning").text_content()
-    assert "failed" in page.locator("header").text_content()
+    assert "region_truncated" in shown_text(page.locator(".region.warned .warning"))
+    assert "failed" in shown_text(page.locator("header"))
 
 
 @pytest.fixture(scope="module")
@@ -104,21 +105,21 @@ def test_an_extracted_value_is_shown_at_its_evidence(checked):
     folder, tab = checked
     tab.goto((folder / "extract.html").as_uri())
     assert place_on_sheet(tab, ".box.value") == pytest.approx([118, 148], abs=5)
-    assert "777" in tab.locator(".region.warned").text_content()
+    assert "777" in shown_text(tab.locator(".region.warned"))
     tab.locator(".box.value").hover()
-    assert "Silver" in tab.locator(".region.lit").text_content()
+    assert "Silver" in shown_text(tab.locator(".region.lit"))
 
 
 def test_a_documents_text_stays_text(page):
     page.locator("table").click()
     assert page.evaluate("window.ran") is None
     assert page.locator(".region :is(script, img, a, [onclick], [style])").count() == 0
-    assert page.locator(".region").first.text_content().count("<script>window.ran = 1</script>") == 1
-    assert "<script>window.ran = 1</script>" in page.locator("td").text_content()
+    assert shown_text(page.locator(".region").first).count("<script>window.ran = 1</script>") == 1
+    assert "<script>window.ran = 1</script>" in shown_text(page.locator("td"))
 
 
 def test_hovering_over_a_warnings_box_lights_its_note_and_its_region(checked):
     folder, tab = checked
     tab.goto((folder / "parse.html").as_uri())
     tab.locator(".flag").hover()
-    assert "words_without_ink" in tab.locator(".region.lit .warning.lit").text_content()
+    assert "words_without_ink" in shown_text(tab.locator(".region.lit .warning.lit"))

@@ -10,6 +10,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 from stand_ins.engine import Reply, read_bars
 from stand_ins.pages import coded_image, coded_pdf, file_bytes
 from tests.rig import coded_text, serving
+from tests.viewer.shown import shown_text
 
 DROP = """([name, bytes]) => {
   const dataTransfer = new DataTransfer();
@@ -68,7 +69,7 @@ def test_a_locked_file_asks_for_its_password_and_its_text_and_name_stay_text(rig
     tab.keyboard.type("pw")
     tab.keyboard.press("Tab")
     expect(tab.locator("#state")).to_contain_text(f"{hostile}.pdf: 1 page, unchecked")
-    assert hostile in tab.locator(".region").text_content()
+    assert hostile in shown_text(tab.locator(".region"))
     assert tab.evaluate("window.ran") is None
     assert sum("/view?" in url for url in tab.fetched) == 2, "once without the password, and once with it"
 
@@ -88,7 +89,7 @@ def test_several_files_are_all_read_and_one_that_fails_says_so(tab):
     choose(tab, ("a.pdf", coded_pdf([1])), ("b.pdf", b"%PDF-1.4 cut off"), ("c.pdf", coded_pdf([3])))
     expect(tab.locator("#state")).to_contain_text("3 files: 2 unchecked, 1 failed")
     assert [downloaded(tab, "Markdown", index) for index in range(2)] == ["code 1\n", "code 3\n"]
-    assert tab.locator("article > h2.warning").text_content().startswith("b.pdf: ")
+    assert shown_text(tab.locator("article > h2.warning")).startswith("b.pdf: ")
 
 
 def test_dragging_over_a_scan_keeps_its_result(rig, tab):
@@ -161,7 +162,7 @@ def test_a_file_that_could_not_be_read_claims_no_pages(tab):
     photo = file_bytes(coded_image(1).resize((1600, 1200)), "JPEG")
     choose(tab, ("cut.jpg", photo[: len(photo) // 2]))
     expect(tab.locator("#state.warning")).to_contain_text("cut.jpg: ")
-    assert "were read" not in tab.locator("#state").text_content()
+    assert "were read" not in shown_text(tab.locator("#state"))
     assert tab.get_by_role("link", name="Markdown").count() == 0
 
 
