@@ -1,11 +1,11 @@
 """Checkboxes that are set in Wingdings, which a PDF holds as letters or as private characters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 
-from ocr_worker.documents.pdf_characters import Boxes, Character, pixel_edges
+from ocr_worker.documents.pdf_characters import Boxes, Character, Run, pixel_edges
 from ocr_worker.rendering.pixels import Pixels
 
 # LibreOffice draws every symbol font with OpenSymbol.
@@ -23,11 +23,14 @@ _PRIVATE = 0xF000
 _INK_CONTRAST, _MOST_OF_A_SIDE, _LEAST_PIXELS = 64, 0.8, 6
 
 
-def name_the_boxes(characters: Sequence[Character], outlines: Boxes, shown: Pixels, background: Pixels) -> None:
+def name_the_boxes(
+    characters: Sequence[Character], runs: Iterable[Run], outlines: Boxes, shown: Pixels, background: Pixels
+) -> None:
     """Each code is something else in another symbol font, such as Σ, so the page must also show a box there."""
+    if not (of_symbols := {each for each in runs if _FONTS.search(each.font)}):
+        return
     for index, each in enumerate(characters):
-        box = _BOXES.get(ord(each.text)) or _BOXES.get(ord(each.text) - _PRIVATE)
-        if box and _FONTS.search(each.run.font):
+        if each.run in of_symbols and (box := _BOXES.get(ord(each.text)) or _BOXES.get(ord(each.text) - _PRIVATE)):
             left, top, right, bottom = pixel_edges(outlines[index : index + 1], shown)[0]
             place = slice(top, bottom), slice(left, right)
             if min(right - left, bottom - top) >= _LEAST_PIXELS and _is_a_box(shown[place], background[place]):

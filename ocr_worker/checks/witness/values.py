@@ -113,9 +113,11 @@ class Line:
         return _line_from, (tuple(self.frame), words, blots, self.is_plain_print, self.font, self.is_coarse)
 
 
-def _line_from(frame: Any, words: list[Any], blots: bytes, *others: Any) -> Line:
+def _line_from(
+    frame: Any, words: list[Any], blots: bytes, is_plain_print: bool, font: str | None, is_coarse: bool
+) -> Line:
     runs = np.frombuffer(blots, np.float32).reshape(-1, 2)
-    return Line(Frame._make(frame), tuple(map(PrintedWord._make, words)), runs, *others)
+    return Line(Frame._make(frame), tuple(map(PrintedWord._make, words)), runs, is_plain_print, font, is_coarse)
 
 
 class Piece(NamedTuple):

@@ -80,7 +80,7 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
         background = pixels.turn(pixels.grey(_without_text(page, runs, options)), rotation)
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
     is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
-    name_the_boxes(characters, outlines, shown, background)
+    name_the_boxes(characters, runs, outlines, shown, background)
     is_level = np.array(angles := [by_run[each.run] for each in characters]) % 360 == 0
     adds_no_ink = _count_differing(shown, background, _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
     baselines = origins[:, 1] * len(shown) / 1000
