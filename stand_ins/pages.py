@@ -7,6 +7,8 @@ import re
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject, RectangleObject
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
@@ -130,6 +132,22 @@ def raw_pdf(content, resources="", *objects, page="", catalog="", size=(420, 200
     count = len(bodies) + 1
     ending = f"trailer\n<< /Size {count} /Root 1 0 R >>\nstartxref\n{len(data)}\n%%EOF\n"
     return data + f"xref\n0 {count}\n0000000000 65535 f \n{table}{ending}".encode()
+
+
+def inside_a_form(content):
+    """Its first page looks the same, but is drawn by a form object with other coordinates, as in a merged PDF."""
+    writer = PdfWriter(clone_from=io.BytesIO(content))
+    page = writer.pages[0]
+    form, outer = DecodedStreamObject(), DecodedStreamObject()
+    form.set_data(b"3 0 0 3 6000 0 cm " + page.get_contents().get_data())
+    form[NameObject("/Subtype")], form[NameObject("/Resources")] = NameObject("/Form"), page["/Resources"]
+    form[NameObject("/BBox")] = RectangleObject((0, 0, 20000, 20000))
+    outer.set_data(b"0.33333333 0 0 0.33333333 -2000 0 cm /Page Do")
+    forms = DictionaryObject({NameObject("/Page"): writer._add_object(form)})
+    page[NameObject("/Resources")] = DictionaryObject({NameObject("/XObject"): forms})
+    page[NameObject("/Contents")] = writer._add_object(outer)
+    writer.write(file := io.BytesIO())
+    return file.getvalue()
 
 
 def pdf_stream(content, keys=""):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ocr_worker.checks.spelling import RAISED
 from ocr_worker.checks.witness.pieces import is_raised
 from ocr_worker.checks.witness.values import Frame
-from ocr_worker.checks.witness.visibility import Layer, layer_of
+from ocr_worker.checks.witness.visibility import Layer, layer_of, on_strip
 from ocr_worker.documents.pdf_characters import (
     Boxes,
     Character,
@@ -56,9 +56,9 @@ def read_layer(
     if not (layer := layer_of(source, frame, options, strip)):
         return [None] * len(boxes)
     in_doubt = layer.in_doubt | (layer.strikes > 0)
-    for picture in layer.pictures:
+    for picture in strip.pictures:
         # Text on or under a picture is, as a rule, a scanner's guess at that picture.
-        in_doubt |= centres_in(layer.cells, picture)
+        in_doubt |= centres_in(layer.cells, on_strip(np.array([picture.box], float), strip)[0])
     mask = ink.ink_mask(pixels.load(strip))
     scale = np.array(mask.shape[::-1] * 2) / 1000
     # A font that is proved in one file says nothing about a font of the same name in another.

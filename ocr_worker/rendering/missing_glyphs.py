@@ -21,6 +21,7 @@ from ocr_worker.documents.pdf_characters import (
     pixel_edges,
     read_characters,
 )
+from ocr_worker.documents.pdf_places import bounds_on_page
 from ocr_worker.markup.scripts import line_joint
 from ocr_worker.model.boxes import box_around
 from ocr_worker.model.findings import Finding
@@ -133,7 +134,7 @@ def _covered(page: Any, characters: Sequence[Character]) -> set[int]:
         if drawn.type == raw.FPDF_PAGEOBJ_PATH:
             raw.FPDFPath_GetDrawMode(drawn, fills, stroked)
         if fills.value or drawn.type == raw.FPDF_PAGEOBJ_IMAGE:
-            covers.append((position, *drawn.get_bounds()))
+            covers.append((position, *bounds_on_page(drawn)))
     after, left, bottom, right, top = np.array(covers).reshape(-1, 5).T
     covered = set()
     for each in characters:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ocr_worker.documents.pdf import check_pictures_decode
+from ocr_worker.documents.pdf_places import Picture
 from ocr_worker.documents.pdf_stated import Stated
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.errors import InvalidInput
@@ -33,7 +34,7 @@ class _Upright:
     regions: tuple[Region, ...]
     warnings: tuple[Finding, ...]
     stated: Stated
-    enlarged: float
+    pictures: tuple[Picture, ...]
 
 
 def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Path) -> RenderedPage:
@@ -48,7 +49,7 @@ def render_page(source: SourceFile, frame: int, options: RenderOptions, stem: Pa
         check_pictures_decode(source, frame)
     strips = tuple(
         pixels.store(
-            image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image), page.enlarged
+            image[top:bottom], stem.with_suffix(f".{top}"), top / len(image), bottom / len(image), page.pictures
         )
         for top, bottom in with_ink
     )
@@ -83,11 +84,12 @@ def render_exact(source: SourceFile, frame: int, options: RenderOptions, rules: 
 
 def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright:
     regions: tuple[Region, ...] = ()
-    warnings, stated, enlarged = list[Finding](), Stated(), 1.0
+    pictures: tuple[Picture, ...] = ()
+    warnings, stated = list[Finding](), Stated()
     if source.format == "PDF":
         drawn = render_pdf(source, frame, options)
         page, shrunk, regions, warnings = drawn.pixels, drawn.shrunk, drawn.regions, list(drawn.warnings)
-        width, height, stated, enlarged = page.shape[1], len(page), drawn.stated, drawn.enlarged
+        width, height, stated, pictures = page.shape[1], len(page), drawn.stated, drawn.pictures
     else:
         page, (width, height) = decode_image(source, frame, options)
     page = pixels.without_unused_colour(page)
@@ -107,7 +109,7 @@ def _upright(source: SourceFile, frame: int, options: RenderOptions) -> _Upright
         )
         warnings.append(Finding("downscaled", message))
     regions = tuple(replace(region, box=turned_box(region.box, rotation)) for region in regions)
-    return _Upright(page, width, height, rotation, regions, tuple(warnings), stated, enlarged)
+    return _Upright(page, width, height, rotation, regions, tuple(warnings), stated, pictures)
 
 
 def _print_is_lost(page: Pixels, before_shrinking: Pixels) -> bool:

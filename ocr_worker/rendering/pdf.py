@@ -1,7 +1,5 @@
 """PDF files to pixels, with PDFium."""
 
-import itertools
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +9,7 @@ import pypdfium2.raw as raw
 from ocr_worker.documents.pdf import opened_page
 from ocr_worker.documents.pdf_damage import damage_warnings
 from ocr_worker.documents.pdf_notes import read_annotations
+from ocr_worker.documents.pdf_places import Picture, pictures_on
 from ocr_worker.documents.pdf_stated import Stated, read_stated
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.model.findings import Finding
@@ -29,8 +28,7 @@ class DrawnPage:
     regions: tuple[Region, ...]
     warnings: tuple[Finding, ...]
     stated: Stated
-    # As in `Strip`.
-    enlarged: float
+    pictures: tuple[Picture, ...]
 
 
 def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnPage:
@@ -42,23 +40,9 @@ def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnP
                 drawn = ink.erased(drawn, [region.box for region in missing.regions])
         warnings += damage_warnings(source, frame, page)
         shrunk = drawn.shape[1] < 0.99 * page.get_width() * options.dpi / 72
-        stated, enlarged = read_stated(page, options.rotate), _enlargement(page, drawn)
-        return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings), stated, enlarged)
-
-
-def _enlargement(page: Any, drawn: Pixels) -> float:
-    """Of a page that is one picture. In a scan of several layers, the print has more pixels than its paper."""
-    count = raw.FPDFPage_CountObjects(page)
-    # A scan lies under or over all else. That spares most pages a look at each of their objects.
-    ends = (raw.FPDFPage_GetObject(page, index) for index in (0, count - 1))
-    if not count or all(raw.FPDFPageObj_GetType(each) != raw.FPDF_PAGEOBJ_IMAGE for each in ends):
-        return 1
-    picture, *others = itertools.islice(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]), 2)
-    left, bottom, right, top = picture.get_bounds()
-    share = (right - left) * (top - bottom) / (page.get_width() * page.get_height())
-    if others or share < 0.5:
-        return 1
-    return max(1, math.sqrt(share * math.prod(drawn.shape[:2]) / max(1, math.prod(picture.get_px_size()))))
+        stated = read_stated(page, options.rotate)
+        pictures = pictures_on(page, options.rotate, len(drawn) * drawn.shape[1])
+        return DrawnPage(drawn, shrunk, tuple(regions), tuple(warnings), stated, pictures)
 
 
 def draw(page: Any, options: RenderOptions) -> Pixels:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ocr_worker.documents.pdf_places import Picture
 from ocr_worker.rendering.values import CropRules, Strip
 from ocr_worker.wire import data_url
 
@@ -98,9 +99,9 @@ def decode(data_url: str) -> Pixels:
     return cast(Pixels, cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
 
 
-def store(pixels: Pixels, path: Path, top: float, bottom: float, enlarged: float = 1) -> Strip:
+def store(pixels: Pixels, path: Path, top: float, bottom: float, pictures: tuple[Picture, ...] = ()) -> Strip:
     path.write_bytes(np.ascontiguousarray(pixels).data)
-    return Strip(path, pixels.shape, top, bottom, enlarged)
+    return Strip(path, pixels.shape, top, bottom, pictures)
 
 
 def load(strip: Strip) -> Pixels:

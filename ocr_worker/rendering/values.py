@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ocr_worker.documents.pdf_places import Picture
 from ocr_worker.documents.pdf_stated import Stated
 from ocr_worker.model.boxes import Box, Polygon
 from ocr_worker.model.findings import Finding
@@ -18,8 +19,13 @@ class Strip:
     # Where it starts and ends, as shares of the page's height.
     top: float = 0
     bottom: float = 1
-    # For a scan inside a PDF: how many times its own size it is drawn at, and at least 1.
-    enlarged: float = 1
+    # Those of a PDF's page, with their boxes on the whole page.
+    pictures: tuple[Picture, ...] = field(default=(), compare=False)
+
+    def pictures_at(self, x: float, y: float) -> list[Picture]:
+        """The point is in the strip's pixels."""
+        x, y = 1000 * x / self.shape[1], 1000 * (self.top + (self.bottom - self.top) * y / self.shape[0])
+        return [each for each in self.pictures if each.box[1] <= y < each.box[3] and each.box[0] <= x < each.box[2]]
 
 
 @dataclass(frozen=True)

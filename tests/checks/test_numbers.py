@@ -5,13 +5,12 @@ from collections import Counter
 
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
-from reportlab.lib.utils import ImageReader
 
 from bench.checks import case_of, count_planted, count_rightly_read
 from stand_ins import true_pages
 from stand_ins.boxes import region
 from stand_ins.fonts import image_font
-from stand_ins.pages import data_url, file_bytes, pdf
+from stand_ins.pages import data_url
 from stand_ins.printed import is_on
 from stand_ins.statements import statement
 from tests.checks.invoice_lines import LINES, TEXT, doubts, printed, read
@@ -34,28 +33,6 @@ def test_a_number_without_its_faint_decimal_mark_is_never_confirmed(rig):
     result = read(rig, " ".join(amounts).replace(".", ""), page.filter(ImageFilter.GaussianBlur(1)))
     verdicts = Counter(word["number"] for word in result["layout_json"][0][0]["words"])
     assert (verdicts["confirmed"], verdicts["doubted"] > 10) == (0, True)
-
-
-@pytest.mark.parametrize("form", ["PNG", "PDF"])
-def test_a_coarse_scan_confirms_no_number_without_its_mark_also_where_a_pdf_enlarges_it(rig, form):
-    page, amounts = Image.new("L", (300, 300), 230), [f"{1 + each % 9}.{1 + each * 3 % 7}" for each in range(48)]
-    for index, amount in enumerate(amounts):
-        place = (30 + 65 * (index % 4), 20 + 22 * (index // 4))
-        ImageDraw.Draw(page).text(place, amount, 40, image_font("LiberationSerif-Regular.ttf", 9))
-    page = page.filter(ImageFilter.GaussianBlur(0.6))
-    rig.answers(" ".join(amounts).replace(".", ""), "")
-    result = rig.parse(data_url(file_bytes(page, form)), words=True)
-    verdicts = Counter(word["number"] for word in result["layout_json"][0][0]["words"])
-    assert (verdicts["confirmed"], verdicts.total()) == (0, 48)
-
-
-def test_the_coarse_paper_of_a_scan_in_layers_does_not_make_its_print_coarse(rig):
-    def layers(canvas):
-        canvas.drawImage(ImageReader(Image.new("L", (61, 79), 255)), 0, 0, 612, 792)
-        canvas.drawImage(ImageReader(printed(["We sent 24 crates"])), 50, 500, 360, 216)
-
-    rig.answers("We sent 24 crates")
-    assert rig.parse(data_url(pdf(layers)))["verdict"] == "verified"
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
 from stand_ins.boxes import region
-from stand_ins.pages import data_url, paragraph, pdf, text_image
+from stand_ins.pages import data_url, inside_a_form, paragraph, pdf, text_image
 from tests.rig import codes
 
 # There is no second reader here, so the model must prove each character.
@@ -17,7 +17,7 @@ PROOF = ["The first paragraph: a busy, well-known clerk quoted AB-7-IN-TO. Pleas
 LINES = ["The total of 1,250.00 is owed under the inter-", "national rules of a well-known body of trade."]
 
 
-def read(rig, paint, *, label="text", proof=PROOF[0], turn=0, **fields):
+def read(rig, paint, *, label="text", proof=PROOF[0], turn=0, saved=bytes, **fields):
     """A page with a first paragraph that the model reads as `proof`, and a second that `paint` draws."""
     found = []
 
@@ -33,7 +33,7 @@ def read(rig, paint, *, label="text", proof=PROOF[0], turn=0, **fields):
     document.save(file := io.BytesIO())
     rig.boxes([region(found[0]), region(found[1], label)])
     rig.engine.answer = lambda question: proof if question.image.height < 70 else "from the model"
-    return rig.parse(data_url(file.getvalue()), **{"text_layer": "use"} | fields)["layout_json"][0][1]
+    return rig.parse(data_url(saved(file.getvalue())), **{"text_layer": "use"} | fields)["layout_json"][0][1]
 
 
 def plain(canvas):
@@ -120,6 +120,15 @@ def drawn_mark(canvas):
 def test_anything_doubtful_goes_to_the_model(rig, paint):
     second = read(rig, paint)
     assert (second["content"], second["source"]) == ("from the model", "model")
+
+
+def test_a_form_object_hides_no_picture_behind_its_text(rig):
+    def on_a_pale_picture(canvas):
+        canvas.drawImage(ImageReader(text_image([], (700, 150))), 60, 555, 250, 45)
+        return plain(canvas)
+
+    sources = [read(rig, each, saved=inside_a_form)["source"] for each in (plain, on_a_pale_picture)]
+    assert sources == ["text_layer", "model"]
 
 
 def test_a_raised_digit_stays_raised(rig):

@@ -3,7 +3,7 @@
 import pytest
 
 from stand_ins.boxes import region
-from stand_ins.pages import data_url, pdf_without_its_font
+from stand_ins.pages import data_url, inside_a_form, pdf_without_its_font
 from tests.rig import codes
 
 # No font that the image has, and none that PDFium would choose for Arial, has Thai.
@@ -40,8 +40,9 @@ def test_one_missing_sign_does_not_take_its_line_from_the_model(rig):
         ("", "1 g 0 110 400 30 re f", ["glyphs_missing"]),
     ],
 )
-def test_undrawn_text_that_nobody_would_see_is_never_quoted(rig, before, after, warnings):
-    result = rig.parse(data_url(pdf_without_its_font(THAI, "ArialMT", "Invoice", around=(before, after))))
+@pytest.mark.parametrize("saved", [bytes, inside_a_form])
+def test_undrawn_text_that_nobody_would_see_is_never_quoted(rig, before, after, warnings, saved):
+    result = rig.parse(data_url(saved(pdf_without_its_font(THAI, "ArialMT", "Invoice", around=(before, after)))))
     assert (result["markdown"], codes(result)) == ("text", warnings)
 
 

@@ -113,10 +113,15 @@ def read_strips(files: Files, device: str, requests: Sequence[Request]) -> list[
 
 def _witness(page: Pixels, found: Sequence[_Found], request: Request) -> Witness:
     lines = _lines(found) if request.frames is None else (each.line or Line(each.frame) for each in found)
-    least = _SHOWS_MARKS * request.strip.enlarged
-    lines = (replace(each, is_coarse=True) if each.frame.height < least else each for each in lines)
+    lines = (replace(each, is_coarse=True) if _is_coarse(each.frame, request.strip) else each for each in lines)
     is_too_much = request.reads and any(not each.is_read and each.score >= _SURELY_PRINT for each in found)
     return Witness(page.shape[1], len(page), tuple(lines), is_too_much=is_too_much)
+
+
+def _is_coarse(frame: Frame, strip: Strip) -> bool:
+    """Where a scan has several layers, its print is in a mask with more pixels than any of them."""
+    pictures = strip.pictures_at(*frame.middle)
+    return frame.height < _SHOWS_MARKS * (pictures[0].enlarged if len(pictures) == 1 else 1)
 
 
 def _page(request: Request) -> Pixels:

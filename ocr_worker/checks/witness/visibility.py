@@ -42,7 +42,6 @@ class Layer:
     characters: list[Character]
     cells: Boxes
     outlines: Boxes
-    pictures: Boxes
     # For each character: how far down its baseline is, and what `strikes_in` says of it.
     baselines: NDArray[np.float64]
     strikes: NDArray[np.int8]
@@ -65,11 +64,10 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
         runs = {each.run: each.index for each in characters}
         if not any(each.visible for each in runs):
             return None
-        bounds = [picture.get_bounds() for picture in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])]
         rectangles = ([each.cell for each in characters], [each.outline for each in characters])
-        cells, outlines, origins, pictures = (
-            _on_strip(page_boxes(page, rotation, each), strip)
-            for each in (*rectangles, [each.origin * 2 for each in characters], bounds)
+        cells, outlines, origins = (
+            on_strip(page_boxes(page, rotation, each), strip)
+            for each in (*rectangles, [each.origin * 2 for each in characters])
         )
         fonts, turn = _font_ids(runs), page.get_rotation() + rotation
         by_run = {
@@ -88,10 +86,10 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
     # Behind a scan's hidden text, any stroke of the print may pass for a strike.
     strikes[adds_no_ink] = 0
     in_doubt = _not_plainly_shown(characters, outlines, shown) | adds_no_ink | (is_crossed & (strikes != STRUCK))
-    return Layer(characters, cells, outlines, pictures, origins[:, 1], strikes, in_doubt, fonts, angles, background)
+    return Layer(characters, cells, outlines, origins[:, 1], strikes, in_doubt, fonts, angles, background)
 
 
-def _on_strip(boxes: Boxes, strip: Strip) -> Boxes:
+def on_strip(boxes: Boxes, strip: Strip) -> Boxes:
     boxes[:, 1::2] = (boxes[:, 1::2] - 1000 * strip.top) / (strip.bottom - strip.top)
     return boxes
 
