@@ -92,13 +92,17 @@ def zip_with_names(names, content):
     return data
 
 
-def winmail(attachments):
-    """By their names, in Windows' western code page."""
+def winmail(attachments, rtf=b""):
+    """By their names, in Windows' western code page. `rtf` is its text, compressed."""
 
     def record(level, kind, data):
         return struct.pack("<BII", level, kind, len(data)) + data + struct.pack("<H", sum(data) & 0xFFFF)
 
     records = [record(1, 0x89006, struct.pack("<I", 0x10000)), record(1, 0x69007, struct.pack("<II", 1252, 0))]
+    if rtf:
+        records.append(
+            record(1, 0x69003, struct.pack("<IIII", 1, 0x10090102, 1, len(rtf)) + rtf + bytes(-len(rtf) % 4))
+        )
     for name, content in attachments.items():
         records += [record(2, 0x69002, bytes(14)), record(2, 0x18010, name.encode("cp1252") + b"\0")]
         records.append(record(2, 0x6800F, content))

@@ -1,10 +1,11 @@
-"""An email's own text as a page of HTML that needs nothing from outside, with its sender, date and subject."""
+"""An email's own text as a file that needs nothing from outside, with its sender, date and subject."""
 
 import base64
 import contextlib
 import html
 import io
 import re
+import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import webencodings
 from ocr_worker.errors import CorruptDocument
 from ocr_worker.inputs.containers import MailText, Member, failing_member
 
-NAME = "message.html"
+NAME, RTF_NAME = "message.html", "message.rtf"
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
 # In pixels. A logo is lower than the first, or is shown no larger than the second. The page has room for the third.
 _LOGO_HEIGHT, _LOGO_SHOWN, _ROOM = 500, 200, (620, 880)
@@ -46,6 +47,15 @@ class Body(NamedTuple):
     is_html: bool
 
 
+class RichText(NamedTuple):
+    """An email's text that was written in RTF."""
+
+    data: bytes
+    # Where its fonts and styles end, and its first paragraph or table begins.
+    start: int
+    text: str
+
+
 class Inline(NamedTuple):
     """A file that the email's text may show."""
 
@@ -55,7 +65,7 @@ class Inline(NamedTuple):
     is_attachment: bool
 
 
-Part = Member | Body | Inline
+Part = Member | Body | RichText | Inline
 
 
 def with_own_text(parts: Iterable[Part], headers: Mapping[str, str]) -> Iterator[Member]:
@@ -71,14 +81,19 @@ def with_own_text(parts: Iterable[Part], headers: Mapping[str, str]) -> Iterator
     files = [
         each.member if isinstance(each, Inline) else each
         for each in parts
-        if not isinstance(each, Body) and each not in logos
+        if not isinstance(each, Body | RichText) and each not in logos
     ]
-    text = " ".join(root.itertext())
-    if not own and (text.strip() or root.find(".//img") is not None or (headers and not files)):
-        page, has_files = _page(root, headers), any(not each.reason for each in files)
-        kind: MailText = "alone" if not has_files else "with_amounts" if _AMOUNT.search(text) else "cover_note"
-        own = [replace(file_member(NAME, page), mail_text=kind)]
+    text, rich = " ".join(root.itertext()), [each for each in parts if isinstance(each, RichText)]
+    if not own and (text.strip() or root.find(".//img") is not None or (headers and not files and not rich)):
+        own = [_text_member(NAME, _page(root, headers), text, files)]
+    own += [_text_member(RTF_NAME, _rtf_file(each, headers), each.text, files) for each in rich]
     yield from (*files, *own)
+
+
+def _text_member(name: str, data: bytes, text: str, files: Sequence[Member]) -> Member:
+    has_files = any(not each.reason for each in files)
+    kind: MailText = "alone" if not has_files else "with_amounts" if _AMOUNT.search(text) else "cover_note"
+    return replace(file_member(name, data), mail_text=kind)
 
 
 def file_member(name: str, data: bytes, reason: str | None = None) -> Member:
@@ -149,3 +164,12 @@ def _page(root: Any, headers: Mapping[str, str]) -> bytes:
     head = "<br>".join(f"<b>{name}:</b> {html.escape(value)}" for name, value in headers.items())
     start = f'<!DOCTYPE html><html><head><meta charset="utf-8"><style>{_STYLE}</style></head><body><p>{head}</p>'
     return f"{start}{trees.tostring(root, encoding='unicode')}</body></html>".encode(errors="replace")
+
+
+def _rtf_file(body: RichText, headers: Mapping[str, str]) -> bytes:
+    def escaped(text: str) -> str:
+        return "".join(rf"\u{unit}?" for (unit,) in struct.iter_unpack("<h", text.encode("utf-16-le", "replace")))
+
+    lines = r"\line ".join(rf"{{\b {name}:}} {escaped(value)}" for name, value in headers.items())
+    head = rf"{{\pard\plain\uc1\sa200\fs22 {lines}\par}}" if headers else ""
+    return body.data[: body.start] + head.encode() + body.data[body.start :]

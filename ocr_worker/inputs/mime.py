@@ -14,32 +14,17 @@ from asn1crypto.cms import ContentInfo
 from tnefparse import TNEF
 
 from ocr_worker.errors import CorruptDocument, UnsupportedFormat, WorkerError
+from ocr_worker.inputs.code_pages import charset_of
 from ocr_worker.inputs.containers import Member, failing_member
-from ocr_worker.inputs.mail_text import HEADERS, Body, Inline, Part, file_member, with_own_text
+from ocr_worker.inputs.mail_text import HEADERS, Body, Inline, Part, RichText, file_member, with_own_text
+from ocr_worker.inputs.outlook_rtf import best_text
 
 _WINMAIL_START = b"\x78\x9f\x3e\x22"
 # A sequence that opens with the identifier of PKCS #7.
 _PKCS7_START = re.compile(rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07", re.DOTALL)
 # In bytes.
 _WINMAIL_HEAD, _RECORD_FRAME = 6, 11
-ONLY_RTF = "it is the email's text in Outlook's RTF, which is not read. Save the email as .eml"
 _ENCRYPTED = "it is encrypted. Open it in your mail program, and save its attachments."
-_CHARSETS = {
-    "cp65001": "utf-8",
-    "cp20127": "ascii",
-    "cp874": "tis-620",
-    "cp20866": "koi8-r",
-    "cp21866": "koi8-u",
-    "cp932": "shift_jis",
-    "cp50220": "iso-2022-jp",
-    "cp51932": "euc-jp",
-    "cp936": "gbk",
-    "cp54936": "gb18030",
-    "cp949": "euc-kr",
-    "cp51949": "euc-kr",
-    "cp950": "big5",
-    **{f"cp{28590 + each}": f"iso-8859-{each}" for each in range(1, 16)},
-}
 _BODIES = ("text/plain", "text/html")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 # What the parsers raise for a damaged file.
@@ -165,11 +150,11 @@ def unwrapped(data: bytes, name: str) -> Iterator[Part]:
 
 def _in_winmail(data: bytes) -> Iterator[Part]:
     message = TNEF(data, do_checksum=False)
-    if text := message.htmlbody or message.body:
-        body, charset = (text.encode(), "utf-8") if isinstance(text, str) else (text, charset_of(message.codepage))
-        yield Body(body, charset, bool(message.htmlbody))
-    elif message.has_body():
-        yield file_member("message.rtf", b"", ONLY_RTF)
+    text = message.htmlbody or message.body or ""
+    content, charset = (text.encode(), "utf-8") if isinstance(text, str) else (text, charset_of(message.codepage))
+    # The parser takes any zeros off its end.
+    rtf = message._rtfbody + bytes(2) if message._rtfbody else b""
+    yield from best_text(Body(content, charset, bool(message.htmlbody)), rtf)
     for number, attachment in enumerate(message.attachments, 1):
         try:
             name = attachment.long_filename()
@@ -182,18 +167,13 @@ def _in_winmail(data: bytes) -> Iterator[Part]:
         yield failing_member("the rest", CorruptDocument("it is cut off before its end. Ask for the email again."))
 
 
-def charset_of(code_page: str | None) -> str:
-    """The web's name for one of Windows' code pages, such as "cp932"."""
-    return _CHARSETS.get(code_page or "cp1252", code_page or "cp1252")
-
-
 def in_folder(folder: str, parts: Iterable[Part]) -> list[Part]:
     def moved(member: Member) -> Member:
         return replace(member, name=f"{folder}/{member.name}")
 
     return [
         each
-        if isinstance(each, Body)
+        if isinstance(each, Body | RichText)
         else moved(each)
         if isinstance(each, Member)
         else each._replace(member=moved(each.member))

@@ -12,13 +12,15 @@ import olefile
 import webencodings
 
 from ocr_worker.errors import UnsupportedFormat
+from ocr_worker.inputs.code_pages import charset_of
 from ocr_worker.inputs.containers import Member
 from ocr_worker.inputs.mail_text import HEADERS, Body, Part, file_member, with_own_text
-from ocr_worker.inputs.mime import ONLY_RTF, charset_of, in_folder, in_message, is_wrapped_mail, shown_file
+from ocr_worker.inputs.mime import in_folder, in_message, is_wrapped_mail, shown_file
+from ocr_worker.inputs.outlook_rtf import best_text
 
 _WINDOWS_EPOCH = datetime(1601, 1, 1, tzinfo=UTC)
 _SHORT_PROPERTIES = "__properties_version1.0"
-_SENT_AT, _OWN_CODE_PAGE, _HTML_CODE_PAGE = 0x00390040, 0x3FFD0003, 0x3FDE0003
+_SENT_AT, _OWN_CODE_PAGE, _HTML_CODE_PAGE, _RTF_IS_CURRENT = 0x00390040, 0x3FFD0003, 0x3FDE0003, 0x0E1F000B
 
 
 class _Properties(NamedTuple):
@@ -66,10 +68,10 @@ def _parts(message: _Properties) -> Iterator[Part]:
     file = message.file
     if page := message.data("10130102"):
         yield Body(page, message.charset(_HTML_CODE_PAGE), is_html=True)
-    elif text := message.text("1013") or message.text("1000"):
-        yield Body(text.encode(), "utf-8", is_html=bool(message.text("1013")))
-    elif message.data("10090102"):
-        yield file_member("message.rtf", b"", ONLY_RTF)
+    else:
+        text = message.text("1013") or message.text("1000")
+        rtf = message.data("10090102") if not text or message.number(_RTF_IS_CURRENT) & 0xFF else b""
+        yield from best_text(Body(text.encode(), "utf-8", is_html=bool(message.text("1013"))), rtf)
     folders = (each for each in file.listdir(streams=False, storages=True) if each[:-1] == message.folder)
     for attachment in (_Properties(file, each) for each in folders if each[-1].startswith("__attach")):
         # Its long name, its short name, or else the name that is shown.
