@@ -123,6 +123,24 @@ def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice,
     assert files.hits == []
 
 
+@pytest.mark.long
+def test_words_stay_struck_however_the_html_says_so(engine, libreoffice, checking):
+    libreoffice("writer")
+    sheet = "<!-- /* p {text-decoration: line-through} */ @media screen {.old, #gone {text-decoration: LINE-THROUGH}}"
+    ways = [
+        "<del>one</del>",
+        '<font style="text-decoration: line-through">two</font>',
+        '<span style="text-decoration-line: line-through"><b>three</b></span>',
+        '<span class="x old">four</span>',
+        '<span class="old" style="text-decoration: none">five</span>',
+    ]
+    page = f"<style>{sheet} p:unknown {{text-decoration: line-through}} --></style><p>Pay {' or '.join(ways)}</p>"
+    write("in/m.eml", receipt(page=page).as_bytes())
+    engine.answer = lambda _: "Pay one or two or three or four or five"
+    assert run("parse", "in", "-o", "out").returncode == 0
+    assert markdown_files()["m.eml/message.html.md"].endswith("Pay ~~one~~ or ~~two~~ or ~~three~~ or ~~four~~ or five")
+
+
 @pytest.mark.parametrize(
     ("text", "is_read"), [("The invoice of 03.10.2026 is attached.", False), ("Paid: 38.90", True)]
 )
