@@ -52,6 +52,16 @@ class Character:
     origin: tuple[float, float]
 
 
+def upright_text_page(page: Any, rotation: int) -> Any:
+    """For the page turned by so many degrees. PDFium puts the characters in order as if the page were upright."""
+    own = page.get_rotation()
+    page.set_rotation((own + rotation) % 360)
+    try:
+        return page.get_textpage()
+    finally:
+        page.set_rotation(own)
+
+
 def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> list[Character]:
     """All of them, or those at `indexes`. Spaces are left out."""
     handle, name = text_page.raw, ctypes.create_string_buffer(128)

@@ -20,6 +20,7 @@ from ocr_worker.documents.pdf_characters import (
     page_boxes,
     pixel_edges,
     read_characters,
+    upright_text_page,
 )
 from ocr_worker.documents.pdf_places import bounds_on_page
 from ocr_worker.markup.scripts import line_joint
@@ -48,8 +49,9 @@ class MissingGlyphs:
     regions: tuple[Region, ...]
 
 
-def find_missing_glyphs(page: Any, drawn: Pixels) -> MissingGlyphs | None:
-    text_page = page.get_textpage()
+def find_missing_glyphs(page: Any, drawn: Pixels, rotation: int) -> MissingGlyphs | None:
+    """`drawn` is not turned yet, and neither are the regions."""
+    text_page = upright_text_page(page, rotation)
     text = text_page.get_text_range()
     count, handle = text_page.count_chars(), text_page.raw
     if len(text) == count:

@@ -34,7 +34,7 @@ class DrawnPage:
 def render_pdf(source: SourceFile, frame: int, options: RenderOptions) -> DrawnPage:
     with opened_page(source, frame) as page:
         drawn, (regions, warnings) = draw(page, options), read_annotations(page)
-        if missing := find_missing_glyphs(page, drawn):
+        if missing := find_missing_glyphs(page, drawn, options.rotate):
             regions, warnings = [*missing.regions, *regions], [missing.warning, *warnings]
             if options.erase_undrawn_lines:
                 drawn = ink.erased(drawn, [region.box for region in missing.regions])

@@ -73,6 +73,14 @@ def test_the_markdown_says_what_the_contract_says(agreement):
     ]
 
 
+@pytest.mark.parametrize("turn", [90, 180, 270])
+def test_a_page_that_is_not_upright_states_the_same(rig, agreement, turn):
+    document = pdfium.PdfDocument(contract.as_pdf())
+    document[0].set_rotation(turn)
+    document.save(file := io.BytesIO())
+    assert parse(rig, file.getvalue(), "\n\n".join(contract.AS_READ))["markdown"] == agreement()["markdown"]
+
+
 @pytest.mark.parametrize("structure", [False, True])
 def test_the_word_file_has_strikes_a_link_and_a_real_footnote(agreement, structure):
     files = agreement(formats=["docx"], structure=structure)["files"]

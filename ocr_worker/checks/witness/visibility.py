@@ -22,6 +22,7 @@ from ocr_worker.documents.pdf_characters import (
     page_boxes,
     pixel_edges,
     read_characters,
+    upright_text_page,
 )
 from ocr_worker.documents.source import RenderOptions, SourceFile
 from ocr_worker.rendering import pixels
@@ -59,7 +60,7 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
     """None for a page with no visible text."""
     rotation = options.rotate
     with opened_page(source, frame) as page:
-        characters = read_characters(text_page := page.get_textpage())
+        characters = read_characters(text_page := upright_text_page(page, rotation))
         # Each with the index of one of its characters.
         runs = {each.run: each.index for each in characters}
         if not any(each.visible for each in runs):

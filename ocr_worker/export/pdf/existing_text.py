@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ocr_worker.documents.pdf_characters import Boxes, centres_in, page_boxes, read_characters
+from ocr_worker.documents.pdf_characters import Boxes, centres_in, page_boxes, read_characters, upright_text_page
 from ocr_worker.model.region import Region, Word
 from ocr_worker.structure.plain_text import letters_and_digits
 
@@ -14,7 +14,7 @@ from ocr_worker.structure.plain_text import letters_and_digits
 def without_existing_text(
     pdfium_page: Any, rotation: int, regions: Sequence[Region], *, only_visible: bool
 ) -> list[Region]:
-    characters = [each for each in read_characters(pdfium_page.get_textpage()) if not each.unmapped]
+    characters = [each for each in read_characters(upright_text_page(pdfium_page, rotation)) if not each.unmapped]
     characters = [each for each in characters if each.run.visible or not only_visible]
     if not characters:
         return list(regions)
