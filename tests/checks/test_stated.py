@@ -220,6 +220,21 @@ def test_a_footnote_is_tied_however_the_model_spells_its_mark(rig, mark):
     assert (result["markdown"], codes(result)) == (f"Within ten days[^1] of the order\n\n[^1]: {NOTE}", [])
 
 
+@pytest.mark.parametrize("printed", ["2,3", "2, 3"])
+@pytest.mark.parametrize("mark", ["2,3", "²,³", "², ³", " $^{2,3}$", " $^{2, 3}$", "<sup>2,3</sup>", ""])
+def test_a_mark_may_cite_two_notes_and_leaves_a_power_alone(rig, printed, mark):
+    def notes(canvas):
+        for label, y in (("2", 90), ("3", 76)):
+            line = Line(canvas, y, size=9)
+            line.add(label, raised=True)
+            line.add(f" {NOTE}")
+
+    content = page("Late fees", (printed, {"raised": True}), " apply to 40 m", ("2", {"raised": True}), more=notes)
+    result = parse(rig, content, f"Late fees{mark} apply to 40 m²\n\n2 {NOTE}\n\n3 {NOTE}")
+    expected = f"Late fees[^2],[^3] apply to 40 m²\n\n[^2]: {NOTE}\n\n[^3]: {NOTE}"
+    assert (result["markdown"], codes(result)) == (expected, [])
+
+
 def test_a_power_with_no_note_is_no_footnote(rig):
     result = parse(rig, page("The hall has 40 m", ("2", {"raised": True}), " of floor"), "The hall has 40 m² of floor")
     assert result["markdown"] == "The hall has 40 m² of floor"

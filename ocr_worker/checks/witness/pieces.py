@@ -40,8 +40,9 @@ def _footnotes(layer: Layer, lines: Sequence[Sequence[_Word]]) -> Iterator[Piece
         return
     usual = float(np.median(layer.cells[:, 3] - layer.cells[:, 1]))
     starts = {index: start for index in range(len(lines)) if (start := _label(layer, lines[index : index + 2]))}
-    for label in dict.fromkeys(each.text for each, _ in marks):
-        own = [each for each in marks if each[0].text == label]
+    cited = dict[Piece, None]()
+    for label in dict.fromkeys(one for each, _ in marks for one in each.text.split(",")):
+        own = [each for each in marks if label in each[0].text.split(",")]
         # A raised number after a digit or a unit is a power, unless the note has no other mark.
         own = [each for each in own if re.search(r"[^\W\d]{3}|\W$", each[0].word)] or own
         size, bottom = max(usual, *(each[1] for each in own)), own[0][0].box[3]
@@ -54,19 +55,23 @@ def _footnotes(layer: Layer, lines: Sequence[Sequence[_Word]]) -> Iterator[Piece
         if notes:
             index, raised, first = max(notes, key=lambda each: (is_raised(layer, each[1][0], each[2][0]), each[0]))
             last = _last_word(layer, lines[index:], first, [each - index for each in starts if each > index])
-            yield from (each for each, _ in own)
+            cited |= {each: None for each, _ in own}
             yield Piece("note", _box(layer, raised), label, _text(layer, first), _box(layer, first), _box(layer, last))
+    yield from cited
 
 
 def _marks(layer: Layer, line: Sequence[_Word]) -> Iterator[tuple[Piece, float]]:
     """Each with the height of the print that it follows."""
-    base: list[int] = []
     own = slice(line[0][0], line[-1][-1] + 1)
     is_level = np.ptp(layer.baselines[own]) < 0.1 and "".join(each.text for each in layer.characters[own]).isascii()
+    words = list[tuple[list[int], list[int]]]()
     for word in () if is_level else line:
-        if base and not is_raised(layer, word[0], base[-1]):
-            base = []
-        raised: list[int] = []
+        # A mark may stand apart from its word, and may go on after a comma and a space.
+        if not words or not is_raised(layer, word[0], words[-1][0][-1]):
+            words.append(([], []))
+        elif not _text(layer, words[-1][1]).endswith(","):
+            words.append((words[-1][0].copy(), []))
+        base, raised = words[-1]
         for at in word:
             if base and is_raised(layer, at, base[-1]):
                 raised.append(at)
@@ -74,11 +79,10 @@ def _marks(layer: Layer, line: Sequence[_Word]) -> Iterator[tuple[Piece, float]]
                 break
             else:
                 base.append(at)
-        if raised and _LABEL.fullmatch(label := _text(layer, raised)):
-            yield (
-                Piece("cites", _box(layer, raised), label, _text(layer, base), _box(layer, base)),
-                _height(layer, base[-1]),
-            )
+    for base, raised in words:
+        if raised and all(map(_LABEL.fullmatch, (labels := _text(layer, raised)).split(","))):
+            piece = Piece("cites", _box(layer, raised), labels, _text(layer, base), _box(layer, base))
+            yield piece, _height(layer, base[-1])
 
 
 def _label(layer: Layer, lines: Sequence[Sequence[_Word]]) -> tuple[_Word, _Word] | None:

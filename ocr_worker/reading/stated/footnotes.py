@@ -8,6 +8,7 @@ from ocr_worker.checks.spelling import RAISED
 from ocr_worker.checks.witness.values import Piece
 from ocr_worker.markup.cells import written_tables
 from ocr_worker.markup.marks import Mark
+from ocr_worker.markup.scripts import has_digit
 from ocr_worker.model.boxes import box_around
 from ocr_worker.model.editing import edited
 from ocr_worker.model.labels import FURNITURE
@@ -18,11 +19,12 @@ from ocr_worker.structure.plain_text import letters_and_digits
 def tie_footnotes(text: PlacedText, pieces: Sequence[Piece]) -> None:
     """Markdown has no footnotes in a table, so a note that is cited only there keeps its raised label."""
     for note in (each for each in pieces if each.kind == "note"):
-        marks = [each for each in pieces if each.kind == "cites" and each.text == note.text and _word_of(text, each)]
+        marks = [each for each in pieces if each.kind == "cites" and note.text in each.text.split(",")]
+        marks = [each for each in marks if _word_of(text, each)]
         if not marks or not (first := _word_of(text, note)) or _is_in_a_table(text, first):
             continue
         is_cited = False
-        for word, span in filter(None, (_with_its_mark(text, each) for each in marks)):
+        for word, span in filter(None, (_with_its_mark(text, each, note.text) for each in marks)):
             if not _is_in_a_table(text, word) and text.regions[word.region].role not in FURNITURE:
                 text.mark(word.region, Mark("cites", *span, note.text))
                 is_cited = True
@@ -41,14 +43,14 @@ def _is_in_a_table(text: PlacedText, word: PlacedWord) -> bool:
 
 
 def _spellings(label: str, *, plain: bool) -> str:
-    own = rf"\\?{re.escape(label)}"
+    own = r",\s*".join(rf"\\?{re.escape(each)}" for each in label.split(","))
     in_latex = rf"(?:\$|\\\()\s*(?:\{{\s*\}})?\s*\^\s*\{{?\s*(?:\\\w+\s*\{{\s*)?{own}[\s}}]*(?:\$|\\\))"
     raised = [in_latex, rf"<sup>\s*{own}\s*</sup>", rf"\[\^?{own}\]", rf"\^{own}"]
-    return "|".join([*raised, *[label.translate(RAISED)] * label.isdecimal(), *[own] * plain])
+    return "|".join([*raised, *[own.translate(RAISED)] * has_digit(label), *[own] * plain])
 
 
-def _with_its_mark(text: PlacedText, piece: Piece) -> tuple[PlacedWord, tuple[int, int]] | None:
-    """The word that the mark follows, and where the mark then stands in the text."""
+def _with_its_mark(text: PlacedText, piece: Piece, cited: str) -> tuple[PlacedWord, tuple[int, int]] | None:
+    """The word that the mark follows, and where the mark's label `cited` then stands in the text."""
     if not (word := _word_of(text, piece)):
         return None
     region, label, base = text.regions[word.region], piece.text.translate(RAISED), letters_and_digits(piece.word)
@@ -73,7 +75,8 @@ def _with_its_mark(text: PlacedText, piece: Piece) -> tuple[PlacedWord, tuple[in
         changed = replace(changed, words=tuple(words), warnings=tuple(dict.fromkeys((*changed.warnings, *own))))
     text.regions[word.region] = changed
     text.settle(piece.box)
-    return word, (start, start + len(label))
+    start += f",{piece.text},".index(f",{cited},")
+    return word, (start, start + len(cited))
 
 
 def _with_its_label(text: PlacedText, note: Piece, *, is_cited: bool) -> None:
