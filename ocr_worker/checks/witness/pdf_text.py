@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ocr_worker.checks.spelling import RAISED, is_ideograph
+from ocr_worker.checks.witness.drawn_boxes import empty_boxes
 from ocr_worker.checks.witness.pieces import pieces_in
 from ocr_worker.checks.witness.shapes import shapes_in
 from ocr_worker.checks.witness.values import Frame, Line, PrintedWord, Witness
@@ -53,8 +54,9 @@ def pdf_witness(source: SourceFile, frame: int, options: RenderOptions, strip: S
     for left, top, right, bottom in edges.clip(0).tolist():
         rest[top:bottom, left:right] = layer.background[top:bottom, left:right]
     shapes = list(shapes_in(rest))
-    is_read, pieces = not any(len(each.blots) > 1 for each in shapes), pieces_in(layer, level_lines)
-    return Witness(page.shape[1], len(page), (*lines, *shapes), is_read=is_read, pieces=tuple(pieces))
+    is_read = not any(len(each.blots) > 1 for each in shapes)
+    pieces = (*pieces_in(layer, level_lines), *empty_boxes(layer, page, shapes))
+    return Witness(page.shape[1], len(page), (*lines, *shapes), is_read=is_read, pieces=pieces)
 
 
 def _levelled(boxes: Boxes, angle: float) -> Boxes:

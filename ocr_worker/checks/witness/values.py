@@ -125,9 +125,10 @@ class Piece(NamedTuple):
 
     kind: Literal["struck", "crossed", "cites", "note", "ticked", "unticked"]
     box: Box
-    # For "cites" and "note", the footnote's label.
+    # For "cites" and "note", the footnote's label. "cites" may have several, with commas.
     text: str = ""
     # For those two: the word that the label follows or precedes, and its box. For "note", the box of its last word too.
+    # A checkbox that is drawn has the box of its label's nearest character.
     word: str = ""
     word_box: Box | None = None
     last_box: Box | None = None

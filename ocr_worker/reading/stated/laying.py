@@ -27,10 +27,12 @@ def with_what_is_stated(
     """The regions have their words, and all boxes are on the page."""
     text = PlacedText(regions, warnings)
     add_values(text, stated.fields)
-    typed = (Tick(each.box, each.kind == "ticked") for each in pieces if each.kind in ("ticked", "unticked"))
+    # A drawn box counts only if its label is in the text, and so not in a chart's legend.
+    boxes = (each for each in pieces if each.kind in ("ticked", "unticked"))
+    own = (Tick(each.box, each.kind == "ticked") for each in boxes if not each.word_box or text.words_at(each.word_box))
     # A form's box may lie over an empty one that is part of the page.
     add_ticks(
-        text, [*stated.ticks, *(each for each in typed if not any(overlap(each.box, one.box) for one in stated.ticks))]
+        text, [*stated.ticks, *(each for each in own if not any(overlap(each.box, one.box) for one in stated.ticks))]
     )
     tie_footnotes(text, pieces)
     struck = [each for each in pieces if each.kind == "struck"]
