@@ -51,12 +51,16 @@ def test_anything_else_stays_as_the_model_read_it(rig, name):
 
 
 def test_an_empty_box_never_takes_the_tick_of_the_box_beside_it(rig):
-    def two(canvas):
-        canvas.rect(46.5, 672, 7, 7)
-        canvas.rect(63.5, 672, 7, 7)
-        canvas.lines([(63.5, 672, 70.5, 679), (63.5, 679, 70.5, 672)])
+    def paint(canvas):
+        end = Line(canvas, 672).add("Smoker")[2]
+        canvas.rect(end + 15, 671, 9, 9)
+        canvas.rect(left := end + 39, 671, 9, 9)
+        canvas.lines([(left, 671, left + 9, 680), (left, 680, left + 9, 671)])
+        Line(canvas, 672, x=left + 11).add("Never")
 
-    assert read(rig, two, "☐ ☑ ")["markdown"] == f"☐ ☑ {LABEL}"
+    rig.boxes([region((0, 100, 1000, 200))])
+    rig.answers("Smoker ☐ ☑ Never")
+    assert rig.parse(data_url(pdf(paint)))["markdown"] == "Smoker ☐ ☑ Never"
 
 
 def test_a_square_in_a_charts_legend_is_no_checkbox(rig):
