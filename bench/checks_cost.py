@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from bench.checks import count_rightly_read, worker_with_the_defaults
+from bench.cases import worker_with_the_defaults
+from bench.checks import count_rightly_read
 from bench.inputs import Inputs
 from bench.measuring import Row, share_row
 from stand_ins import true_pages

@@ -11,7 +11,7 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from bench.checks import worker_with_the_defaults
+from bench.cases import worker_with_the_defaults
 from bench.inputs import Inputs
 from bench.measuring import Row, share_row
 from ocr_worker.checks.witness.networks import ONNX_WEIGHTS, Files

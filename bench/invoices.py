@@ -13,7 +13,7 @@ from typing import Any
 
 import pypdfium2 as pdfium
 
-from bench.checks import case_of, worker_with_the_defaults
+from bench.cases import case_of, worker_with_the_defaults
 from bench.inputs import Inputs
 from bench.measuring import Row, share_row
 from ocr_worker.checks.comparing.sheet import Sheet, in_rows

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
-from bench.checks import case_of, count_planted, count_rightly_read
+from bench.cases import case_of
+from bench.checks import count_planted, count_rightly_read
 from stand_ins import true_pages
 from stand_ins.boxes import region
 from stand_ins.fonts import image_font
