@@ -103,6 +103,7 @@ def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice,
         f'<link rel=stylesheet href="{outside}"><body background="{outside}"><p style="background: url({outside})">'
         f'Total paid 38.90 €</p><img src="{outside}" alt="Banner"><iframe src="{outside}"></iframe>'
         f"<table width=3000><tr>{wide}</tr></table>"
+        '<ol type="a"><li>One<li value="5">Five</ol>'
         '<img src="cid:logo"><img src="cid:seal" width=60><img src="cid:photo">'
     )
     pictures = [("logo", (400, 120)), ("seal", (800, 800)), ("photo", (800, 600))]
@@ -120,6 +121,7 @@ def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice,
     assert f"{head} Grüße: 38.90 €" in printed(names[0])
     assert "From: Müller Date: Tue, 05 May 2026 10:00:00 +0000 Subject: Receipt 66130 Total" in printed(names[1])
     assert f"{head} Total paid 38.90 € Banner {' '.join(f'cell {n}' for n in range(6))}" in printed(names[2])
+    assert "a. One e. Five" in printed(names[2])
     assert files.hits == []
 
 
