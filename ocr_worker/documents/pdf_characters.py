@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import math
 import struct
 import unicodedata
 from collections.abc import Sequence
@@ -96,6 +97,12 @@ def read_characters(text_page: Any, indexes: Sequence[int] | None = None) -> lis
         )
         space = ""
     return characters
+
+
+def size_on_page(text_page: Any, index: int) -> float:
+    """Of a character's font, in points. A run's own size leaves out how its text is scaled."""
+    raw.FPDFText_GetMatrix(text_page.raw, index, matrix := raw.FS_MATRIX())
+    return float(abs(raw.FPDFText_GetFontSize(text_page.raw, index)) * math.hypot(matrix.c, matrix.d))
 
 
 @functools.lru_cache(4096)

@@ -28,19 +28,23 @@ def strikes_in(
     if are_crossed.any():
         starts = [0, *(np.flatnonzero(np.abs(np.diff(baselines)) > 1) + 1).tolist(), len(cells)]
         for row in (slice(*each) for each in itertools.pairwise(starts) if are_crossed[slice(*each)].any()):
-            strikes[row] = _in_a_row(background, cells[row], float(baselines[row.start]))
+            heights = cells[row, 3] - cells[row, 1]
+            for height in np.unique(heights).tolist():
+                found = _in_a_row(background, cells[row], float(baselines[row.start]), height)
+                strikes[row] = np.where(heights == height, found, strikes[row])
     return strikes
 
 
-def _in_a_row(background: Pixels, cells: NDArray[np.int_], baseline: float) -> NDArray[np.int8]:
-    strikes, height = np.zeros(len(cells), np.int8), float(np.median(cells[:, 3] - cells[:, 1]))
+def _in_a_row(background: Pixels, cells: NDArray[np.int_], baseline: float, height: float) -> NDArray[np.int8]:
+    strikes = np.zeros(len(cells), np.int8)
     top, high, low, bottom = (round(baseline - each * height) for each in (_CLEAR_UP_TO, _HIGHEST, _LOWEST, 0.04))
     if top < 0 or bottom > len(background) or not top < high - 1 < low:
         return strikes
     room = background[top:bottom].astype(np.int16)
     is_ink = np.abs(room - room[0]) >= _CONTRAST
-    # Paper must show above the line and below it, or it is the edge of a shaded area.
-    is_line = is_ink[high - top : low - top + 1].any(axis=0) & ~is_ink[: high - top - 1].any(axis=0) & ~is_ink[-1]
+    # Paper must show above the line and below it, or it is the edge of a shaded area. A second line may follow.
+    is_line = is_ink[high - top : low - top + 1].any(axis=0) & ~is_ink[: high - top - 1].any(axis=0)
+    is_line &= (is_ink[:-1] & ~is_ink[1:]).any(axis=0)
     is_line &= is_ink.sum(axis=0) <= _THICKEST * height + 1
     # A rule down the page does not end it.
     is_line |= np.convolve(is_line, np.ones(9), "same") >= 5

@@ -22,6 +22,7 @@ from ocr_worker.documents.pdf_characters import (
     page_boxes,
     pixel_edges,
     read_characters,
+    size_on_page,
     upright_text_page,
 )
 from ocr_worker.documents.source import RenderOptions, SourceFile
@@ -34,6 +35,8 @@ from ocr_worker.rendering.values import Strip
 _VISIBLE_CONTRAST = 32
 # Only a letter's middle counts, because an underline may touch its tail, and neighbours may touch each other.
 _MIDDLE = 0.3
+# The share of a font's size that is above its baseline, and how many times its height a cell may grow to.
+_ASCENT, _MOST_GROWTH = 0.8, 2.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Layer:
     """A page's characters. Each box is from 0 to 1000 on one strip."""
 
     characters: list[Character]
+    # That of a level character is as high as its font's size, or higher.
     cells: Boxes
     outlines: Boxes
     # For each character: how far down its baseline is, and what `strikes_in` says of it.
@@ -75,12 +79,15 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
             run: round((math.degrees(raw.FPDFText_GetCharAngle(text_page.raw, index)) + turn) % 360)
             for run, index in runs.items()
         }
+        page_height = page.get_size()[rotation % 180 == 0] * (strip.bottom - strip.top)
+        sizes = {run: 1000 * size_on_page(text_page, index) / page_height for run, index in runs.items()}
         text_page.close()
         background = pixels.turn(pixels.grey(_without_text(page, runs, options)), rotation)
     shown, top = pixels.grey(pixels.load(strip)), round(strip.top * len(background))
     is_crossed = _are_crossed(outlines, background := background[top : top + len(shown)])
     name_the_boxes(characters, runs, outlines, shown, background)
     is_level = np.array(angles := [by_run[each.run] for each in characters]) % 360 == 0
+    _fill_the_line(cells, origins[:, 1], np.array([sizes[each.run] for each in characters]) * is_level)
     adds_no_ink = _count_differing(shown, background, _VISIBLE_CONTRAST, pixel_edges(outlines, shown)) == 0
     baselines = origins[:, 1] * len(shown) / 1000
     strikes = strikes_in(background, pixel_edges(cells, shown), baselines, is_crossed & is_level & ~adds_no_ink)
@@ -93,6 +100,14 @@ def layer_of(source: SourceFile, frame: int, options: RenderOptions, strip: Stri
 def on_strip(boxes: Boxes, strip: Strip) -> Boxes:
     boxes[:, 1::2] = (boxes[:, 1::2] - 1000 * strip.top) / (strip.bottom - strip.top)
     return boxes
+
+
+def _fill_the_line(cells: Boxes, baselines: NDArray[np.float64], sizes: NDArray[np.float64]) -> None:
+    """A font that is embedded in part can have cells of half its size. A Type 3 font can claim any size."""
+    heights = cells[:, 3] - cells[:, 1]
+    low = (heights < sizes) & (sizes < _MOST_GROWTH * heights)
+    cells[low, 1] = np.minimum(cells[:, 1], baselines - _ASCENT * sizes)[low]
+    cells[low, 3] = np.maximum(cells[:, 3], baselines + (1 - _ASCENT) * sizes)[low]
 
 
 def _font_ids(runs: Iterable[Run]) -> dict[Any, str]:
