@@ -133,10 +133,11 @@ def test_torch_and_onnx_runtime_give_the_same_readings(reader, tmp_path):
         outcomes = read_strips(
             Files(Path(reader["line_model"]), Path(reader["number_model"]), weights), "cpu", requests
         )
+        # A witness lists its lines by the detector's score, and rounding can exchange two that score alike.
         words = [
             (each.text, each.start, each.certainty)
             for one in outcomes
-            for line in one.witness.lines
+            for line in sorted(one.witness.lines, key=lambda line: np.round(line.frame.middle).tolist())
             for each in line.words
         ]
         return [each.turn for each in outcomes], *zip(*words, strict=True)
