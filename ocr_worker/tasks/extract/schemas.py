@@ -26,9 +26,6 @@ def named_schema(name: str) -> str:
 
 def read_schema(wanted: Any) -> Json:
     """A checked JSON Schema with no references left in it."""
-    # Imported here: jsonschema is slow to import, and only extract needs it.
-    from ocr_worker.tasks.extract.validator import first_fault_of
-
     if isinstance(wanted, str):
         try:
             wanted = json.loads(named_schema(wanted) if wanted.strip().lower() in SCHEMA_NAMES else wanted)
@@ -44,13 +41,19 @@ def read_schema(wanted: Any) -> Json:
     refuse_remote_references(wanted)
     if not isinstance(wanted, dict) or not isinstance(wanted.get("$schema", ""), str):
         raise InvalidInput('"schema" is not a valid JSON Schema, at $: a template\'s values must all be empty strings.')
-    if fault := first_fault_of(wanted):
-        raise InvalidInput(f'"schema" is not a valid JSON Schema, at {fault.json_path}: {fault.message[:200]}.')
+    _require_valid(wanted)
     schema: Json = _without_references(wanted)
     require_small(schema)
+    # A reference may point at a part that the first check did not take for a schema.
+    if schema != wanted:
+        _require_valid(schema)
     if _times_validated(schema) > _MOST_VALIDATIONS:
         raise InvalidInput('"schema" nests "unevaluatedProperties" or "unevaluatedItems" too deeply. Simplify it.')
-    if not isinstance(schema, dict) or not isinstance(template_of(for_grammar(schema)), dict | list):
+    try:
+        template = template_of(for_grammar(schema))
+    except (TypeError, AttributeError):
+        raise InvalidInput('"schema" misuses a keyword of a later draft than its "$schema" names.') from None
+    if not isinstance(template, dict | list):
         raise InvalidInput('"schema" must describe an object or a list. In a template, every value is "".')
     return schema
 
@@ -78,18 +81,30 @@ def template_of(schema: Any) -> Any:
     return next(filter(None, (template_of(each) for each in schema.get("anyOf", ()))), "")
 
 
-def for_one_of_many_pages(schema: Any) -> Any:
-    """A page may lack any value. Were it still required, the model would have to invent it."""
+def for_one_of_many_pages(schema: Any, *, is_field: bool = False) -> Any:
+    """A page may lack any field's value. Were it still required, the model would have to invent it."""
     if not isinstance(schema, dict):
         return schema
     if "anyOf" in schema and isinstance(template_of(schema), dict | list):
-        return schema | {"anyOf": list(map(for_one_of_many_pages, schema["anyOf"]))}
+        return schema | {"anyOf": [for_one_of_many_pages(each, is_field=is_field) for each in schema["anyOf"]]}
     if "properties" in schema:
-        properties = {name: for_one_of_many_pages(each) for name, each in schema["properties"].items()}
+        properties = {name: for_one_of_many_pages(each, is_field=True) for name, each in schema["properties"].items()}
         return schema | {"properties": properties}
     if isinstance(template_of(schema), list):
         return {key: value for key, value in schema.items() if key != "minItems"}
-    return {"anyOf": [schema, {"type": "null"}]}
+    return {"anyOf": [schema, {"type": "null"}]} if is_field else schema
+
+
+def _require_valid(schema: Json) -> None:
+    # Imported here: jsonschema is slow to import, and only extract needs it.
+    from ocr_worker.tasks.extract.validator import first_fault_of
+
+    try:
+        fault = first_fault_of(schema)
+    except (ValueError, TypeError, AttributeError):
+        raise InvalidInput('"schema" is not a valid JSON Schema: its "$schema" is no address.') from None
+    if fault:
+        raise InvalidInput(f'"schema" is not a valid JSON Schema, at {fault.json_path}: {fault.message[:200]}.')
 
 
 def _depth(value: Any, most: int) -> int:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -53,6 +54,8 @@ def _with_our_keywords(dialect: Any) -> Any:
 
 def _multiple_of(validator: Any, step: float, value: Any, _: Json) -> _Errors:
     """In decimals, as written. In binary fractions 19.99 is no multiple of 0.01."""
+    if not step < math.inf:
+        raise InvalidInput(f'"schema": "multipleOf" must be a finite number, and is {step}.')
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError(f"{value} is not a multiple of {step}")
 

@@ -95,6 +95,30 @@ def test_a_bad_schema_costs_no_gpu_time_and_no_reference_is_fetched(rig, files):
     assert (rig.engine.questions, files.hits) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"$ref": "#/parts/a", "parts": {"a": {"properties": "total"}}}, "at $.properties"),
+        ({"items": {"$ref": "#/parts/a"}, "parts": {"a": {"type": "text"}}}, "at $.items.type"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"$schema": {}}}}, '"$schema" is no address'),
+        ({"$schema": "//[", "type": "object"}, '"$schema" is no address'),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "prefixItems": 2}, "a later draft"),
+        ({"properties": {"a": {"multipleOf": float("nan")}}}, "finite"),
+    ],
+)
+def test_a_fault_anywhere_in_a_schema_is_named(rig, schema, cause):
+    result = extract(rig, json.dumps(schema), ("5", {"a": 5}))
+    assert result["code"] == "invalid_input"
+    assert cause in result["error"]
+
+
+@pytest.mark.parametrize("schema", [{"type": "object"}, {"anyOf": [{"type": "object"}, {"type": "array"}]}])
+def test_no_page_may_answer_null_for_a_whole_schema_that_names_no_field(rig, schema):
+    result = extract(rig, schema, ("x", {"a": 1}), ("y", {"b": 2}), evidence=False)
+    assert result["data"] == {"a": 1, "b": 2}
+    assert [each.body["response_format"]["json_schema"]["schema"] for each in rig.engine.questions] == [schema] * 2
+
+
 def test_the_whole_schema_is_validated_though_the_engine_gets_less(rig):
     rules = {"price": {"type": "number", "multipleOf": 0.01}, "tags": {"type": "array", "uniqueItems": True}}
     schema = {"allOf": [{"type": "object", "properties": {name: rule}} for name, rule in rules.items()]}
