@@ -46,9 +46,7 @@ soak: $(READY)
 
 # The property-based tests, unseeded and with many more examples.
 fuzz: $(READY)
-	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 tests/end_to_end/test_fuzz.py tests/export/test_region_markdown.py tests/export/test_markdown.py \
-		tests/platforms/test_collector.py tests/structure/test_assembly.py tests/export/test_chunks.py tests/checks/test_comparison.py \
-		tests/checks/test_confirmed.py tests/structure/test_running_headers.py
+	$(BIN)/pytest --hypothesis-profile=fuzz --timeout=0 -m hypothesis $(ARGS)
 
 # ARGS is a folder in olmOCR-bench's format.
 score: engine

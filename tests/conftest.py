@@ -9,6 +9,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from playwright.sync_api import expect
 
 from ocr_worker.engine.install import engine_folder
@@ -38,6 +39,15 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for want of a program")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def same_examples_in_every_run():
+    """Hypothesis also draws from the constants of the modules imported so far, which depend on the tests before."""
+    with pytest.MonkeyPatch.context() as patch:
+        if settings().derandomize:
+            patch.setattr(providers, "_get_local_constants", providers.Constants)
+        yield
 
 
 @pytest.hookimpl(tryfirst=True)

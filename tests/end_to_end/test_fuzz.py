@@ -72,7 +72,7 @@ def test_a_format_is_known_by_its_first_bytes_and_other_bytes_get_one_of_our_err
     start, name = known
     assert identify(start + rest) == name
     with pytest.raises(WorkerError):
-        identify(b"\1" * 12 + rest.replace(b"%PDF", b""))
+        identify(b"\1" * 12 + rest.replace(b"%PDF", b" "))
 
 
 @given(mixture("1 2 30 0 - , ; – .. ² ٣ 9999999999") | json_of("a", "1-2"))

@@ -95,7 +95,7 @@ def test_every_character_of_a_text_layer_is_shown(regions):
     text = parse_result(Reading((page,), Summary(1, "model")), ParseFields()).markdown
     # A dash or a star may have become a bullet, and a hyphen may have been mended.
     printed = "\n".join(text for _, text in regions)
-    may_change = r"\s|(?m:^\s*[-*](?=\s))|•|-(?=\s*[a-z])"
+    may_change = r"(?m:^\s*[-*](?=\s))|\s|•|-(?=\s*[a-z])"
     seen, wanted = (re.sub(r"\s|•", "", each) for each in (shown(text), printed))
     assert is_in_order(re.sub(may_change, "", printed), seen), text
     assert is_in_order(seen, wanted), text
