@@ -45,7 +45,7 @@ def jobs(path):
         "a password": brief | {"url": locked, "password": 1234},
         "the text layer": brief | {"url": proved, "text_layer": "use"},
         "checked numbers": brief | {"url": prose, "text_layer": "check"},
-        "a deadline": brief | {"url": data_url(coded_pdf([1, SILENT])), "deadline_s": 2},
+        "a deadline": brief | {"url": data_url(coded_pdf([1, SILENT])), "deadline_s": 6},
         "raw dropped": {"url": data_url(coded_pdf([LONG] * 2))},
         "pages dropped": {"url": data_url(coded_pdf([LONG] * 4))},
         "messages as parse": brief | {"messages": image},
