@@ -16,7 +16,7 @@ import webencodings
 
 from ocr_worker.errors import CorruptDocument
 from ocr_worker.inputs.containers import MailText, Member, failing_member
-from ocr_worker.inputs.mail_strikes import with_strikes_as_tags
+from ocr_worker.inputs.mail_html import simplified
 
 NAME, RTF_NAME = "message.html", "message.rtf"
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -110,7 +110,7 @@ def _tree(bodies: Sequence[Body]) -> Any:
     for body in bodies:
         text, _ = webencodings.decode(body.data, body.charset, errors="strict")
         text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
-        pieces.append(_CLEANER.clean(with_strikes_as_tags(text) if body.is_html else _as_html(text)))
+        pieces.append(_CLEANER.clean(simplified(text) if body.is_html else _as_html(text)))
     return trees.fragment_fromstring(f"<div>{''.join(pieces)}</div>", parser=trees.HTMLParser(huge_tree=True))
 
 

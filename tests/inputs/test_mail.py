@@ -125,6 +125,30 @@ def test_an_emails_own_text_is_a_document_and_loads_nothing(engine, libreoffice,
     assert files.hits == []
 
 
+SHOWN = {
+    'Name<input value="Ada &lt;b>"><input type=hidden value=x><input type=PASSWORD value=x>': "Name Ada <b>",
+    "<input type=checkbox checked>Yes<input type=radio>No<input type=checkbox class=menu>": "☑ Yes ☐ No",
+    "<select><option>Red<option selected>Blue</select><select><option>S<option>M</select>": "Blue S",
+    "<textarea>10</textarea><button>11</button><input type=submit value=12>": "10 11 12",
+    "<section>20</section><address>21</address><header>22</header><footer>23</footer>24": "20 21 22 23 24",
+    '<div class=row><span>30</span><b>31</b></div><a style="DISPLAY : block">32</a>33': "30 31 32 33",
+    '<span style="float: right">40</span>41<span style="display: inline-block">42</span>': "40 4142",
+    "<svg><title>x</title><svg><text>50</text></svg><text>5<tspan>1</tspan></text></svg>": "50 51",
+    "<math><mi>y</mi><mo>=</mo><mn>60</mn></math>": "y = 60",
+    '<table><tr><td style="display: block">70<td style="display: block">71</table>': "70 71",
+}
+
+
+@pytest.mark.long
+def test_what_a_browser_shows_of_an_email_is_kept_and_stays_apart(engine, libreoffice):
+    libreoffice("writer")
+    page = "<style>.row, body {display: flex} .menu {display: none !important}</style>"
+    write("in/m.eml", receipt(page=page + "".join(f"<div>{each}</div>" for each in SHOWN)).as_bytes())
+    engine.answer = lambda _: "text"
+    assert run("parse", "in", "-o", "out", "--pdf").returncode == 0
+    assert printed("m.eml/message.html").partition("66130</b> ")[2] == " ".join(SHOWN.values())
+
+
 @pytest.mark.long
 def test_words_stay_struck_however_the_html_says_so(engine, libreoffice, checking):
     libreoffice("writer")
