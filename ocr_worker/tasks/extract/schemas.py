@@ -99,11 +99,7 @@ def _require_valid(schema: Json) -> None:
     # Imported here: jsonschema is slow to import, and only extract needs it.
     from ocr_worker.tasks.extract.validator import first_fault_of
 
-    try:
-        fault = first_fault_of(schema)
-    except (ValueError, TypeError, AttributeError):
-        raise InvalidInput('"schema" is not a valid JSON Schema: its "$schema" is no address.') from None
-    if fault:
+    if fault := first_fault_of(schema):
         raise InvalidInput(f'"schema" is not a valid JSON Schema, at {fault.json_path}: {fault.message[:200]}.')
 
 

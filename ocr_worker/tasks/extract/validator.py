@@ -1,8 +1,10 @@
 """jsonschema's validator, with the keywords replaced that it gets wrong or that can take more than linear time."""
 
+import copy
 import functools
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -20,14 +22,24 @@ _Errors = Iterator[ValidationError]
 
 
 def validator_for(schema: Json) -> Any:
-    return _with_our_keywords(validators.validator_for(schema, default=Draft202012Validator))(schema)
+    return _with_our_keywords(_dialect_of(schema))(schema)
 
 
 def first_fault_of(schema: Json) -> ValidationError | None:
     """Where it is no valid JSON Schema."""
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
-    validator = _with_our_keywords(dialect)(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER)
+    dialect = _dialect_of(schema)
+    # jsonschema expects only the first of the errors with which Python refuses a pattern.
+    formats = copy.deepcopy(dialect.FORMAT_CHECKER)
+    formats.checks("regex", raises=(re.error, ValueError, OverflowError, RecursionError))(formats.checkers["regex"][0])
+    validator = _with_our_keywords(dialect)(dialect.META_SCHEMA, format_checker=formats)
     return next(validator.iter_errors(schema), None)
+
+
+def _dialect_of(schema: Json) -> Any:
+    try:
+        return validators.validator_for(schema, default=Draft202012Validator)
+    except (ValueError, TypeError, AttributeError):
+        raise InvalidInput('"schema" is not a valid JSON Schema: its "$schema" is no address.') from None
 
 
 @functools.cache

@@ -103,6 +103,10 @@ def test_a_bad_schema_costs_no_gpu_time_and_no_reference_is_fetched(rig, files):
         ({"$ref": "#/parts/a", "parts": {"a": {"$schema": {}}}}, '"$schema" is no address'),
         ({"$schema": "//[", "type": "object"}, '"$schema" is no address'),
         ({"$schema": "http://json-schema.org/draft-07/schema#", "prefixItems": 2}, "a later draft"),
+        *(
+            ({"properties": {"a": {"pattern": each}}}, "at $.properties.a.pattern")
+            for each in ("(?a)(?u)x", "a{99999999999999999999}", "(" * 3000 + ")" * 3000)
+        ),
         ({"properties": {"a": {"multipleOf": float("nan")}}}, "finite"),
     ],
 )
